@@ -1,0 +1,1 @@
+"""The data that models read and write. Importing it does not load torch."""

@@ -1,0 +1,49 @@
+"""The node and edge types of a snapshot, named as PyG names them."""
+
+from typing import Literal, NamedTuple
+
+
+class Relation(NamedTuple):
+    source: str
+    name: str
+    target: str
+
+
+VIEWED = Relation("doctor", "viewed", "question")
+ANSWERED = Relation("doctor", "answered", "question")
+COMMENTED = Relation("doctor", "commented", "question")
+SAVED = Relation("doctor", "saved", "question")
+DISMISSED = Relation("doctor", "dismissed", "question")
+ASKED = Relation("doctor", "authored", "question")
+WROTE = Relation("doctor", "authored", "publication")
+ABOUT = Relation("question", "about", "topic")
+CITES = Relation("question", "cites", "publication")
+
+ACTIVITY = (VIEWED, ANSWERED, COMMENTED, SAVED, DISMISSED)
+RELATIONS = (*ACTIVITY, ASKED, WROTE, ABOUT, CITES)
+
+Task = Literal["view", "answer"]
+TASKS: dict[Task, Relation] = {"view": VIEWED, "answer": ANSWERED}
+
+# Each node type's columns, with the value that stands for a missing one.
+NODE_COLUMNS: dict[str, dict[str, object]] = {
+    "doctor": {
+        "specialty": "",
+        "subspecialty": "",
+        "status": "active",
+        "routable": True,
+        "joined_at": float("-inf"),
+    },
+    "question": {
+        "title": "",
+        "body": "",
+        "keywords": "",  # one per line
+        "status": "published",
+        "is_anonymous": False,
+        "created_at": float("-inf"),
+    },
+    "publication": {"published_at": float("-inf")},
+    "topic": {},
+}
+
+DAY = 86_400.0

@@ -1,0 +1,2 @@
+class GnnError(Exception):
+    """A failure that the user can mend; its message is one line with the cause and the remedy."""

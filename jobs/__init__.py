@@ -1,0 +1,1 @@
+"""What runs: commands, settings, local servers, the refresh and its schedule."""

@@ -1,0 +1,161 @@
+"""The Postgres tables. The site writes those in `SITE_TABLES`; the rest are the product's own records."""
+
+from datetime import datetime
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    DateTime,
+    Double,
+    ForeignKey,
+    Identity,
+    Index,
+    MetaData,
+    Table,
+    Text,
+    false,
+    func,
+    true,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+SCHEMA = "mednet"
+QUESTION_STATUSES = ("published", "closed", "draft", "removed")
+ACTIVITY_KINDS = ("view", "answer", "comment", "save", "dismiss")
+
+metadata = MetaData(schema=SCHEMA)
+
+
+def _time(name: str, **options: bool) -> Column[datetime]:
+    return Column(name, DateTime(timezone=True), **options)  # pyright: ignore[reportArgumentType]
+
+
+def _key_to(table: str, name: str) -> Column[str]:
+    return Column(
+        name, Text, ForeignKey(f"{table}.id", onupdate="CASCADE", ondelete="CASCADE"), primary_key=True
+    )
+
+
+def _one_of(name: str, values: tuple[str, ...]) -> CheckConstraint:
+    return CheckConstraint(f"{name} IN {values}", name=f"known_{name}")
+
+
+doctors = Table(
+    "doctors",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text),
+    Column("specialty", Text),
+    Column("subspecialty", Text),
+    Column("status", Text, nullable=False, server_default="active"),
+    Column("routable", Boolean, nullable=False, server_default=true()),
+    _time("joined_at"),
+)
+
+questions = Table(
+    "questions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("title", Text),
+    Column("body", Text),
+    Column("author_id", Text, ForeignKey("doctors.id", onupdate="CASCADE", ondelete="SET NULL")),
+    Column("is_anonymous", Boolean, nullable=False, server_default=false()),
+    Column("status", Text, nullable=False, server_default="published"),
+    _time("created_at", nullable=False),
+    _one_of("status", QUESTION_STATUSES),
+    Index("questions_by_author", "author_id"),
+)
+
+question_topics = Table(
+    "question_topics",
+    metadata,
+    _key_to("questions", "question_id"),
+    Column("topic", Text, primary_key=True),
+    Index("question_topics_by_topic", "topic"),
+)
+
+question_keywords = Table(
+    "question_keywords",
+    metadata,
+    _key_to("questions", "question_id"),
+    Column("keyword", Text, primary_key=True),
+)
+
+publications = Table(
+    "publications",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("title", Text),
+    _time("published_at"),
+)
+
+publication_authors = Table(
+    "publication_authors",
+    metadata,
+    _key_to("publications", "publication_id"),
+    _key_to("doctors", "doctor_id"),
+    Index("publication_authors_by_doctor", "doctor_id"),
+)
+
+citations = Table(
+    "citations",
+    metadata,
+    _key_to("questions", "question_id"),
+    _key_to("publications", "publication_id"),
+    _time("cited_at"),
+    Index("citations_by_publication", "publication_id"),
+)
+
+activity = Table(
+    "activity",
+    metadata,
+    _key_to("doctors", "doctor_id"),
+    _key_to("questions", "question_id"),
+    Column("kind", Text, primary_key=True),
+    _time("occurred_at", primary_key=True),
+    _one_of("kind", ACTIVITY_KINDS),
+    Index("activity_by_question", "question_id"),
+)
+
+# Each table comes after those that it refers to.
+SITE_TABLES = (
+    doctors,
+    questions,
+    question_topics,
+    question_keywords,
+    publications,
+    publication_authors,
+    citations,
+    activity,
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("job", Text, nullable=False),
+    Column("started_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    _time("finished_at"),
+    Column("outcome", Text, nullable=False, server_default="running"),
+    Column("message", Text),
+    Column("details", JSONB, nullable=False, server_default="{}"),
+    Index("runs_by_job", "job", "started_at"),
+)
+
+releases = Table(
+    "releases",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("outcome", Text, nullable=False, comment="trained, forced, refused or rollback"),
+    Column("message", Text, comment="why the gate refused the candidate, or would have"),
+    Column("model", Text, nullable=False),
+    Column("model_folder", Text, nullable=False, comment="under MEDNET_HOME/models"),
+    Column("horizon_days", Double, nullable=False),
+    Column("data_until", DateTime(timezone=True), nullable=False, comment="the snapshot's now"),
+    Column("started_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Column("published_at", DateTime(timezone=True), comment="null until every list is written"),
+    Column("details", JSONB, nullable=False, server_default="{}"),
+    Column("observed", JSONB, comment="what doctors did with the lists, once the horizon has passed"),
+)
