@@ -1,0 +1,1 @@
+"""What trains a graph model: sparse kernels, sampling, losses and the loop."""
