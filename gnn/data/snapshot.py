@@ -119,7 +119,9 @@ def _whole_edges(relation: Relation, frame: pd.DataFrame | None) -> pd.DataFrame
 
 def _newest_event(questions: pd.DataFrame, edges: Mapping[Relation, pd.DataFrame]) -> float:
     clock = time.time()
-    events = [edges[relation][column].to_numpy() for relation in ACTIVITY for column in ("first_at", "last_at")]
+    events = [
+        edges[relation][column].to_numpy() for relation in ACTIVITY for column in ("first_at", "last_at")
+    ]
     for sources in (events, [questions["created_at"].to_numpy()]):
         newest = max(times.max(where=times <= clock, initial=-np.inf) for times in sources)
         if np.isfinite(newest):

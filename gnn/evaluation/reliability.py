@@ -1,0 +1,87 @@
+"""Lists on held-out windows as data for calibration, and how well the chances then agree with events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..models.base import Scorer
+from ..ranking.calibration import Calibration, fit_curve, liveliness
+from ..ranking.top import Top, top_doctors, top_questions
+from .outcomes import LIST_SIZES, Outcome, found, sample
+from .splits import Split
+
+IDLE_CASES = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """A sample of all the lists of one kind in one window; each stands for `weights` lists."""
+
+    kind: str
+    top: Top
+    liveliness: np.ndarray
+    hits: np.ndarray
+    weights: np.ndarray
+
+
+def shown(scorer: Scorer, split: Split, outcome: Outcome) -> Shown:
+    """An outcome holds only lists whose owner acted, so add a sample of those whose owner did not."""
+    past, kind, k = split.past, outcome.task, LIST_SIZES[outcome.task]
+    if kind == "view" or kind == "answer":
+        node, owners, truth = "doctor", split.rules.served, split.truth[kind]
+    else:
+        node, owners = "question", past.questions["created_at"].to_numpy() > past.now
+        truth = split.truth["answer"].T.tocsr()
+    acted = np.diff(truth.indptr) > 0
+    idle = sample(np.flatnonzero(owners & ~acted), IDLE_CASES)
+    if kind == "view" or kind == "answer":
+        idle_top = top_questions(scorer, split.rules, kind, idle, k)
+    else:
+        idle_top = top_doctors(scorer, split.rules, idle, k)
+    rows = np.concatenate([outcome.cases["index"], idle]).astype(int)
+    top = Top.stack([outcome.top.first(k), idle_top], k)
+    sizes = np.array([len(outcome.cases), len(idle)])
+    weights = np.repeat([(owners & acted).sum(), (owners & ~acted).sum()] / np.maximum(sizes, 1), sizes)
+    lively = liveliness(past, node, split.seconds)[rows]
+    return Shown(kind, top, lively, found(truth[rows], top.indexes), weights)
+
+
+def calibrate(samples: Sequence[Shown], stretch: float = 1) -> Calibration:
+    curves = {}
+    for kind, k in LIST_SIZES.items():
+        windows = [each for each in samples if each.kind == kind and (each.top.indexes >= 0).any()]
+        if windows:
+            columns = zip(*((each.liveliness, each.hits, each.weights) for each in windows), strict=True)
+            lively, hits, weights = map(np.concatenate, columns)
+            top = Top.stack((each.top for each in windows), k)
+            curves[kind] = fit_curve(top, lively, hits, weights, stretch)
+    return Calibration(curves)
+
+
+def predictions(calibration: Calibration, lists: Shown) -> pd.DataFrame:
+    """A row for each listed pair: task, chance, hit and weight."""
+    listed = lists.top.indexes >= 0
+    columns = {
+        "chance": calibration.chances(lists.kind, lists.top, lists.liveliness),
+        "hit": lists.hits,
+        "weight": np.broadcast_to(lists.weights[:, None], listed.shape),
+    }
+    return pd.DataFrame({"task": lists.kind, **{name: column[listed] for name, column in columns.items()}})
+
+
+def reliability(predicted: pd.DataFrame) -> pd.DataFrame:
+    """Columns task, decile, predicted, observed and events, from `predictions` on unseen windows."""
+    rows = predicted.sort_values(["task", "chance"])
+    weights = rows.groupby("task")["weight"]
+    share = (weights.cumsum() - rows["weight"] / 2) / weights.transform("sum")
+    rows = rows.assign(
+        decile=(share * 10).astype(int) + 1,
+        predicted=rows["chance"] * rows["weight"],
+        observed=rows["hit"] * rows["weight"],
+        events=rows["hit"].astype(int),
+    )
+    table = rows.groupby(["task", "decile"])[["predicted", "observed", "events", "weight"]].sum()
+    rates = table[["predicted", "observed"]].div(table["weight"], axis=0)
+    return rates.assign(events=table["events"]).reset_index()

@@ -1,0 +1,121 @@
+"""Questions as vectors: TF-IDF, its leading directions, and sentence embeddings."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from ..data.relations import ABOUT
+from ..data.snapshot import Snapshot, ends
+from ..errors import GnnError
+
+TFIDF = "tfidf"
+BUCKETS = 2**20
+MAX_TERMS = 30_000
+BODY_CHARACTERS = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Terms as hash buckets, so that a saved model holds no words, with their weights and directions."""
+
+    buckets: np.ndarray
+    idf: np.ndarray
+    directions: np.ndarray
+
+    @classmethod
+    def fit(cls, counts: sp.csr_array, width: int = 128, seed: int = 0) -> Self:
+        frequency = np.bincount(counts.indices, minlength=BUCKETS)
+        buckets = np.argsort(-frequency, kind="stable")[: np.clip((frequency > 1).sum(), 1, MAX_TERMS)]
+        idf = np.log((1 + len(counts.indptr)) / (1 + frequency[buckets])).astype(np.float32)
+        vocabulary = cls(buckets, idf, np.zeros((len(buckets), width), np.float32))
+        if width:
+            *_, directions = randomized_svd(vocabulary.tfidf(counts), width, n_iter=2, random_state=seed)
+            vocabulary.directions[:, : len(directions)] = directions.T
+        return vocabulary
+
+    def tfidf(self, counts: sp.csr_array) -> sp.csr_array:
+        """Questions x terms; a row has length one, or is empty."""
+        return sp.csr_array(normalize(counts[:, self.buckets].multiply(self.idf).tocsr()))
+
+    def vectors(self, counts: sp.csr_array) -> np.ndarray:
+        return np.asarray(normalize(self.tfidf(counts) @ self.directions))
+
+
+def term_counts(snapshot: Snapshot) -> sp.csr_array:
+    """Questions x buckets, damped. A title, keyword or topic counts twice as much as the body."""
+    questions = snapshot.questions
+    words = HashingVectorizer(
+        n_features=BUCKETS, alternate_sign=False, norm=None, stop_words="english", dtype=np.float32
+    )
+    heading = words.transform(questions["title"] + "\n" + questions["keywords"] + "\n" + _topics(snapshot))
+    counts = sp.csr_array(2 * heading + words.transform(questions["body"].str.slice(0, BODY_CHARACTERS)))
+    counts.data = 1 + np.log(counts.data)
+    return counts
+
+
+def tfidf(snapshot: Snapshot) -> sp.csr_array:
+    counts = term_counts(snapshot)
+    return Vocabulary.fit(counts, width=0).tfidf(counts)
+
+
+def text_vectors(
+    snapshot: Snapshot, encoder: str = TFIDF, width: int = 128, cache: Path | None = None, device: str = "cpu"
+) -> np.ndarray:
+    """A unit vector for each question; `width` applies to TF-IDF, which gives zeros for no words."""
+    if encoder != TFIDF:
+        return sentence_vectors(snapshot, encoder, cache, device)
+    counts = term_counts(snapshot)
+    return Vocabulary.fit(counts, width).vectors(counts)
+
+
+def sentence_vectors(snapshot: Snapshot, encoder: str, cache: Path | None, device: str = "cpu") -> np.ndarray:
+    """Embeddings by a model from a hub or a folder. A text that is in the cache is not encoded again."""
+    questions = snapshot.questions
+    texts = questions["title"] + "\n" + _topics(snapshot) + "\n" + questions["body"].str.slice(0, 500)
+    keys = pd.Index([_digest(text) for text in texts])
+    file = cache and cache / f"sentences-v1-{_digest(encoder)}.parquet"
+    known = pd.read_parquet(file) if file and file.exists() else pd.DataFrame()
+    missing = ~keys.isin(known.index) & ~keys.duplicated()
+    if missing.any():
+        fresh = pd.DataFrame(_encode(texts[missing].tolist(), encoder, device), index=keys[missing])
+        known = pd.concat([known, fresh.rename(columns=str)])
+        if file:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            draft = file.with_suffix(f".{_digest(''.join(keys))}")
+            known.to_parquet(draft)
+            draft.replace(file)
+    return known.loc[keys].to_numpy(np.float32, copy=True)
+
+
+def _encode(texts: list[str], encoder: str, device: str) -> np.ndarray:
+    try:
+        from sentence_transformers import SentenceTransformer  # pyright: ignore[reportMissingImports]
+    except ImportError as error:
+        raise GnnError(f"the text encoder {encoder} needs an extra; install mednet-graph[text]") from error
+    try:
+        model = SentenceTransformer(encoder, device=device)
+    except (OSError, ValueError) as error:
+        raise GnnError(
+            f"cannot load the text encoder {encoder}; name a hub model, a folder or tfidf"
+        ) from error
+    return np.asarray(model.encode(texts, normalize_embeddings=True, show_progress_bar=False))
+
+
+def _topics(snapshot: Snapshot) -> pd.Series:
+    questions, topics = ends(snapshot.edges[ABOUT])
+    names = pd.Series(snapshot.nodes["topic"].index.to_numpy(object)[topics] + ", ", dtype=object)
+    joined = names.sort_values().groupby(pd.Series(questions)).sum()
+    by_row = joined.reindex(range(len(snapshot.questions)), fill_value="")
+    return by_row.astype(str).set_axis(snapshot.questions.index)
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()

@@ -1,0 +1,80 @@
+"""From any model's scores to the chance of the action within the horizon."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from ..data.relations import ANSWERED, VIEWED
+from ..data.snapshot import Snapshot
+from .top import Top
+
+HALF_LIVES = (0.5, 4, np.inf)  # in horizons
+RIDGE = 1.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A logistic curve for each kind of list, on the score, the rank and how lively the list's owner is.
+
+    The chance never rises with the rank. A kind without a curve has had no event, and gets zero.
+    """
+
+    curves: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def chances(self, kind: str, top: Top, liveliness: np.ndarray) -> np.ndarray:
+        if kind not in self.curves:
+            return np.zeros(top.scores.shape)
+        curve = {name: np.asarray(value) for name, value in self.curves[kind].items()}
+        inputs = _inputs(top, liveliness).clip(curve["low"], curve["high"])
+        return expit(inputs @ curve["weights"] + curve["bias"])
+
+
+def fit_curve(
+    top: Top, liveliness: np.ndarray, hits: np.ndarray, weights: np.ndarray, stretch: float = 1
+) -> dict[str, Any]:
+    """Each list stands for `weights` like it; the horizon is `stretch` times the window of the hits."""
+    listed = top.indexes >= 0
+    inputs, hit = _inputs(top, liveliness)[listed], hits[listed].astype(float)
+    weight = np.broadcast_to(weights[:, None], hits.shape)[listed]
+    mean, spread = inputs.mean(0), inputs.std(0) + 1e-6
+    design = np.column_stack([(inputs - mean) / spread, np.ones(len(hit))])
+    prior = np.append(np.zeros(len(mean)), np.log((weight @ hit + 0.5) / (weight.sum() + 1)))
+
+    def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, shift = design @ theta, theta - prior
+        value = weight @ (np.logaddexp(0, logits) - hit * logits) + RIDGE * shift @ shift
+        return value, design.T @ (weight * (expit(logits) - hit)) + 2 * RIDGE * shift
+
+    bounds = [(0, None), (None, 0), *[(None, None)] * (len(mean) - 1)]
+    theta = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
+    slopes = theta[:-1] / spread
+    return {
+        "weights": slopes.tolist(),
+        "bias": float(theta[-1] - slopes @ mean + np.log(stretch)),
+        "low": inputs.min(0).tolist(),
+        "high": inputs.max(0).tolist(),
+    }
+
+
+def liveliness(snapshot: Snapshot, kind: str, horizon: float) -> np.ndarray:
+    """For each doctor or question: its recent views and answers, and whether it is new."""
+    end, born = ("source", "joined_at") if kind == "doctor" else ("target", "created_at")
+    nodes = snapshot.nodes[kind]
+    columns = [np.exp2(-np.maximum(snapshot.now - nodes[born].to_numpy(), 0) / horizon)]
+    for edges in map(snapshot.evidence, (VIEWED, ANSWERED)):
+        age = np.minimum((snapshot.now - edges["first_at"].to_numpy()) / horizon, 1e6)
+        for half_life in HALF_LIVES:
+            count = np.bincount(edges[end], np.exp2(-age / half_life), len(nodes))
+            columns.append(np.log(count + 0.05))
+    return np.column_stack(columns)
+
+
+def _inputs(top: Top, liveliness: np.ndarray) -> np.ndarray:
+    shape = top.scores.shape
+    score = np.arcsinh(np.where(top.indexes >= 0, top.scores, 0))  # tames scores that are counts
+    log_rank = np.broadcast_to(np.log(np.arange(1, shape[1] + 1)), shape)
+    owner = np.broadcast_to(liveliness[:, None, :], (*shape, liveliness.shape[1]))
+    return np.dstack([score, log_rank, owner])

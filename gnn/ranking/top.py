@@ -1,0 +1,82 @@
+"""The best eligible questions of doctors and doctors of questions, in chunks of bounded memory."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from ..data.relations import Task
+from ..errors import GnnError
+from ..models.base import Scorer
+from .eligibility import Eligibility
+
+CHUNK_CELLS = 4_000_000
+CHUNK_ROWS = 512
+
+
+class ScoresNotFinite(GnnError):
+    def __init__(self) -> None:
+        super().__init__("the model gives scores that are not finite; train it again, with a lower rate")
+
+
+class Top(NamedTuple):
+    """Rows x k, best first. A row with too few eligible entries ends in index -1 and score -inf."""
+
+    indexes: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def stack(cls, parts: Iterable[Self], k: int) -> Self:
+        parts = [cls(np.empty((0, k), np.int64), np.empty((0, k), np.float32)), *parts]
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def first(self, k: int) -> Self:
+        return type(self)(self.indexes[:, :k], self.scores[:, :k])
+
+
+def chunks(rows: np.ndarray, width: int) -> list[np.ndarray]:
+    size = int(np.clip(CHUNK_CELLS // max(width, 1), 1, CHUNK_ROWS))
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+@torch.no_grad()
+def top_questions(
+    scorer: Scorer, rules: Eligibility, task: Task, doctors: np.ndarray, k: int, head: Task | None = None
+) -> Top:
+    """Rank every eligible question; `head` names another task whose scores stand in for this one's."""
+    questions = np.arange(len(rules.questions[task]))
+    parts = (
+        _best(scorer.score(head or task, rows, questions), rules.questions[task], rules.done[task][rows], k)
+        for rows in chunks(doctors, len(questions))
+    )
+    return Top.stack(parts, k)
+
+
+@torch.no_grad()
+def top_doctors(
+    scorer: Scorer, rules: Eligibility, questions: np.ndarray, k: int, head: Task = "answer"
+) -> Top:
+    """The likeliest answerers among the doctors who may be asked."""
+    doctors = np.arange(len(rules.routable))
+    done = rules.done["answer"].T.tocsr()
+    parts = (
+        _best(scorer.score_experts(head, rows, doctors), rules.routable, done[rows], k)
+        for rows in chunks(questions, len(doctors))
+    )
+    return Top.stack(parts, k)
+
+
+def _best(scores: Tensor, open_columns: np.ndarray, done: sp.csr_array, k: int) -> Top:
+    if not scores.sum(dtype=torch.float32).isfinite():
+        raise ScoresNotFinite
+    penalty = torch.from_numpy(np.where(open_columns, np.float32(0), np.float32(-np.inf)))
+    scores = scores.float() + penalty.to(scores.device)
+    rows, columns = (torch.from_numpy(side).long().to(scores.device) for side in done.nonzero())
+    scores[rows, columns] = -torch.inf
+    best = scores.topk(min(k, scores.shape[1]))
+    padding = (0, 0), (0, k - best.values.shape[1])
+    values = np.pad(best.values.cpu().numpy(), padding, constant_values=-np.inf)
+    return Top(np.where(np.isfinite(values), np.pad(best.indices.cpu().numpy(), padding), -1), values)
