@@ -12,9 +12,11 @@ from sqlalchemy import (
     ForeignKey,
     Identity,
     Index,
+    LargeBinary,
     MetaData,
     Table,
     Text,
+    Uuid,
     false,
     func,
     true,
@@ -24,6 +26,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 SCHEMA = "mednet"
 QUESTION_STATUSES = ("published", "closed", "draft", "removed")
 ACTIVITY_KINDS = ("view", "answer", "comment", "save", "dismiss")
+MAX_ID_BYTES = 2000  # Postgres compresses longer keys, which Neo4j's indexes would then refuse
 
 metadata = MetaData(schema=SCHEMA)
 
@@ -42,6 +45,10 @@ def _one_of(name: str, values: tuple[str, ...]) -> CheckConstraint:
     return CheckConstraint(f"{name} IN {values}", name=f"known_{name}")
 
 
+def _indexable(name: str) -> CheckConstraint:
+    return CheckConstraint(f"octet_length({name}) BETWEEN 1 AND {MAX_ID_BYTES}", name=f"length_of_{name}")
+
+
 doctors = Table(
     "doctors",
     metadata,
@@ -52,6 +59,7 @@ doctors = Table(
     Column("status", Text, nullable=False, server_default="active"),
     Column("routable", Boolean, nullable=False, server_default=true()),
     _time("joined_at"),
+    _indexable("id"),
 )
 
 questions = Table(
@@ -64,6 +72,7 @@ questions = Table(
     Column("is_anonymous", Boolean, nullable=False, server_default=false()),
     Column("status", Text, nullable=False, server_default="published"),
     _time("created_at", nullable=False),
+    _indexable("id"),
     _one_of("status", QUESTION_STATUSES),
     Index("questions_by_author", "author_id"),
 )
@@ -73,6 +82,7 @@ question_topics = Table(
     metadata,
     _key_to("questions", "question_id"),
     Column("topic", Text, primary_key=True),
+    _indexable("topic"),
     Index("question_topics_by_topic", "topic"),
 )
 
@@ -89,6 +99,7 @@ publications = Table(
     Column("id", Text, primary_key=True),
     Column("title", Text),
     _time("published_at"),
+    _indexable("id"),
 )
 
 publication_authors = Table(
@@ -158,4 +169,48 @@ releases = Table(
     Column("published_at", DateTime(timezone=True), comment="null until every list is written"),
     Column("details", JSONB, nullable=False, server_default="{}"),
     Column("observed", JSONB, comment="what doctors did with the lists, once the horizon has passed"),
+)
+
+# Triggers note here what the site changed, until a sync has carried it to the graph. A subject is doctor,
+# question, publication, topic or activity (key: the doctor, other: the question). No key means "all".
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("subject", Text, nullable=False),
+    Column("key", Text),
+    Column("other", Text),
+    Column("logged_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+)
+
+# The changes that are in the graph, and that the lists do not reflect yet.
+update_queue = Table(
+    "update_queue",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("subject", Text, nullable=False),
+    Column("key", Text),
+    Column("other", Text),
+    Column("position", BigInteger, nullable=False),
+    Column("queued_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+)
+
+# One row. `position` counts the syncs that changed something. The graph and the working snapshot repeat
+# `site` and their own position, which shows when one of them has been lost, replaced or restored.
+sync_state = Table(
+    "sync_state",
+    metadata,
+    Column("site", Uuid(as_uuid=False), primary_key=True, server_default=func.gen_random_uuid()),
+    Column("position", BigInteger, nullable=False, server_default="0"),
+    Column("patchable_from", BigInteger, nullable=False, server_default="0"),
+    _time("synced_at"),
+)
+
+# `digest` is SHA-256 of the salt and the id. All rows share one salt, so that a look-up takes one hash.
+erased_doctors = Table(
+    "erased_doctors",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("salt", LargeBinary, nullable=False),
+    Column("erased_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
 )

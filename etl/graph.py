@@ -1,0 +1,71 @@
+"""The way into Neo4j. Everything runs in managed transactions, which the driver retries."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, LiteralString, cast
+
+from neo4j import Driver, ManagedTransaction, NotificationMinimumSeverity, Record, Session
+
+from ..schema.graph import GRAPH_FORMAT, STATE_LABEL, schema_statements
+from .errors import EtlError
+
+OLDEST_SERVER = (5, 26)
+
+Statement = tuple[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """One database of a driver that the caller owns. Threads may share it."""
+
+    driver: Driver
+    database: str
+
+    def read(self, query: str, /, **parameters: Any) -> list[Record]:
+        with self._session() as session:
+            return session.execute_read(_run, [(query, parameters)])
+
+    def write(self, query: str, /, **parameters: Any) -> list[Record]:
+        return self.write_together([(query, parameters)])
+
+    def write_together(self, statements: list[Statement]) -> list[Record]:
+        """Run all in one transaction, and give the records of the last."""
+        with self._session() as session:
+            return session.execute_write(_run, statements)
+
+    def migrate(self) -> None:
+        """Create the constraints and indexes that are missing."""
+        self._check_server()
+        self.state()
+        for statement in schema_statements():
+            self.write(statement)
+
+    def state(self) -> dict[str, Any]:
+        """What the last sync noted in the graph; empty if there was none."""
+        records = self.read(f"MATCH (state:{STATE_LABEL}) RETURN properties(state)")
+        state = records[0][0] if records else {}
+        if state.get("format", GRAPH_FORMAT) > GRAPH_FORMAT:
+            raise EtlError(
+                f"the graph has format {state['format']}, and this release reads up to {GRAPH_FORMAT}; "
+                "upgrade mednet-graph"
+            )
+        return state
+
+    def _check_server(self) -> None:
+        version = self.read("CALL dbms.components() YIELD versions RETURN versions[0]")[0][0]
+        if tuple(map(int, version.replace("-", ".").split(".")[:2])) < OLDEST_SERVER:
+            raise EtlError(f"Neo4j {version} is too old; use 5.26 or later")
+
+    def _session(self) -> Session:
+        return self.driver.session(
+            database=self.database,
+            bookmark_manager=self.driver.execute_query_bookmark_manager,  # a cluster reads its own writes
+            notifications_min_severity=NotificationMinimumSeverity.OFF,  # "unknown label", on a young site
+        )
+
+
+def _run(transaction: ManagedTransaction, statements: Iterable[Statement]) -> list[Record]:
+    records = []
+    for query, parameters in statements:
+        records = list(transaction.run(cast(LiteralString, query), dict(parameters)))
+    return records

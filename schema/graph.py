@@ -1,0 +1,151 @@
+"""The graph, declared once. Constraints, loading, checking and export all follow from these parts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+GRAPH_FORMAT = 1
+STATE_LABEL = "MednetState"  # one node, with the format and how far the graph has followed Postgres
+TITLE_INDEX = "question_titles"
+
+Anchor = Literal["source", "target", "pair"]
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A label, and the SQL that gives its nodes. The change log calls it by `subject`."""
+
+    label: str
+    properties: Mapping[str, type]
+    sql: str
+    key: str = "id"
+
+    @property
+    def subject(self) -> str:
+        return self.label.lower()
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return (self.key,)
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """Relationships between two labels, and the SQL that gives their `source`, `target` and `type`.
+
+    `anchor` is the end (or the pair) under which the change log notes that they may have changed.
+    """
+
+    source: Node
+    types: tuple[str, ...]
+    target: Node
+    properties: Mapping[str, type]
+    anchor: Anchor
+    sql: str
+
+    identity = ("source", "target", "type")
+
+    @property
+    def subject(self) -> str:
+        return {"source": self.source.subject, "target": self.target.subject, "pair": "activity"}[self.anchor]
+
+
+Part = Node | Link
+
+DOCTOR = Node(
+    "Doctor",
+    {
+        "name": str,
+        "specialty": str,
+        "subspecialty": str,
+        "status": str,
+        "routable": bool,
+        "joined_at": datetime,
+    },
+    "SELECT * FROM mednet.doctors",
+)
+QUESTION = Node(
+    "Question",
+    {
+        "title": str,
+        "body": str,
+        "status": str,
+        "is_anonymous": bool,
+        "keywords": list,
+        "created_at": datetime,
+    },
+    """SELECT id, title, body, status, is_anonymous, created_at, ARRAY(
+           SELECT keyword FROM mednet.question_keywords WHERE question_id = id ORDER BY keyword COLLATE "C"
+       ) AS keywords FROM mednet.questions""",
+)
+PUBLICATION = Node(
+    "Publication", {"title": str, "published_at": datetime}, "SELECT * FROM mednet.publications"
+)
+TOPIC = Node("Topic", {}, "SELECT DISTINCT topic AS name FROM mednet.question_topics", key="name")
+
+ACTIVITY = Link(
+    DOCTOR,
+    ("VIEWED", "ANSWERED", "COMMENTED", "SAVED", "DISMISSED"),
+    QUESTION,
+    {"count": int, "first_at": datetime, "last_at": datetime},
+    anchor="pair",
+    sql=(Path(__file__).parent / "rows" / "activity.sql").read_text(),
+)
+ASKED = Link(
+    DOCTOR,
+    ("AUTHORED",),
+    QUESTION,
+    {"first_at": datetime},
+    anchor="target",
+    sql="""SELECT author_id AS source, id AS target, 'AUTHORED' AS type, created_at AS first_at
+           FROM mednet.questions WHERE author_id IS NOT NULL AND NOT is_anonymous""",
+)
+WROTE = Link(
+    DOCTOR,
+    ("AUTHORED",),
+    PUBLICATION,
+    {"first_at": datetime},
+    anchor="target",
+    sql="""SELECT doctor_id AS source, id AS target, 'AUTHORED' AS type, published_at AS first_at
+           FROM mednet.publication_authors JOIN mednet.publications ON id = publication_id""",
+)
+ABOUT = Link(
+    QUESTION,
+    ("ABOUT",),
+    TOPIC,
+    {},
+    anchor="source",
+    sql="SELECT question_id AS source, topic AS target, 'ABOUT' AS type FROM mednet.question_topics",
+)
+CITES = Link(
+    QUESTION,
+    ("CITES",),
+    PUBLICATION,
+    {"first_at": datetime},
+    anchor="source",
+    sql="""SELECT id AS source, publication_id AS target, 'CITES' AS type,
+                  coalesce(cited_at, created_at) AS first_at
+           FROM mednet.citations JOIN mednet.questions ON id = question_id""",
+)
+
+NODES = (DOCTOR, QUESTION, PUBLICATION, TOPIC)
+LINKS = (ACTIVITY, ASKED, WROTE, ABOUT, CITES)
+
+
+def columns(part: Part) -> tuple[str, ...]:
+    """The order of a row's values, whichever database it comes from."""
+    return (*part.identity, *part.properties)
+
+
+def schema_statements() -> list[str]:
+    unique = {node.label: node.key for node in NODES} | {"Release": "id"}
+    constraints = [
+        f"CREATE CONSTRAINT {label.lower()}_{key} IF NOT EXISTS FOR (n:{label}) REQUIRE n.{key} IS UNIQUE"
+        for label, key in unique.items()
+    ]
+    return [
+        *constraints,
+        f"CREATE FULLTEXT INDEX {TITLE_INDEX} IF NOT EXISTS FOR (q:Question) ON EACH [q.title]",
+    ]
