@@ -1,0 +1,45 @@
+"""A believable site, made up from a seed."""
+
+from pathlib import Path
+
+import numpy as np
+from pyarrow import csv
+
+from ..errors import EtlError
+from ..progress import Progress, silent
+from .draws import Size
+from .tables import site_tables
+
+__all__ = ["generate"]
+
+SMALLEST_SCALE, LARGEST_SCALE = 0.0005, 10
+_TABLE_COUNT = 7
+_MARKER = ".generated"
+
+
+def generate(folder: Path, scale: float, seed: int, progress: Progress = silent) -> dict[str, int]:
+    """Write the site's tables into `folder` as CSV files, and return how many rows each has.
+
+    Scale 1 is 254k doctors, 20k questions, 1M publications and 7.8M graph edges.
+    """
+    if not SMALLEST_SCALE <= scale <= LARGEST_SCALE:
+        raise EtlError(f"Scale {scale:g} is out of range; choose from {SMALLEST_SCALE} to {LARGEST_SCALE}.")
+    tables = site_tables(np.random.default_rng(seed), Size.at(scale))
+    counts = {}
+    try:
+        _claim(folder, f"scale {scale:g}, seed {seed}\n")
+        for name, table in progress(tables, "Generating tables", _TABLE_COUNT):
+            csv.write_csv(table, folder / f"{name}.csv")
+            counts[name] = table.num_rows
+    except OSError as error:
+        raise EtlError(f"Cannot write to {folder} ({error.strerror}); choose another folder.") from error
+    return counts
+
+
+def _claim(folder: Path, description: str) -> None:
+    """Generated tables may replace generated ones, but never join or replace somebody's own."""
+    folder.mkdir(parents=True, exist_ok=True)
+    has_tables = any({".csv", ".tsv", ".parquet"} & set(path.suffixes) for path in folder.iterdir())
+    if has_tables and not (folder / _MARKER).exists():
+        raise EtlError(f"{folder} holds tables that were not generated; choose a new or empty folder.")
+    (folder / _MARKER).write_text(description, encoding="utf-8")

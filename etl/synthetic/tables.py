@@ -1,0 +1,106 @@
+"""The generated site as the tables that `import` reads, without the traits that drove it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .activity import make_activity
+from .doctors import Doctors, make_doctors
+from .draws import Size
+from .literature import Literature, make_literature
+from .questions import Questions, make_questions, write_question
+from .vocabulary import CONDITIONS, PHRASES
+
+NamedTables = Iterator[tuple[str, pa.Table]]
+# No registry uses the prefix of these publications, so none can be taken for a real paper.
+DOCTOR, QUESTION, PUBLICATION = "d", "q", "synthetic:"
+
+
+def site_tables(rng: np.random.Generator, size: Size) -> NamedTables:
+    doctors = make_doctors(rng, size)
+    yield "doctors", _doctor_table(rng, size, doctors)
+    questions = make_questions(rng, size, doctors)
+    yield from _question_tables(rng, size, questions)
+    events = make_activity(rng, size, doctors, questions)
+    yield "activity", _activity_table(size, events)
+    yield from _literature_tables(size, make_literature(rng, size, doctors, questions, events["answer"]))
+
+
+def _ids(prefix: str, indices: object) -> pa.Array:
+    numbers = np.asarray(indices)
+    return pa.array([f"{prefix}{index + 1}" for index in range(numbers.max(initial=0) + 1)]).take(numbers)
+
+
+def _doctor_table(rng: np.random.Generator, size: Size, doctors: Doctors) -> pa.Table:
+    count = size.doctors
+    first, last = (rng.choice(PHRASES[part].split(), count) for part in ("first_names", "last_names"))
+    fields = [CONDITIONS[condition] for condition in doctors.interests[:, 0]]
+    candour = rng.random(count)  # profiles are often left half filled
+    return pa.table(
+        {
+            "id": _ids(DOCTOR, range(count)),
+            "name": [f"{given} {family}" for given, family in zip(first, last, strict=True)],
+            "specialty": pa.array(np.array([field.specialty for field in fields]), mask=candour < 0.04),
+            "subspecialty": pa.array(np.array([field.subspecialty for field in fields]), mask=candour < 0.4),
+            "status": doctors.status,
+            "routable": rng.random(count) > 0.07,
+            "joined_at": _times(size, doctors.joined),
+        }
+    )
+
+
+def _question_tables(rng: np.random.Generator, size: Size, questions: Questions) -> NamedTables:
+    texts = [write_question(rng, *about) for about in zip(questions.condition, questions.theme, strict=True)]
+    titles, bodies, topics = zip(*texts, strict=True)
+    columns = {
+        "id": _ids(QUESTION, range(size.questions)),
+        "title": titles,
+        "body": bodies,
+        "author_id": _ids(DOCTOR, questions.author),
+        "is_anonymous": rng.random(size.questions) < 0.12,
+        "status": questions.status,
+        "created_at": _times(size, questions.created),
+    }
+    yield "questions", pa.table(columns)
+    tagged = _ids(QUESTION, np.repeat(np.arange(size.questions), [len(tags) for tags in topics]))
+    yield "question_topics", pa.table({"question_id": tagged, "topic": [t for tags in topics for t in tags]})
+
+
+def _activity_table(size: Size, events: dict[str, pd.DataFrame]) -> pa.Table:
+    log = pd.concat([rows.assign(kind=kind) for kind, rows in enumerate(events.values())])
+    log = log.sort_values("time", kind="stable")
+    return pa.table(
+        {
+            "doctor_id": _ids(DOCTOR, log["doctor"]),
+            "question_id": _ids(QUESTION, log["question"]),
+            "kind": pa.array(list(events)).take(log["kind"].to_numpy()),
+            "occurred_at": _times(size, log["time"]),
+        }
+    )
+
+
+def _literature_tables(size: Size, literature: Literature) -> NamedTables:
+    authors, citations = literature.authors, literature.citations
+    tables = {
+        "publications": {
+            "id": _ids(PUBLICATION, range(size.publications)),
+            "title": literature.titles,
+            "published_at": _times(size, literature.published),
+        },
+        "publication_authors": {
+            "publication_id": _ids(PUBLICATION, authors["publication"]),
+            "doctor_id": _ids(DOCTOR, authors["doctor"]),
+        },
+        "citations": {
+            "question_id": _ids(QUESTION, citations["question"]),
+            "publication_id": _ids(PUBLICATION, citations["publication"]),
+            "cited_at": _times(size, citations["time"]),
+        },
+    }
+    return ((name, pa.table(columns)) for name, columns in tables.items())
+
+
+def _times(size: Size, days: object) -> pa.Array:
+    return pa.array(size.timestamps(np.asarray(days)), pa.timestamp("s", "UTC"))
