@@ -1,0 +1,54 @@
+"""The `mednet` command. Each command imports what it needs when it runs, so that all of them start fast."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from ..logs import configure_logging
+from . import servers
+
+app = typer.Typer(
+    help="Recommend questions to doctors: from Postgres, through Neo4j and a GNN, back into Neo4j.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(servers.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("mednet-graph"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind as on Ctrl-C
+    run(sys.argv[1:])
+
+
+def run(arguments: Sequence[str]) -> None:
+    configure_logging("info", as_json=False)
+    try:
+        app(list(arguments), prog_name="mednet")
+    except Exception as error:
+        from ..failures import explain
+
+        line = explain(error)
+        logging.getLogger(__name__).error(line or "Unexpected error:", exc_info=None if line else error)
+        sys.exit(1)

@@ -1,0 +1,117 @@
+"""Results go to standard output; progress and logs go to standard error."""
+
+from __future__ import annotations
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from ...etl.progress import Progress, silent
+from ..logs import configure_logging
+
+if TYPE_CHECKING:
+    from ..settings import Settings
+    from ..site import Site
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+def read_settings() -> Settings:
+    """The settings, with logging set up as they say."""
+    from ..settings import load_settings
+
+    settings = load_settings()
+    configure_logging(settings.log_level, as_json=settings.log_format == "json")
+    return settings
+
+
+@contextmanager
+def open_site() -> Iterator[Site]:
+    from ..site import Site
+
+    with progress_bars() as progress, Site(read_settings(), progress) as site:
+        yield site
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars on a terminal, and nothing in a pipe or a log."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from .bars import Bars
+
+    bars = Bars()
+    try:
+        yield bars
+    finally:
+        bars.close()
+
+
+def say(text: str = "") -> None:
+    print(CONTROL.sub("", text), flush=True)
+
+
+def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], format: Format = Format.table) -> None:
+    """Each row holds its values in the order of `columns`. CSV and JSON are written as the rows arrive."""
+    {Format.table: _print_table, Format.csv: _print_csv, Format.json: _print_json}[format](columns, rows)
+
+
+def _print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for column in columns:
+        table.add_column(Text(column), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_for_reading(value)) for value in row))
+    Console(width=None if sys.stdout.isatty() else 240).print(table)
+
+
+def _for_reading(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    if isinstance(value, datetime):
+        return f"{value.astimezone(UTC):%Y-%m-%d %H:%M}Z"
+    return "" if value is None else CONTROL.sub("", " ".join(str(value).split()))
+
+
+def _print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(map(_for_spreadsheets, columns, row) for row in rows)
+
+
+def _for_spreadsheets(column: str, value: Any) -> Any:
+    """A spreadsheet would run a title such as `=1+1`. Ids stay exact, since programs join on them."""
+    if not isinstance(value, str) or column.endswith("_id"):
+        return value
+    return ("'" if value.startswith(FORMULA_STARTS) else "") + value.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _print_json(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    sys.stdout.write("[")
+    for number, row in enumerate(rows):
+        record = json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False, default=_for_json)
+        sys.stdout.write(f"{',' if number else ''}\n  {record}")
+    sys.stdout.write("\n]\n")
+
+
+def _for_json(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, datetime) else value.item()  # a NumPy number

@@ -1,0 +1,54 @@
+"""Logs on standard error, as text or as one JSON object per line, with no password in them."""
+
+import json
+import logging
+import re
+import sys
+from datetime import UTC, datetime
+
+PASSWORD = re.compile(r"(://[^:/@\s]*:)\S+(?=@)|(\bpassword\s*=\s*)(?:'(?:\\.|[^'])*'|[^\s&]+)")
+
+
+def redact(text: str) -> str:
+    """Hide the passwords in URLs and libpq connection strings."""
+    return PASSWORD.sub(r"\1\2***", text)
+
+
+def configure_logging(level: str, as_json: bool, timed: bool = False) -> None:
+    handler = _StandardError()
+    handler.setFormatter(_Json() if as_json else _Text("%(asctime)s %(message)s" if timed else None))
+    root = logging.getLogger()
+    root.handlers = [*(other for other in root.handlers if not isinstance(other, _StandardError)), handler]
+    logging.getLogger("mednet").setLevel(level.upper())
+    logging.getLogger("neo4j").setLevel(
+        logging.CRITICAL
+    )  # it logs each retry of an error that it then raises
+    logging.captureWarnings(as_json)
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, since Rich swaps it in order to print above its progress bars.
+        sys.stderr.write(self.format(record) + "\n")
+
+
+class _Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+    def formatTime(self, record: logging.LogRecord, datefmt: str | None = None) -> str:
+        return f"{datetime.fromtimestamp(record.created, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "pid": record.process,
+            "message": redact(record.getMessage()),
+        }
+        if record.exc_info:
+            line["traceback"] = redact(self.formatException(record.exc_info))
+        return json.dumps(line, ensure_ascii=False)

@@ -1,0 +1,44 @@
+import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mednet.jobs.locks import locked
+from mednet.jobs.runs import recorded
+from mednet.jobs.site import Site
+from support.rows import sql
+from support.waiting import wait_for
+
+
+def take(settings, *names):
+    with Site(settings) as site, locked(site, *names):
+        return True
+
+
+def test_a_second_job_waits_and_says_for_whom(site, caplog):
+    caplog.set_level(logging.INFO, "mednet")
+    with ThreadPoolExecutor() as pool:
+        with recorded(site, "refresh"), locked(site, "lists"):
+            waiter = pool.submit(take, site.settings, "graph", "lists")
+            wait_for(lambda: f"lists lock, held by mednet refresh, pid {os.getpid()}" in caplog.text)
+            assert take(site.settings, "graph"), "a waiter must not sit on a later lock"
+            assert not waiter.done()
+        assert waiter.result(timeout=60)
+
+
+def test_a_site_may_take_a_lock_again_and_keeps_it_until_the_outer_block_ends(site):
+    def held():
+        query = "SELECT objid::int FROM pg_locks WHERE locktype = 'advisory' ORDER BY 1"
+        return [number for (number,) in sql(site, query)]
+
+    with locked(site, "lists"):
+        with locked(site, "lists", "graph"):
+            assert held() == [1, 2]
+        assert held() == [1]
+    assert held() == []
+
+
+def test_locks_out_of_order_are_a_bug_that_shows_without_a_deadlock(site):
+    with locked(site, "graph"), pytest.raises(RuntimeError, match="before graph"), locked(site, "lists"):
+        pass

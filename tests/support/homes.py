@@ -1,0 +1,56 @@
+"""Homes for tests: small, quick servers, and commands that run on them."""
+
+import io
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+
+import pytest
+
+from mednet.jobs import cli
+from mednet.schema.migrate import migrate_postgres
+
+SMALL_SERVERS = {
+    "MEDNET_NEO4J_HEAP_MB": "768",
+    "MEDNET_NEO4J_PAGE_CACHE_MB": "128",
+    "MEDNET_NEO4J_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+}
+SERVER_FILES = {"postgres", "neo4j", "servers.json", "servers.lock"}
+
+
+def run_in_process(*words, code=0, input=""):
+    """Run `mednet` in this process, and check its exit status unless `code` is None."""
+    words, out, err = [str(word) for word in words], io.StringIO(), io.StringIO()
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
+        patch.setattr(sys, "stdin", io.StringIO(input))
+        with pytest.raises(SystemExit) as exit:
+            cli.run(words)
+    result = subprocess.CompletedProcess(words, exit.value.code or 0, out.getvalue(), err.getvalue())
+    assert code in (None, result.returncode), f"exit {result.returncode}\n{result.stdout}{result.stderr}"
+    return result
+
+
+def start_command(*words, **settings):
+    """Start `mednet` as a process of its own, with further MEDNET_* settings and its output in one pipe."""
+    extra = {f"MEDNET_{name.upper()}": str(value) for name, value in settings.items()}
+    command = [sys.executable, "-m", "mednet.jobs", *map(str, words)]
+    return subprocess.Popen(
+        command, env=os.environ | extra, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def empty(site):
+    _empty_postgres(site)
+    while site.graph.write("MATCH (n) WITH n LIMIT 2000 DETACH DELETE n RETURN count(*) AS n")[0]["n"]:
+        pass
+    for path in site.home.iterdir():
+        if path.name not in SERVER_FILES:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _empty_postgres(site):
+    with site.connect() as connection:
+        connection.execute("DROP SCHEMA IF EXISTS mednet CASCADE")
+    migrate_postgres(site.engine)
