@@ -1,0 +1,21 @@
+"""The default model's settings."""
+
+from pydantic import Field
+
+from ...features.text import TFIDF
+from ..base import ModelConfig
+
+
+class HybridConfig(ModelConfig):
+    text_encoder: str = Field(TFIDF, description="tfidf, none, or a sentence model on a hub or in a folder")
+    pair_evidence: bool = Field(True, description="whether the ranker reads paths between the two nodes")
+    graph_encoder: bool = Field(True, description="whether GraphSAGE embeddings join the ranker")
+    candidates: int = Field(320, ge=32, description="questions ranked per doctor, and doctors per question")
+    cuts: int = Field(32, ge=4, description="the most moments in the past to learn from")
+    lists: int = Field(12_000, ge=100, description="the most lists to learn from, over all cuts")
+    hidden: int = Field(48, ge=2, description="width of the ranker")
+    width: int = Field(32, ge=2, description="width of the graph encoder")
+    layers: int = Field(2, ge=1, description="depth of the graph encoder")
+    epochs: int = Field(30, ge=1, description="the most passes; validation ends training sooner")
+    learning_rate: float = Field(0.005, gt=0)
+    weight_decay: float = Field(0.1, ge=0)

@@ -1,0 +1,110 @@
+"""GraphSAGE over the whole heterogeneous graph, trained on what the ranker gets wrong."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .config import HybridConfig
+from .examples import Examples
+from .graph import DIRECTED, FIELD_BUCKETS, CutGraph
+from .ranker import finite, list_losses
+
+PAIR = ("doctor", "question")
+STEPS = 16  # between two validations
+PATIENCE = 3
+
+
+class Encoder(nn.Module):
+    """Hamilton et al. 2017, with a mean for each relation: h' = h + relu(W h + sum_r W_r mean_r(h)).
+
+    A pair's score is an inner product of the two embeddings, weighted for each side and task. Those
+    weights start at zero, so that an encoder that learns nothing changes nothing.
+    """
+
+    def __init__(self, widths: dict[str, int], config: HybridConfig) -> None:
+        super().__init__()
+        width = config.width
+        self.inputs = nn.ModuleDict(
+            {k: nn.Linear(widths.get(k, 1), width) for k in (*PAIR, "topic", "publication")}
+        )
+        self.text = nn.Linear(widths["text"], width, bias=False)
+        self.fields = nn.Parameter(torch.zeros(FIELD_BUCKETS, width))
+        names = [*self.inputs, *map("-".join, DIRECTED)]
+        self.layers = nn.ModuleList(
+            nn.ModuleDict({name: nn.Linear(width, width, bias=False) for name in names})
+            for _ in range(config.layers)
+        )
+        self.outputs = nn.ModuleDict({kind: nn.Linear(width, width) for kind in PAIR})
+        self.heads = nn.ParameterDict({anchor: torch.zeros(width, 2) for anchor in PAIR})
+
+    def forward(self, graph: CutGraph, text: Tensor) -> dict[str, Tensor]:
+        h = {kind: self.inputs[kind](x / 8) for kind, x in graph.signals.items()}
+        h["question"] = h["question"] + self.text(text) * text.shape[1] ** 0.5
+        h["doctor"] = h["doctor"] + F.embedding_bag(graph.fields, self.fields, mode="sum")
+        for depth, layer in enumerate(self.layers, 1):
+            assert isinstance(layer, nn.ModuleDict)
+            heard = {kind: layer[kind](h[kind]) for kind in (PAIR if depth == len(self.layers) else h)}
+            for relation, adjacency in graph.adjacency.items():
+                if relation.target in heard:
+                    linear, x = layer["-".join(relation)], h[relation.source]
+                    cheaper_first = len(x) < len(h[relation.target])
+                    heard[relation.target] += (
+                        adjacency.mean(linear(x)) if cheaper_first else linear(adjacency.mean(x))
+                    )
+            h = {kind: F.layer_norm(h[kind] + x.relu(), x.shape[1:]) for kind, x in heard.items()}
+        return {kind: self.outputs[kind](h[kind]) for kind in PAIR}
+
+    def score(self, embeddings: dict[str, Tensor], anchor: str, anchors: Tensor, others: Tensor) -> Tensor:
+        """Anchors x candidates x 2."""
+        other = PAIR[1 - PAIR.index(anchor)]
+        queries = embeddings[anchor][anchors, :, None] * self.heads[anchor]
+        return F.embedding(others, embeddings[other]) @ queries
+
+
+class Residue(NamedTuple):
+    """A cut's graph and text, and its examples with the ranker's out-of-fold scores added to the offsets."""
+
+    graph: CutGraph
+    text: Tensor
+    examples: dict[str, Examples]
+
+
+def fit_encoder(encoder: Encoder, cuts: Sequence[Residue], config: HybridConfig) -> list[float]:
+    """Validate on the newest cuts, and keep the best weights: maybe the first, which add nothing."""
+    held_out = max(len(cuts) // 4, 1)
+    validation, training = cuts[:held_out], cuts[held_out:]
+    optimiser = torch.optim.AdamW(
+        encoder.parameters(), config.learning_rate, weight_decay=config.weight_decay
+    )
+    order = itertools.chain.from_iterable(torch.randperm(len(training)).tolist() for _ in itertools.count())
+    losses, best = [], {}
+    while True:
+        with torch.no_grad():
+            total = torch.cat([_losses(encoder, cut) for cut in validation]).mean()
+        losses.append(finite(total))
+        if losses[-1] == min(losses):
+            best = {name: value.clone() for name, value in encoder.state_dict().items()}
+        if not training or len(losses) > min(losses.index(min(losses)) + PATIENCE, config.epochs // 3):
+            break
+        for cut in itertools.islice(order, STEPS):
+            optimiser.zero_grad()
+            _losses(encoder, training[cut]).mean().backward()
+            optimiser.step()
+    encoder.load_state_dict(best)
+    return losses
+
+
+def _losses(encoder: Encoder, cut: Residue) -> Tensor:
+    embeddings = encoder(cut.graph, cut.text)
+    return torch.cat(
+        [
+            list_losses(
+                encoder.score(embeddings, kind, lists.anchors, lists.others), lists.offsets, lists.labels
+            )
+            for kind, lists in cut.examples.items()
+        ]
+    )

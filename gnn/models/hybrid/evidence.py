@@ -1,0 +1,160 @@
+"""Find candidates cheaply, and describe only those to the ranker."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from ...data.snapshot import Snapshot
+from ...ranking.eligibility import Eligibility
+from ..base import Context
+from .links import Likeness, Path, Table
+from .pairs import pair_evidence
+from .signals import Signals, doctor_signals, prior, question_signals
+from .texts import Texts
+
+BY_READERS = ("similar regression", "similar readers lately")
+BY_CONTENT = ("similar words", "answered_similar words", "topic read", "asker", "cites_you")
+BY_FIELD = "specialty specialty words"
+SHARES = {"seen": 0.075, "prior": 0.275, "readers": 0.35, "content": 0.3}
+FAINTEST = 0.003  # a path's weight counts on a log scale from here up
+
+
+class Shortlist(NamedTuple):
+    """Anchors x candidates. `open` says, for view and for answer, whether the pair is eligible."""
+
+    others: Tensor
+    places: Tensor  # the position of each candidate in the source that found it
+    open: Tensor
+    features: Tensor
+
+
+class Evidence:
+    """All that the ranker may know at one moment, seen from doctors or from questions."""
+
+    def __init__(self, snapshot: Snapshot, texts: Texts, context: Context, candidates: int) -> None:
+        self.snapshot, self.texts, self.device = snapshot, texts, context.device
+        self.signals = {"doctor": doctor_signals(snapshot), "question": question_signals(snapshot)}
+        self.nodes = {kind: _stacked(signals, context.device) for kind, signals in self.signals.items()}
+        self.links = pair_evidence(snapshot, texts, context)
+        self.rules = Eligibility(snapshot)
+        self._candidates = candidates
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The name of each feature: those of the pair, then the doctor's, then the question's."""
+        pairs = [name for name, link in self.links.items() for _ in range(_width(link))]
+        return [*pairs, *pairs, *self.signals["doctor"], *self.signals["question"]]
+
+    def from_doctors(self, listable: np.ndarray | None = None) -> "Side":
+        shown = self.rules.questions["view"] if listable is None else listable
+        order = prior(self.signals["question"], ("trending viewed", "trending answered 16"), "new")
+        done = self.rules.done["view"], self.rules.done["answer"]
+        return Side("doctor", self.links, self.nodes, *done, self._on_device(order * shown), self._candidates)
+
+    def from_questions(self) -> "Side":
+        order = prior(self.signals["doctor"], ("active answered", "active viewed 16"), "active last viewed")
+        links = {name: link.flipped for name, link in self.links.items()}
+        done = self.rules.done["view"].T.tocsr(), self.rules.done["answer"].T.tocsr()
+        order = self._on_device(order * self.rules.routable)
+        return Side("question", links, self.nodes, *done, order, self._candidates)
+
+    def _on_device(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(self.device)
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """`prior` orders the other side's nodes for everyone alike, and is zero for those never listed."""
+
+    anchor: str
+    links: dict[str, Path | Table | Likeness]
+    nodes: dict[str, Tensor]
+    seen: sp.csr_array
+    done: sp.csr_array
+    prior: Tensor
+    size: int
+
+    @torch.no_grad()
+    def shortlist(self, anchors: np.ndarray) -> Shortlist:
+        blocks = {
+            name: link.block(anchors, self.prior.device)
+            for name, link in self.links.items()
+            if not isinstance(link, Likeness)
+            and not link.empty
+            and (isinstance(link, Path) or name == BY_FIELD)
+        }
+        others, places, eligible = self._candidates(anchors, blocks)
+        rows = torch.from_numpy(anchors).to(others.device)
+        pairs = self._pair_features(rows, others, blocks, eligible[..., 0])
+        ends = self.nodes[self.anchor][rows, None].expand(-1, others.shape[1], -1), self._other_nodes[others]
+        features = torch.cat([*pairs, *(ends if self.anchor == "doctor" else ends[::-1])], -1)
+        return Shortlist(others, places, eligible, features)
+
+    @property
+    def _other_nodes(self) -> Tensor:
+        return self.nodes["question" if self.anchor == "doctor" else "doctor"]
+
+    def _candidates(self, anchors: np.ndarray, blocks: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """Each source in turn adds its best nodes among those that are still free."""
+        free = (self.prior > 0).float().repeat(len(anchors), 1)
+        free[self._cells(self.done, anchors)] = 0
+        base = self.prior * 1e-4
+        sources = {
+            "seen": blocks.get("seen viewed", torch.zeros_like(base)),
+            "prior": self.prior,
+            "readers": _blend(blocks, BY_READERS, base),
+            "content": _blend(blocks, (*BY_CONTENT, BY_FIELD), base).clamp(min=1e-9) * self.prior**0.25,
+        }
+        found = []
+        for name, scores in sources.items():
+            values, others = (scores * free).topk(min(round(self.size * SHARES[name]), free.shape[1]))
+            free.scatter_(1, others, free.gather(1, others) * (values <= 0))
+            if name == "seen":
+                free[self._cells(self.seen, anchors)] = 0
+            eligible = torch.stack([(values > 0) & (name != "seen"), values > 0], -1)
+            found.append((others, torch.arange(others.shape[1], device=others.device), eligible))
+        others, places, eligible = zip(*found, strict=True)
+        return torch.cat(others, 1), torch.cat(places), torch.cat(eligible, 1)
+
+    def _pair_features(
+        self, rows: Tensor, others: Tensor, blocks: dict[str, Tensor], unseen: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Each kind of evidence on its own scale, and as a share of the anchor's best candidate's."""
+        columns, paths = [], []
+        for name, link in self.links.items():
+            if not isinstance(link, Path):
+                columns.append(link.at(rows, others))
+            else:
+                columns.append(
+                    (blocks[name].gather(1, others) if name in blocks else others * 0.0)[..., None]
+                )
+            paths += [isinstance(link, Path)] * columns[-1].shape[-1]
+        values = torch.cat(columns, -1)
+        best = (values * unseen[..., None]).amax(1, keepdim=True).clamp(min=1e-4)
+        logs = (values.clamp(min=0) / FAINTEST).log1p()
+        return torch.where(torch.tensor(paths, device=rows.device), logs, 5 * values), (values / best).clamp(
+            -1, 2
+        )
+
+    def _cells(self, pairs: sp.csr_array, anchors: np.ndarray) -> tuple[Tensor, ...]:
+        return tuple(torch.from_numpy(side).long().to(self.prior.device) for side in pairs[anchors].nonzero())
+
+
+def _blend(blocks: dict[str, Tensor], names: tuple[str, ...], base: Tensor) -> Tensor:
+    total = base
+    for block in (blocks[name] for name in names if name in blocks):
+        total = torch.addcmul(total, block, 1 / block.amax(1, keepdim=True).clamp(min=1e-9))
+    return total
+
+
+def _stacked(signals: Signals, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.stack(list(signals.values()), 1, dtype=np.float32)).to(device)
+
+
+def _width(link: Path | Table | Likeness) -> int:
+    return link.first.shape[1] if isinstance(link, Likeness) else 1

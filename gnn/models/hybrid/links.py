@@ -1,0 +1,95 @@
+"""Three ways to hold a number for every doctor-question pair without storing them all.
+
+Each works from either side. *Anchors* are the nodes whose lists are wanted, and `others` has a row of
+candidates for each of them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from ...training.adjacency import to_torch
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """Weighted two-step paths: doctors x stops, then stops x questions. `stop` is the stops' node type."""
+
+    first: sp.csr_array
+    second: sp.csr_array
+    stop: str | None = None
+
+    @property
+    def empty(self) -> bool:
+        return not (self.first.nnz and self.second.nnz)
+
+    @cached_property
+    def flipped(self) -> "Path":
+        return Path(self.second.T.tocsr(), self.first.T.tocsr(), self.stop)
+
+    def block(self, anchors: np.ndarray, device: torch.device) -> Tensor:
+        """Anchors x all nodes of the other side."""
+        if device.type == "cpu":
+            return torch.from_numpy((self.first[anchors] @ self.second).toarray())
+        return (to_torch(self.first[anchors], device) @ to_torch(self.second, device)).to_dense()
+
+    def strongest_stops(self, doctors: np.ndarray, questions: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """For each pair, the usable stop that adds most to it, or -1."""
+        shared = sp.csr_array(self.first[doctors].multiply(self._by_question[questions]))
+        weights = shared.data * usable[shared.indices]
+        pairs = np.repeat(np.arange(len(doctors)), np.diff(shared.indptr))
+        best, stops = np.zeros(len(doctors), weights.dtype), np.full(len(doctors), -1)
+        np.maximum.at(best, pairs, weights)
+        winners = (weights == best[pairs]) & (weights > 0)
+        stops[pairs[winners]] = shared.indices[winners]
+        return stops
+
+    @cached_property
+    def _by_question(self) -> sp.csr_array:
+        return self.second.T.tocsr()
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A value for each group of doctors and each question."""
+
+    groups: Tensor
+    values: Tensor
+    by_question: bool = False
+
+    @property
+    def empty(self) -> bool:
+        return len(self.values) == 1
+
+    @property
+    def flipped(self) -> "Table":
+        return Table(self.groups, self.values, not self.by_question)
+
+    def block(self, anchors: np.ndarray, device: torch.device) -> Tensor:
+        rows = torch.from_numpy(anchors).to(device)
+        return self.values.T[rows][:, self.groups] if self.by_question else self.values[self.groups[rows]]
+
+    def at(self, anchors: Tensor, others: Tensor) -> Tensor:
+        doctors, questions = (others, anchors[:, None]) if self.by_question else (anchors[:, None], others)
+        return self.values[self.groups[doctors], questions][..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """Cosines in one space: doctors x profiles x width, against questions x 1 x width."""
+
+    first: Tensor
+    second: Tensor
+
+    @property
+    def flipped(self) -> "Likeness":
+        return Likeness(self.second, self.first)
+
+    def at(self, anchors: Tensor, others: Tensor) -> Tensor:
+        """Anchors x candidates x profiles."""
+        candidates = self.second.index_select(0, others.flatten()).view(len(anchors), -1, self.first.shape[2])
+        return torch.bmm(self.first[anchors], candidates.mT).mT.reshape(*others.shape, -1)

@@ -1,0 +1,95 @@
+"""For each question, the questions that are most like it: by readers, by regression and by words."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from ...training.adjacency import multiply, to_torch
+
+NEIGHBOURS = 128
+BLOCK = 512
+MAX_PRODUCTS = 3e8  # bounds the cost of one questions x questions product
+MAX_INVERSE = 6000
+SHRINK = 3
+
+
+def typical_readers(history: sp.csr_array, recent: sp.csr_array) -> sp.csr_array:
+    """The rows that say which questions go together: all of them, or as many fresh ones as are affordable."""
+    sizes = np.diff(history.indptr).astype(float)
+    order = np.argsort(-recent.sum(1) / (sizes + 1) ** 1.5, kind="stable")
+    affordable = order[np.cumsum(sizes[order] ** 2) <= MAX_PRODUCTS]
+    return history[np.sort(affordable[sizes[affordable] > 1])]
+
+
+def read_together(readers: sp.csr_array) -> sp.csr_array:
+    """Cosine similarity of questions' readers, where a doctor who reads everything counts for less."""
+    weighted = readers.multiply(np.diff(readers.indptr)[:, None].astype(np.float32) ** -0.25).tocsr()
+    lengths = np.sqrt(weighted.power(2).sum(0) + SHRINK * weighted.power(2).sum() / max(weighted.nnz, 1))
+    return nearest(weighted.multiply(1 / np.maximum(lengths, 1e-6)).T.tocsr())
+
+
+def worded_alike(tfidf: sp.csr_array) -> sp.csr_array:
+    """TF-IDF cosine, without the commonest terms if they would cost too much."""
+    frequency = np.bincount(tfidf.indices).astype(float)
+    order = np.argsort(frequency, kind="stable")
+    return nearest(tfidf[:, order[np.cumsum(frequency[order] ** 2) <= MAX_PRODUCTS]])
+
+
+def nearest(rows: sp.csr_array) -> sp.csr_array:
+    """The largest inner products of each row with the others."""
+    columns, parts = rows.T.tocsr(), []
+    for start in range(0, len(rows.indptr) - 1, BLOCK):
+        block = rows[start : start + BLOCK] @ columns
+        crowded = block.nnz > NEIGHBOURS * (len(block.indptr) - 1)
+        parts.append(_strongest(torch.from_numpy(block.toarray())) if crowded else block)
+    return _without_diagonal(parts)
+
+
+def regression_weights(readers: sp.csr_array, device: torch.device) -> sp.csr_array:
+    """The largest weights of EASE (Steck 2019), which predicts each question from a doctor's others."""
+    counts = readers.sum(0)
+    kept = np.flatnonzero(counts > 1)
+    if len(readers.indptr) > MAX_INVERSE:
+        kept = kept[np.argsort(-counts[kept], kind="stable")[: MAX_INVERSE // 2]]
+    if len(kept) < 2:
+        return sp.csr_array((len(counts), len(counts)), dtype=np.float32)
+    ridge = max(10.0, 5 * float(counts[kept].mean()))
+    rows = _inverse_rows(readers[:, kept], ridge, device)
+    weights = _without_diagonal(_strongest(block) for block in rows).T.tocoo()
+    return sp.csr_array((weights.data, (kept[weights.row], kept[weights.col])), shape=(len(counts),) * 2)
+
+
+def _inverse_rows(x: sp.csr_array, ridge: float, device: torch.device) -> Iterator[Tensor]:
+    """Blocks of -P / diag(P), where P = (X'X + ridge)^-1, by inverting on the smaller side of X."""
+    transposed = x.T.tocsr()
+    doctors, questions = len(x.indptr) - 1, len(transposed.indptr) - 1
+    dual = doctors < questions
+    gram = torch.from_numpy((x @ transposed if dual else transposed @ x).toarray()).to(device)
+    gram.diagonal().add_(ridge)
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram)).T.contiguous()
+    by_question = to_torch(transposed, device)
+    for start in range(0, questions, BLOCK):
+        if dual:
+            solved = multiply(to_torch(transposed[start : start + BLOCK], device), inverse)
+            block = -multiply(by_question, solved.T).T.contiguous()
+            block.diagonal(start).add_(1)
+        else:
+            block = inverse[start : start + BLOCK]
+        yield block / -block.diagonal(start)[:, None]
+
+
+def _strongest(block: Tensor) -> sp.csr_array:
+    rows, width = block.shape
+    k = min(NEIGHBOURS, width)
+    values, columns = block.topk(k, sorted=False)
+    parts = values.flatten().cpu().numpy(), columns.flatten().int().cpu().numpy()
+    return sp.csr_array((*parts, np.arange(rows + 1, dtype=np.int32) * k), shape=(rows, width))
+
+
+def _without_diagonal(parts: Iterable[sp.csr_array]) -> sp.csr_array:
+    whole = sp.coo_array(sp.vstack(list(parts)))
+    keep = (whole.row != whole.col) & (whole.data > 1e-5)
+    return sp.csr_array((whole.data[keep], (whole.row[keep], whole.col[keep])), whole.shape, np.float32)

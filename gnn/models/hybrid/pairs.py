@@ -1,0 +1,156 @@
+"""The evidence that joins a doctor to a question. Each name starts with the reason that it would give."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ...data.relations import ABOUT, ANSWERED, ASKED, CITES, COMMENTED, SAVED, VIEWED, WROTE, Relation
+from ...data.snapshot import Snapshot, ends
+from ...training.adjacency import multiply, row_normalised, to_torch
+from ..base import Context
+from .links import Likeness, Path, Table
+from .neighbours import read_together, regression_weights, typical_readers
+from .signals import days_ago
+from .texts import Texts
+
+TASTE_RANK = 64
+MAX_GROUPS = 300
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Doctors x questions: all that each has read or asked, and three profiles whose rows sum to one."""
+
+    touched: sp.csr_array
+    fading: sp.csr_array
+    ever: sp.csr_array
+    lately: sp.csr_array
+    answers: sp.csr_array
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, horizon_days: float) -> Self:
+        fading = _recency(snapshot, VIEWED, horizon_days).maximum(_recency(snapshot, ASKED, horizon_days))
+        touched = _float32(fading > 0)
+        profiles = touched, fading.power(2), _recency(snapshot, ANSWERED, 8 * horizon_days)
+        return cls(touched, fading, *(_float32(row_normalised(profile)) for profile in profiles))
+
+
+def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context) -> dict[str, Path | Table | Likeness]:
+    history = History.of(snapshot, context.horizon_days)
+    words = torch.from_numpy(texts.vectors).to(context.device)
+    return {
+        **_readers(history, context),
+        **_words(history, texts.neighbours, words),
+        **_topics(snapshot, history),
+        **_people_and_papers(snapshot, history),
+        **_specialties(snapshot, history, words),
+        **_own_contact(snapshot),
+    }
+
+
+def _readers(history: History, context: Context) -> dict[str, Path | Likeness]:
+    readers = typical_readers(history.touched, history.fading)
+    together, weights = read_together(readers), regression_weights(readers, context.device)
+    return {
+        "similar readers": Path(history.ever, together, "question"),
+        "similar readers lately": Path(history.lately, together, "question"),
+        "similar regression": Path(history.ever, weights, "question"),
+        "similar taste": _likeness(_taste(readers, context), history.ever, history.lately),
+    }
+
+
+def _words(history: History, alike: sp.csr_array, words: Tensor) -> dict[str, Path | Likeness]:
+    return {
+        "similar words": Path(history.ever, alike, "question"),
+        "similar words lately": Path(history.lately, alike.power(2), "question"),
+        "answered_similar words": Path(history.answers, alike, "question"),
+        "similar meaning": _likeness(words, history.ever, history.lately, history.answers),
+    }
+
+
+def _topics(snapshot: Snapshot, history: History) -> dict[str, Path]:
+    about = snapshot.matrix(ABOUT)
+    rarity = np.log((len(snapshot.questions) + 1) / (about.sum(0) + 0.5))
+    about = _unit_rows(about.multiply(rarity))
+    return {
+        "topic read": Path(_unit_rows(history.ever @ about), about.T.tocsr(), "topic"),
+        "topic answered": Path(_unit_rows(history.answers @ about), about.T.tocsr(), "topic"),
+    }
+
+
+def _people_and_papers(snapshot: Snapshot, history: History) -> dict[str, Path]:
+    authors, questions = ends(snapshot.edges[ASKED])  # a newer question's author is known, too
+    asked = sp.csr_array((np.ones(len(authors), np.float32), (authors, questions)), history.ever.shape)
+    cites = snapshot.matrix(CITES)
+    return {
+        "asker": Path(history.ever @ asked.T.tocsr(), asked),
+        "cites_you": Path(snapshot.matrix(WROTE), cites.T.tocsr(), "publication"),
+        "same_paper": Path(history.ever @ cites, cites.T.tocsr(), "publication"),
+    }
+
+
+def _specialties(snapshot: Snapshot, history: History, words: Tensor) -> dict[str, Table]:
+    """How far a question's readers, and its words, lean towards the doctor's field. Group 0 is unknown."""
+    tables = {}
+    for column in ("specialty", "subspecialty"):
+        names = snapshot.doctors[column]
+        common = names[names != ""].value_counts().index[:MAX_GROUPS]
+        groups = pd.Index(common).get_indexer(pd.Index(names)) + 1
+        members = sp.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+        reads = torch.from_numpy((members @ history.touched).toarray()).to(words.device)
+        shares = (reads.sum(1, keepdim=True) + 1) / (reads.sum() + 1)
+        lift = (reads + 3 * shares) / (reads.sum(0) + 3) / shares
+        wording = (normalize(reads @ words) - normalize(reads.sum(0, keepdim=True) @ words)) @ words.T
+        for name, values in ("readers", lift.log() / 4), ("words", wording):
+            values[0] = 0
+            tables[f"specialty {column} {name}"] = Table(torch.from_numpy(groups).to(words.device), values)
+    return tables
+
+
+def _own_contact(snapshot: Snapshot) -> dict[str, Path]:
+    """A doctor often answers what they have just read, discussed or saved."""
+    same = sp.csr_array(sp.identity(len(snapshot.questions), np.float32))
+    return {
+        f"seen {relation.name}": Path(_recency(snapshot, relation, 0.5), same)
+        for relation in (VIEWED, COMMENTED, SAVED)
+    }
+
+
+def _taste(readers: sp.csr_array, context: Context) -> Tensor:
+    """Questions x rank: the leading directions of the degree-normalised readings, by subspace iteration."""
+    scaled = _unit_rows(readers).multiply((readers.sum(0) + 1) ** -0.5)
+    forward, backward = (to_torch(_float32(side), context.device) for side in (scaled, scaled.T))
+    seeded = torch.Generator().manual_seed(0)
+    basis = torch.randn(forward.shape[1], TASTE_RANK, generator=seeded).to(context.device)
+    for _ in range(3):
+        basis = torch.linalg.qr(multiply(backward, multiply(forward, basis))).Q
+    return normalize(multiply(backward, multiply(forward, basis)))
+
+
+def _likeness(vectors: Tensor, *profiles: sp.csr_array) -> Likeness:
+    doctors = [normalize(multiply(to_torch(profile, vectors.device), vectors)) for profile in profiles]
+    return Likeness(torch.stack(doctors, 1), vectors[:, None])
+
+
+def _recency(snapshot: Snapshot, relation: Relation, days: float) -> sp.csr_array:
+    """Weights that halve after `days` and then fade slowly, so that an old history keeps its order."""
+    edges = snapshot.evidence(relation)
+    weights = 1 / (1 + days_ago(snapshot, edges["first_at"].to_numpy()) / np.float32(days))
+    return sp.csr_array((weights, ends(edges)), shape=(len(snapshot.doctors), len(snapshot.questions)))
+
+
+def _unit_rows(matrix: sp.sparray) -> sp.csr_array:
+    rows = _float32(matrix)
+    lengths = np.sqrt(rows.power(2).sum(1))
+    rows.data = rows.data / np.repeat(np.maximum(lengths, 1e-12), np.diff(rows.indptr))
+    return rows
+
+
+def _float32(matrix: sp.sparray) -> sp.csr_array:
+    return sp.csr_array(matrix, dtype=np.float32)

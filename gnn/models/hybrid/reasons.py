@@ -1,0 +1,111 @@
+"""Why a pair scored well: take each kind of evidence away, and see how far the score falls."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..base import Reasons
+from .evidence import Evidence, Shortlist
+from .links import Path
+
+# For each reason, the evidence in the graph that has to bear it out, in order of preference.
+FOR_DOCTORS = {
+    "cites_you": ("cites_you",),
+    "similar": ("similar words", "similar readers", "similar regression"),
+    "answered_similar": ("answered_similar words",),
+    "topic": ("topic read",),
+    "same_paper": ("same_paper",),
+    "asker": ("asker",),
+    "specialty": ("specialty specialty readers", "specialty specialty words"),
+    "seen": ("seen viewed",),
+    "trending": (),
+    "new": (),
+}
+# Others see why a doctor was picked as an expert, so those reasons rest on public acts alone.
+FOR_EXPERTS = {
+    "cites_you": ("cites_you",),
+    "answered_similar": ("answered_similar words",),
+    "topic": ("topic answered",),
+    "specialty": ("specialty specialty readers", "specialty specialty words"),
+    "active": (),
+}
+PERSONAL_BONUS = 2  # of two reasons of like weight, the one about the doctor says more
+SMALLEST_GAIN = 0.01
+
+
+class Explainer:
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+
+    def explain(
+        self,
+        anchor: str,
+        anchors: np.ndarray,
+        shortlist: Shortlist,
+        eligible: Tensor,
+        lists: np.ndarray,
+        judge: Callable[[Tensor], Tensor],
+    ) -> Reasons:
+        kinds = FOR_DOCTORS if anchor == "doctor" else FOR_EXPERTS
+        listed = torch.from_numpy(lists).to(eligible.device)
+        ranked, slots = ((listed[:, :, None] == shortlist.others[:, None]) & eligible[:, None]).max(2)
+        features = shortlist.features[torch.arange(len(lists))[:, None], slots].flatten(0, 1)
+        usual = (eligible[:, None].float() @ shortlist.features)[:, 0] / eligible.sum(1, True).clamp(min=1)
+        usual = usual.repeat_interleave(lists.shape[1], 0)
+        scores = judge(features)
+        gains = torch.stack(
+            [self._gain(c, links, features, usual, scores, judge) for c, links in kinds.items()], 1
+        )
+        gain, choice = (gains * ranked.view(-1, 1)).max(1)
+        codes = np.array([*kinds, "predicted"], object)[choice.where(gain > SMALLEST_GAIN, -1).cpu().numpy()]
+        codes[~ranked.flatten().cpu().numpy()] = "fallback"
+        pairs = np.repeat(anchors, lists.shape[1]), lists.flatten()
+        ids = self._witnesses(kinds, codes, *(pairs if anchor == "doctor" else pairs[::-1]))
+        return Reasons(codes.reshape(lists.shape), ids.reshape(lists.shape))
+
+    def _gain(
+        self,
+        code: str,
+        links: tuple[str, ...],
+        features: Tensor,
+        usual: Tensor,
+        scores: Tensor,
+        judge: Callable[[Tensor], Tensor],
+    ) -> Tensor:
+        """How much a pair's score owes to one kind of evidence being above that of the usual candidate."""
+        names = self._evidence.columns
+        present = (features[:, [names.index(name) for name in links]] > 0).any(1) | (not links)
+        rows, gain = present.nonzero().flatten(), torch.zeros_like(scores)
+        if len(rows):
+            columns = torch.tensor([name.split()[0] == code for name in names], device=features.device)
+            gain[rows] = scores[rows] - judge(torch.where(columns, usual[rows], features[rows]))
+        return gain * (PERSONAL_BONUS if links else 1)
+
+    def _witnesses(
+        self, kinds: dict[str, tuple[str, ...]], codes: np.ndarray, doctors: np.ndarray, questions: np.ndarray
+    ) -> np.ndarray:
+        """The node behind each reason that names one. A reason whose node may not be shown is withdrawn."""
+        ids = np.full(len(codes), None, object)
+        for code, names in kinds.items():
+            links = [self._evidence.links[name] for name in names]
+            paths = [(link, link.stop) for link in links if isinstance(link, Path) and link.stop]
+            rows = np.flatnonzero(codes == code) if paths else np.empty(0, int)
+            for path, kind in paths:
+                stops = path.strongest_stops(doctors[rows], questions[rows], self._showable[kind])
+                ids[rows[stops >= 0]] = self._ids[kind][stops[stops >= 0]]
+                rows = rows[stops < 0]
+            codes[rows] = "predicted"
+        return ids
+
+    @cached_property
+    def _ids(self) -> dict[str, np.ndarray]:
+        nodes = self._evidence.snapshot.nodes
+        return {kind: nodes[kind].index.to_numpy(object) for kind in ("question", "topic", "publication")}
+
+    @cached_property
+    def _showable(self) -> dict[str, np.ndarray]:
+        everything = {kind: np.ones(len(ids), bool) for kind, ids in self._ids.items()}
+        return everything | {"question": self._evidence.rules.questions["view"]}
