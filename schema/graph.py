@@ -35,7 +35,8 @@ class Node:
 class Link:
     """Relationships between two labels, and the SQL that gives their `source`, `target` and `type`.
 
-    `anchor` is the end (or the pair) under which the change log notes that they may have changed.
+    `anchor` is the end (or the pair) under which the change log notes that they may have changed, and
+    `paged_by` the end from which all of them are quickest to reach.
     """
 
     source: Node
@@ -44,12 +45,16 @@ class Link:
     properties: Mapping[str, type]
     anchor: Anchor
     sql: str
+    paged_by: Anchor = "source"
 
     identity = ("source", "target", "type")
 
     @property
     def subject(self) -> str:
-        return {"source": self.source.subject, "target": self.target.subject, "pair": "activity"}[self.anchor]
+        return "activity" if self.anchor == "pair" else self.end(self.anchor).subject
+
+    def end(self, anchor: Anchor) -> Node:
+        return self.target if anchor == "target" else self.source
 
 
 Part = Node | Link
@@ -101,6 +106,7 @@ ASKED = Link(
     anchor="target",
     sql="""SELECT author_id AS source, id AS target, 'AUTHORED' AS type, created_at AS first_at
            FROM mednet.questions WHERE author_id IS NOT NULL AND NOT is_anonymous""",
+    paged_by="target",
 )
 WROTE = Link(
     DOCTOR,
@@ -132,6 +138,7 @@ CITES = Link(
 
 NODES = (DOCTOR, QUESTION, PUBLICATION, TOPIC)
 LINKS = (ACTIVITY, ASKED, WROTE, ABOUT, CITES)
+PARTS = (*NODES, *LINKS)  # in the order of loading
 
 
 def columns(part: Part) -> tuple[str, ...]:
@@ -140,7 +147,7 @@ def columns(part: Part) -> tuple[str, ...]:
 
 
 def schema_statements() -> list[str]:
-    unique = {node.label: node.key for node in NODES} | {"Release": "id"}
+    unique = {node.label: node.key for node in NODES} | {"Release": "id", STATE_LABEL: "format"}
     constraints = [
         f"CREATE CONSTRAINT {label.lower()}_{key} IF NOT EXISTS FOR (n:{label}) REQUIRE n.{key} IS UNIQUE"
         for label, key in unique.items()

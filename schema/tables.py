@@ -196,11 +196,11 @@ update_queue = Table(
 )
 
 # One row. `position` counts the syncs that changed something. The graph and the working snapshot repeat
-# `site` and their own position, which shows when one of them has been lost, replaced or restored.
+# `lineage` and their own position, which shows when one of them has been lost, replaced or restored.
 sync_state = Table(
     "sync_state",
     metadata,
-    Column("site", Uuid(as_uuid=False), primary_key=True, server_default=func.gen_random_uuid()),
+    Column("lineage", Uuid(as_uuid=False), primary_key=True, server_default=func.gen_random_uuid()),
     Column("position", BigInteger, nullable=False, server_default="0"),
     Column("patchable_from", BigInteger, nullable=False, server_default="0"),
     _time("synced_at"),
@@ -213,4 +213,12 @@ erased_doctors = Table(
     Column("digest", LargeBinary, primary_key=True),
     Column("salt", LargeBinary, nullable=False),
     Column("erased_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+)
+
+# How far each appended table of a mapping has been read.
+import_marks = Table(
+    "import_marks",
+    metadata,
+    Column("source", Text, primary_key=True),
+    _time("read_until", nullable=False),
 )

@@ -112,7 +112,7 @@ CREATE TABLE mednet.update_queue (
 );
 
 CREATE TABLE mednet.sync_state (
-    site uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+    lineage uuid PRIMARY KEY DEFAULT gen_random_uuid(),
     position bigint NOT NULL DEFAULT 0,
     patchable_from bigint NOT NULL DEFAULT 0,
     synced_at timestamptz
@@ -122,4 +122,9 @@ CREATE TABLE mednet.erased_doctors (
     digest bytea PRIMARY KEY,
     salt bytea NOT NULL,
     erased_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE mednet.import_marks (
+    source text PRIMARY KEY,
+    read_until timestamptz NOT NULL
 );
