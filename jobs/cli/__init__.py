@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..logs import configure_logging
-from . import servers
+from . import data, servers
 
 app = typer.Typer(
     help="Recommend questions to doctors: from Postgres, through Neo4j and a GNN, back into Neo4j.",
@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(servers.app)
+app.add_typer(data.app)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,70 @@
+"""The files of a Stack Exchange dump, packed or not, as streams of rows."""
+
+import lzma
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from lxml import etree  # pyright: ignore[reportAttributeAccessIssue]
+from py7zr import SevenZipFile
+from py7zr.exceptions import ArchiveError, PasswordRequired
+
+from ..errors import EtlError
+from .limits import check_unpacked_size
+
+USERS, POSTS, COMMENTS, VOTES = _FILES = ("Users.xml", "Posts.xml", "Comments.xml", "Votes.xml")
+_NAMES = {name.lower(): name for name in _FILES}
+
+
+def is_dump(path: Path) -> bool:
+    if path.is_dir():
+        return any(file.name.lower() in (USERS.lower(), POSTS.lower()) for file in path.iterdir())
+    return path.suffix.lower() == ".7z"
+
+
+class Dump:
+    def __init__(self, folder: Path, name: str) -> None:
+        paths = sorted(folder.rglob("*"), key=lambda path: -len(path.parts))  # the topmost wins
+        self.files = {_NAMES[path.name.lower()]: path for path in paths if path.name.lower() in _NAMES}
+        for needed in (USERS, POSTS):
+            if needed not in self.files:
+                raise EtlError(f"{name} has no {needed}; unpack all of the site's archives into one folder.")
+
+    def rows(self, file: str) -> Iterator[tuple[int, Mapping[str, str]]]:
+        """Each row's line and attributes. A file that the dump lacks has no rows."""
+        if file not in self.files:
+            return
+        try:
+            for _, row in etree.iterparse(self.files[file], tag="row", resolve_entities=False):
+                yield row.sourceline, dict(row.attrib)
+                row.clear()
+                while row.getprevious() is not None:
+                    del row.getparent()[0]
+        except etree.XMLSyntaxError as error:
+            cause = " ".join(error.msg.split())
+            raise EtlError(f"{file} is not well-formed XML ({cause}); download the dump again.") from error
+
+
+@contextmanager
+def opened_dump(path: Path) -> Iterator[Dump]:
+    if path.is_dir():
+        yield Dump(path, str(path))
+        return
+    with tempfile.TemporaryDirectory(prefix="mednet-dump-") as folder:
+        try:
+            _unpack(path, Path(folder))
+        except (ArchiveError, PasswordRequired, lzma.LZMAError, EOFError, ValueError, OSError) as error:
+            raise EtlError(f"{path.name} cannot be unpacked ({error}); download the dump again.") from error
+        yield Dump(Path(folder), path.name)
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    with SevenZipFile(path) as archive:
+        members = archive.list()
+        wanted = [file for file in members if Path(file.filename).name.lower() in _NAMES and file.is_file]
+        check_unpacked_size(path.name, sum(file.uncompressed for file in members), path.stat().st_size)
+        if (needed := sum(file.uncompressed for file in wanted)) > shutil.disk_usage(folder).free:
+            raise EtlError(f"{path.name} needs {needed / 1e9:.1f} GB to unpack; set TMPDIR to a larger disk.")
+        archive.extract(folder, targets=[file.filename for file in wanted])

@@ -1,0 +1,43 @@
+"""A folder with files named after our tables."""
+
+import re
+from pathlib import Path
+
+from sqlalchemy import Table
+
+from ...schema.tables import SITE_TABLES
+from ..errors import EtlError
+from .delimited import delimited_source
+from .options import ImportOptions
+from .parquet import parquet_source
+from .sources import Source, Wanted, plain
+
+_TABLE_FILE = re.compile(r"(?P<stem>.+?)\.([ct]sv(\.gz)?|parquet)", re.IGNORECASE)
+_TABLES = {plain(table.name): table for table in SITE_TABLES}
+
+
+def table_named_by(path: Path) -> Table | None:
+    match = _TABLE_FILE.fullmatch(path.name)
+    return _TABLES.get(plain(match["stem"])) if match else None
+
+
+def file_source(path: Path, table: Table, wanted: Wanted, options: ImportOptions) -> Source:
+    source_of = parquet_source if path.suffix.lower() == ".parquet" else delimited_source
+    return source_of(path, table, wanted, options)
+
+
+def folder_sources(path: Path, options: ImportOptions, notes: list[str]) -> list[Source]:
+    """A source for each table in a folder, or for the one file that `path` names."""
+    files = [file for file in sorted(path.iterdir()) if file.name[0] != "."] if path.is_dir() else [path]
+    found: dict[Table, Path] = {}
+    for file in files:
+        if (table := table_named_by(file)) is None or file.is_dir():
+            notes.append(f"Skipped {file.name}: not a .csv, .tsv or .parquet file named after a table.")
+        elif found.setdefault(table, file) != file:
+            raise EtlError(f"{found[table].name} and {file.name} both hold {table.name}; remove one of them.")
+    if not found:
+        raise EtlError(
+            f"{path} holds no table; name files after them, as in doctors.csv, questions.csv and "
+            "activity.csv (or .csv.gz, .tsv, .parquet), or give a .toml mapping or a Stack Exchange dump."
+        )
+    return [file_source(file, table, Wanted.of(table), options) for table, file in found.items()]

@@ -1,0 +1,31 @@
+"""What an import did."""
+
+from dataclasses import dataclass, field
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass
+class TableCounts:
+    read: int = 0
+    added: int = 0
+    changed: int = 0
+    deleted: int = 0
+    erased: int = 0  # rows left out because they belong to an erased doctor
+
+    def __str__(self) -> str:
+        rare = {"changed": self.changed, "deleted": self.deleted, "of erased doctors left out": self.erased}
+        parts = [f"{count:,} {what}" for what, count in rare.items() if count]
+        return ", ".join([f"{counted(self.read, 'row')} read", f"{self.added:,} added", *parts])
+
+
+@dataclass
+class ImportReport:
+    tables: dict[str, TableCounts] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    set_aside: int = 0
+
+    def lines(self) -> list[str]:
+        return [f"{name}: {counts}" for name, counts in self.tables.items()] + self.notes

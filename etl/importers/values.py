@@ -1,0 +1,132 @@
+"""From text cells to the values of our columns, a batch at a time."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache, partial
+
+import pyarrow as pa
+from sqlalchemy import Boolean, Column, DateTime, DefaultClause
+
+from ...schema.tables import ACTIVITY_KINDS, QUESTION_STATUSES
+from .arrow import pc
+from .limits import FIELD_CHARACTERS, ID_BYTES
+from .options import DateOrder
+from .sources import Source
+from .times import order_shown_by, parse_time
+
+Converted = tuple[pa.Array, pa.Array]  # the values, and for each either null or what is wrong with it
+
+_TIME = pa.timestamp("us", "UTC")
+_NO_TEXT = pa.scalar(None, pa.string())
+_EMPTY = pa.array(["", r"\N"])
+# In a column of text these could be meant as they stand; among times and flags they cannot.
+_EMPTY_UNLESS_TEXT = pa.array(["null", "none", "na", "n/a", "#n/a", "nan", "nat", "-"])
+_FLAGS = dict.fromkeys(["true", "t", "yes", "y", "on", "1", "1.0"], True)
+_FLAGS |= dict.fromkeys(["false", "f", "no", "n", "off", "0", "0.0"], False)
+_LISTED = {("questions", "status"): QUESTION_STATUSES, ("activity", "kind"): ACTIVITY_KINDS}
+_YEAR_OR_MONTH = re.compile(r"([12]\d{3})(?:-(0[1-9]|1[0-2]))?")
+
+
+class Converter:
+    """Reads the cells of one source."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._date_order = cache(self._find_date_order)
+
+    def convert(self, column: Column, cells: pa.Array) -> Converted:
+        cells = _without(pc.utf8_trim_whitespace(cells), _EMPTY)
+        if isinstance(column.type, DateTime | Boolean):
+            cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), _EMPTY_UNLESS_TEXT), _NO_TEXT, cells)
+        if isinstance(column.server_default, DefaultClause):
+            cells = cells.fill_null(str(column.server_default.arg))
+        values, problems = self._typed(column, cells)
+        if not column.nullable:
+            problems = pc.if_else(cells.is_null(), "is empty, but a value is required", problems)
+        return values, problems
+
+    def _typed(self, column: Column, cells: pa.Array) -> Converted:
+        place = (column.table.name, column.name)
+        if isinstance(column.type, DateTime):
+            return self._times(column, cells)
+        if isinstance(column.type, Boolean):
+            return _each(cells, _flag, pa.bool_())
+        if place in _LISTED:
+            return _each(cells, partial(_listed, _LISTED[place]), pa.string())
+        if place == ("doctors", "status"):  # free text, of which two words mean something
+            lower = pc.utf8_lower(cells)
+            cells = pc.if_else(pc.is_in(lower, pa.array(["active", "deactivated"])), lower, cells)
+        return _text(cells, is_id=column.primary_key or bool(column.foreign_keys))
+
+    def _times(self, column: Column, cells: pa.Array) -> Converted:
+        zone = self._source.options.zone
+        if pc.all(pc.match_substring_regex(cells, r"^[12]\d{3}-\d\d-\d\d"), min_count=0).as_py():
+            for iso_type in (_TIME, pa.timestamp("us")) if zone is UTC else (_TIME,):
+                with suppress(pa.ArrowInvalid):
+                    return cells.cast(iso_type).cast(_TIME), pa.nulls(len(cells), pa.string())
+
+        def parse(text: str) -> datetime:
+            # Bibliographies often give only the year or the month.
+            if column.name == "published_at" and (rough := _YEAR_OR_MONTH.fullmatch(text)):
+                return datetime(int(rough[1]), int(rough[2] or 1), 1, tzinfo=UTC)
+            return parse_time(text, zone, self._date_order)
+
+        return _each(cells, parse, _TIME)
+
+    def _find_date_order(self) -> DateOrder | None:
+        """Reads the whole source once more, so it waits until a date needs it."""
+        source = self._source
+        columns = [name for name in source.columns if isinstance(source.table.c[name].type, DateTime)]
+        days = (
+            pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(batch.cells[name]), 0, 12).drop_null().unique()
+            for batch in source.read()
+            for name in columns
+        )
+        return source.options.dates or order_shown_by(day for some in days for day in some.to_pylist())
+
+
+def _without(cells: pa.Array, empty: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(cells, empty), _NO_TEXT, cells)
+
+
+def _each(cells: pa.Array, parse: Callable[[str], object], result: pa.DataType) -> Converted:
+    """Parse each distinct text once."""
+    distinct = cells.dictionary_encode()
+    values, problems = [], []
+    for text in distinct.dictionary.to_pylist():
+        try:
+            value, problem = parse(text), None
+        except ValueError as error:
+            value, problem = None, str(error)
+        values.append(value)
+        problems.append(problem)
+    at = distinct.indices
+    return pa.array(values, result).take(at), pa.array(problems, pa.string()).take(at)
+
+
+def _flag(text: str) -> bool:
+    if text.lower() not in _FLAGS:
+        raise ValueError("is neither true nor false (use true, yes or 1, and false, no or 0)")
+    return _FLAGS[text.lower()]
+
+
+def _listed(allowed: tuple[str, ...], text: str) -> str:
+    if text.lower() not in allowed:
+        raise ValueError(f"is not one of {', '.join(allowed)}")
+    return text.lower()
+
+
+def _text(cells: pa.Array, is_id: bool) -> Converted:
+    if is_id:
+        is_long, limit = pc.greater(pc.binary_length(cells), ID_BYTES), f"{ID_BYTES:,} bytes"
+    else:
+        is_long, limit = (
+            pc.greater(pc.utf8_length(cells), FIELD_CHARACTERS),
+            f"{FIELD_CHARACTERS:,} characters",
+        )
+    problems = pc.if_else(is_long, f"is over the limit of {limit}", _NO_TEXT)
+    has_nul = pc.match_substring(cells, "\0")
+    problems = pc.if_else(has_nul, "holds a NUL character, which Postgres cannot store", problems)
+    return pc.if_else(problems.is_null(), cells, _NO_TEXT), problems
