@@ -15,6 +15,12 @@ from .base import Model
 DEFAULT_MODEL = "hybrid"
 MODELS = {
     "hybrid": "..models.hybrid.model:Hybrid",
+    "popularity": "..baselines.popularity:Popularity",
+    "specialty-popularity": "..baselines.popularity:SpecialtyPopularity",
+    "item-knn": "..baselines.neighbours:ItemKnn",
+    "ease": "..baselines.ease:Ease",
+    "ials": "..baselines.ials:Ials",
+    "text": "..baselines.neighbours:TextSimilarity",
 }
 
 
