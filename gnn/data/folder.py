@@ -64,8 +64,11 @@ class FolderFormat:
 
     def check_replaceable(self, folder: Path) -> None:
         """Refuse to write over anything but an empty folder or one of this kind."""
-        if folder.exists() and (folder.is_file() or any(folder.iterdir())) and not self._own_files(folder):
+        if folder.exists() and (folder.is_file() or any(folder.iterdir())) and not self.is_one(folder):
             raise GnnError(f"{folder} exists and is not a {self.kind}; name a new or empty folder")
+
+    def is_one(self, folder: Path) -> bool:
+        return bool(self._own_files(folder))
 
     def _own_files(self, folder: Path) -> set[str]:
         try:

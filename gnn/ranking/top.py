@@ -9,17 +9,12 @@ import torch
 from torch import Tensor
 
 from ..data.relations import Task
-from ..errors import GnnError
+from ..errors import NotFinite
 from ..models.base import Scorer
 from .eligibility import Eligibility
 
 CHUNK_CELLS = 4_000_000
 CHUNK_ROWS = 512
-
-
-class ScoresNotFinite(GnnError):
-    def __init__(self) -> None:
-        super().__init__("the model gives scores that are not finite; train it again, with a lower rate")
 
 
 class Top(NamedTuple):
@@ -71,7 +66,7 @@ def top_doctors(
 
 def _best(scores: Tensor, open_columns: np.ndarray, done: sp.csr_array, k: int) -> Top:
     if not scores.sum(dtype=torch.float32).isfinite():
-        raise ScoresNotFinite
+        raise NotFinite("the model gives scores that are not finite; train it with a lower learning rate")
     penalty = torch.from_numpy(np.where(open_columns, np.float32(0), np.float32(-np.inf)))
     scores = scores.float() + penalty.to(scores.device)
     rows, columns = (torch.from_numpy(side).long().to(scores.device) for side in done.nonzero())

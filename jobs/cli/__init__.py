@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..logs import configure_logging
-from . import data, servers
+from . import data, demo, lists, operations, pipeline, servers
 
 app = typer.Typer(
     help="Recommend questions to doctors: from Postgres, through Neo4j and a GNN, back into Neo4j.",
@@ -17,8 +17,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(demo.app)
 app.add_typer(servers.app)
 app.add_typer(data.app)
+app.add_typer(pipeline.app)
+app.add_typer(lists.app)
+app.add_typer(operations.app)
 
 
 def _show_version(asked: bool) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from ...errors import GnnError
+from ...errors import NotFinite
 from .config import HybridConfig
 from .examples import Examples
 
@@ -85,7 +85,7 @@ def fit_ranker(
 
 def finite(loss: Tensor) -> float:
     if not loss.isfinite():
-        raise GnnError("the loss is not finite, so training stopped; lower learning_rate")
+        raise NotFinite("the loss is not finite, so training stopped; lower learning_rate")
     return loss.item()
 
 

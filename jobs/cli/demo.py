@@ -1,0 +1,57 @@
+"""Everything, from nothing."""
+
+import logging
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .output import open_site, print_rows, say
+from .pipeline import announce
+
+app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command(rich_help_panel="Start here")
+def demo(
+    path: Annotated[
+        Path | None, typer.Argument(help="What to import.", show_default="a made-up site")
+    ] = None,
+) -> None:
+    """Start the servers, load data, train, publish, and show some recommendations."""
+    from ..demo import check_demo, load_demo, sample_doctors
+    from ..feeds import read_feeds
+    from ..pipeline.refresh import refresh
+    from ..servers import browser_url, start_servers
+
+    with open_site() as site:
+        check_demo(site, path)
+        start_servers(site)
+        site.migrate()
+        load_demo(site, path)
+        log.info("Training and publishing.")
+        announce(refresh(site))
+        doctors = sample_doctors(site)
+        for id, name, specialty in doctors:
+            say(f"\nFor {', '.join(filter(None, [name, specialty, f'doctor {id}']))}:")
+            entries = read_feeds(site.graph, [id], "view", 5)
+            rows = [(each.score, each.title or each.question_id, each.reason) for each in entries]
+            print_rows(["score", "question", "reason"], rows)
+        say(f"\nNeo4j Browser is at {browser_url(site)} (user neo4j). Next:\n")
+        _suggest(doctors[0][0] if doctors else "DOCTOR")
+
+
+def _suggest(doctor: str) -> None:
+    steps = {
+        "browser": "open Browser, with a guide and saved queries",
+        "env --json": "show the passwords",
+        f"recommend --task answer {'-- ' * doctor.startswith('-')}{shlex.quote(doctor)}": "questions to answer",
+        "atlas atlas.html": "map the communities of readers",
+        "down": "stop the servers",
+    }
+    command = ".venv/bin/mednet" if sys.argv[0].startswith(".venv/") else "mednet"  # as `make demo` runs it
+    for words, purpose in steps.items():
+        say(f"  {command} {words:<{max(map(len, steps))}}  # {purpose}")

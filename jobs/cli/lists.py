@@ -1,0 +1,48 @@
+"""Commands that read recommendations."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from .output import Format, open_site, print_rows
+
+app = typer.Typer()
+PANEL = "Lists"
+
+
+@app.command(rich_help_panel=PANEL)
+def recommend(
+    doctors: Annotated[list[str] | None, typer.Argument(metavar="DOCTOR...", show_default=False)] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="Every doctor's list.")] = False,
+    task: Annotated[Literal["view", "answer"], typer.Option(help="What the doctor is to do.")] = "view",
+    k: Annotated[int | None, typer.Option(min=1, help="At most this many.", show_default="all")] = None,
+    format: Format = Format.table,
+) -> None:
+    """Show doctors' published lists, as an app reads them."""
+    if bool(doctors) == everyone:
+        raise typer.BadParameter("name some doctors, or give --all")
+    from ..feeds import Entry, all_doctor_ids, check_readable, read_feeds
+
+    with open_site() as site:
+        check_readable(site.graph, doctors or [])
+        ids = list(dict.fromkeys(doctors)) if doctors else all_doctor_ids(site.graph)
+        print_rows(Entry._fields, read_feeds(site.graph, ids, task, min(k or 2**31, 2**31 - 1)), format)
+
+
+@app.command(rich_help_panel=PANEL)
+def experts(
+    questions: Annotated[list[str], typer.Argument(metavar="QUESTION...", show_default=False)],
+    k: Annotated[int, typer.Option(min=1, max=10_000, help="How many doctors for each question.")] = 10,
+    format: Format = Format.table,
+) -> None:
+    """Rank the likeliest answerers of questions, whatever their load."""
+    from ..feeds import EXPERT_SENTENCES, doctor_names, sentences
+    from ..pipeline.experts import find_experts
+
+    with open_site() as site:
+        rows = find_experts(site, questions, k)
+        names = doctor_names(site.graph, rows["doctor_id"].unique().tolist())
+        reasons = sentences(site.graph, rows[["reason", "reason_id"]].to_numpy().tolist(), EXPERT_SENTENCES)
+    shown = rows.assign(reason=reasons)[["question_id", "doctor_id", "rank", "score", "reason"]]
+    lines = ((*row[:4], names.get(row[1]), row[4]) for row in shown.itertuples(index=False))
+    print_rows(["question_id", "doctor_id", "rank", "score", "name", "reason"], lines, format)

@@ -1,0 +1,1 @@
+"""Refresh, update and rollback: from the graph to published lists."""

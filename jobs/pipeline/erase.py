@@ -1,0 +1,32 @@
+"""Remove a person from both databases and from every file under the home folder."""
+
+import shutil
+from pathlib import Path
+
+from ...etl.erase import erase_doctor
+from ...gnn.data.storage import SNAPSHOT, read_snapshot, write_snapshot
+from ..locks import LOCKS, locked
+from ..runs import recorded
+from ..site import Site
+from ..snapshots import catch_up
+from .observed import forget_doctor
+
+
+def erase(site: Site, doctor_id: str) -> None:
+    """Safe to repeat, which finishes one that was cut off. Models hold no doctors' ids or rows."""
+    with recorded(site, "erase"), locked(site, *LOCKS):
+        erase_doctor(site.engine, site.graph, doctor_id)
+        catch_up(site)
+        for draft in (site.home / "snapshots").glob(".*/"):  # left by a job that was killed
+            shutil.rmtree(draft)
+        for manifest in list((site.home / "snapshots").rglob("manifest.json")):
+            _rewrite_without(manifest.parent, doctor_id)
+        forget_doctor(site, doctor_id)
+        shutil.rmtree(site.home / "reports", ignore_errors=not (site.home / "reports").exists())
+
+
+def _rewrite_without(folder: Path, doctor_id: str) -> None:
+    if SNAPSHOT.is_one(folder):
+        snapshot = read_snapshot(folder)
+        if doctor_id in snapshot.doctors.index:
+            write_snapshot(snapshot.select(doctor=snapshot.doctors.index != doctor_id), folder)

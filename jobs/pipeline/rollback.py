@@ -1,0 +1,43 @@
+"""Return to an earlier model. It rescores today's data, so nothing removed or erased can come back."""
+
+from ..errors import JobError
+from ..locks import locked
+from ..runs import recorded
+from ..site import Site
+from ..snapshots import catch_up
+from .binding import recommender_of
+from .publishing import publish_release
+from .releases import Release, all_releases, require_live_release
+from .shelf import model_folder, model_of
+
+
+def rollback(site: Site, release: int | None = None) -> Release:
+    with recorded(site, "rollback") as run, locked(site, "lists"):
+        live = require_live_release(site)
+        target = _before(site, live) if release is None else _numbered(site, release)
+        if not model_folder(site, target.model_folder).exists():
+            raise JobError(
+                f"The model of release {target.id} was pruned; choose a later one from `mednet releases`."
+            )
+        with run.stage("catch up"):
+            fresh = catch_up(site)
+        recommender = recommender_of(site, model_of(site, target), fresh.snapshot)
+        run.message = f"back to the model of release {target.id}"
+        publish_release(run, recommender, target.model_folder, "rollback", run.message)
+        fresh.done()
+        return require_live_release(site)
+
+
+def _before(site: Site, live: Release) -> Release:
+    """The release before the live model's first, so that a second rollback goes further back."""
+    history = all_releases(site)
+    first = min(each.id for each in history if each.model_folder == live.model_folder)
+    if earlier := [each for each in history if each.id < first]:
+        return earlier[0]
+    raise JobError("There is no earlier model to return to; `mednet releases` lists what was published.")
+
+
+def _numbered(site: Site, number: int) -> Release:
+    if found := [each for each in all_releases(site) if each.id == number]:
+        return found[0]
+    raise JobError(f"No release {number} was published; `mednet releases` lists those that were.")

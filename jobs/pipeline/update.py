@@ -1,0 +1,54 @@
+"""Between refreshes: rescore what changed, with the live model."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...etl.publish import publish_lists
+from ..locks import locked
+from ..runs import Run, recorded
+from ..site import Site
+from ..snapshots import CaughtUp, catch_up
+from .releases import Release, require_live_release
+
+AUDIENCE = 3000  # the most doctors who are rescored for the sake of new questions
+
+
+class Updated(NamedTuple):
+    rescored: int = 0
+    written: int = 0
+    routes: int = 0
+
+
+def update(site: Site) -> Updated:
+    with recorded(site, "update") as run, locked(site, "lists"):
+        release = require_live_release(site)
+        with run.stage("catch up"):
+            fresh = catch_up(site)
+        updated = _rescore(run, release, fresh) if fresh.doctor_ids or fresh.question_ids else Updated()
+        fresh.done()
+        run.details |= updated._asdict()
+        return updated
+
+
+def _rescore(run: Run, release: Release, fresh: CaughtUp) -> Updated:
+    # Torch loads slowly, and most updates of a quiet site have nothing to score.
+    from ...gnn.ranking.audience import likely_readers
+    from .binding import recommender_of
+    from .routing import route_questions
+    from .shelf import model_of
+
+    site, snapshot = run.site, fresh.snapshot
+    recommender = recommender_of(site, model_of(site, release), snapshot)
+    with run.stage("publish"):
+        readers = likely_readers(recommender, _indexes(snapshot.questions, fresh.question_ids), AUDIENCE)
+        doctors = np.union1d(_indexes(snapshot.doctors, fresh.doctor_ids), readers)
+        batches = site.progress(recommender.lists(doctors), "Publishing", len(recommender.batches(doctors)))
+        published = publish_lists(site.graph, batches, release.id, tolerance=0)  # few, and about to be read
+    with run.stage("route"):
+        return Updated(len(doctors), published.written, route_questions(site, recommender, release.id))
+
+
+def _indexes(nodes: pd.DataFrame, ids: set[str]) -> np.ndarray:
+    return np.flatnonzero(nodes.index.isin(ids))
