@@ -48,7 +48,7 @@ def _suggest(doctor: str) -> None:
     steps = {
         "browser": "open Browser, with a guide and saved queries",
         "env --json": "show the passwords",
-        f"recommend --task answer {'-- ' * doctor.startswith('-')}{shlex.quote(doctor)}": "questions to answer",
+        f"recommend --task answer {'-- ' * doctor.startswith('-')}{shlex.quote(doctor)}": "what to answer",
         "atlas atlas.html": "map the communities of readers",
         "down": "stop the servers",
     }
