@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 LOCKS = ("training", "lists", "graph")  # always taken in this order, so that no two jobs deadlock
 LOCK_SPACE = 0x6D65646E  # "medn": keeps clear of the site's own advisory locks
+RUN_SPACE = LOCK_SPACE + 1  # a run holds its id here while it lives, which tells a slow one from a killed one
+TURN_SPACE = LOCK_SPACE + 2  # a scheduler holds a job's number here while it runs that job
 
 HOLDER = """
     SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -65,14 +67,21 @@ def lock_session(site: Site, job: str = "job") -> Iterator[Held]:
         connection.close()
 
 
+def try_lock(connection: psycopg.Connection, key: tuple[int, int]) -> str | None:
+    """Take the lock if it is free. If it is not, say who holds it."""
+    if connection.execute("SELECT pg_try_advisory_lock(%s, %s)", key).fetchone() == (True,):
+        return None
+    holder = connection.execute(HOLDER, key).fetchone()
+    return holder[0] if holder else "another job"
+
+
 @contextmanager
 def _holding(held: Held, name: str) -> Iterator[None]:
     key = (LOCK_SPACE, LOCKS.index(name))
     if any(LOCKS.index(other) > key[1] for other in held.names):
         raise RuntimeError(f"the {name} lock must be taken before {held.names[-1]}")
-    if held.connection.execute("SELECT pg_try_advisory_lock(%s, %s)", key).fetchone() != (True,):
-        holder = held.connection.execute(HOLDER, key).fetchone() or ["another job"]
-        log.info("Waiting for the %s lock, held by %s", name, holder[0])
+    if holder := try_lock(held.connection, key):
+        log.info("Waiting for the %s lock, held by %s", name, holder)
         held.connection.execute("SELECT pg_advisory_lock(%s, %s)", key)
     held.names.append(name)
     try:

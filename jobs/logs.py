@@ -6,7 +6,7 @@ import re
 import sys
 from datetime import UTC, datetime
 
-PASSWORD = re.compile(r"(://[^:/@\s]*:)\S+(?=@)|(\bpassword\s*=\s*)(?:'(?:\\.|[^'])*'|[^\s&]+)")
+PASSWORD = re.compile(r"(://[^:/@\s]*:)\S+(?=@)|(\bpassword\s*=\s*)(?:'(?:\\.|[^'])*'|\S+)")
 
 
 def redact(text: str) -> str:
@@ -16,7 +16,8 @@ def redact(text: str) -> str:
 
 def configure_logging(level: str, as_json: bool, timed: bool = False) -> None:
     handler = _StandardError()
-    handler.setFormatter(_Json() if as_json else _Text("%(asctime)s %(message)s" if timed else None))
+    layout = "%(asctime)s %(levelname)-7s %(job)s: %(message)s" if timed else None
+    handler.setFormatter(_Json() if as_json else _Text(layout, defaults={"job": "schedule"}))
     root = logging.getLogger()
     root.handlers = [*(other for other in root.handlers if not isinstance(other, _StandardError)), handler]
     logging.getLogger("mednet").setLevel(level.upper())
@@ -49,6 +50,8 @@ class _Json(logging.Formatter):
             "pid": record.process,
             "message": redact(record.getMessage()),
         }
+        if job := getattr(record, "job", None):
+            line["job"] = job
         if record.exc_info:
             line["traceback"] = redact(self.formatException(record.exc_info))
         return json.dumps(line, ensure_ascii=False)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 import psycopg
@@ -15,17 +16,16 @@ from sqlalchemy.exc import DBAPIError
 
 from ..schema.tables import runs
 from .failures import explain
-from .locks import LOCK_SPACE, lock_session
+from .locks import RUN_SPACE, lock_session
 from .site import Site
 
 log = logging.getLogger(__name__)
 
-# A run holds the advisory lock (RUN_SPACE, its id) while it lives, which tells a slow one from a killed one.
-RUN_SPACE = LOCK_SPACE + 1
 OPEN_RUN = """
     WITH run AS (INSERT INTO mednet.runs (job) VALUES (%s) RETURNING id)
     SELECT id, pg_advisory_lock(%s, id::int) FROM run
 """
+PRUNE = "DELETE FROM mednet.runs WHERE job = %s AND outcome <> 'running' AND started_at < now() - %s"
 CLOSE_KILLED = """
     UPDATE mednet.runs SET outcome = 'killed', finished_at = now(),
         message = concat('It was killed, or lost Postgres', ', in stage ' || (details ->> 'stage'), '.')
@@ -68,6 +68,7 @@ def recorded(site: Site, job: str) -> Iterator[Run]:
     """Record a run. Its outcome is `running`, then `done`, `failed`, `stopped` (by a signal) or `killed`."""
     with lock_session(site, job) as held:
         close_killed_runs(held.connection)
+        held.connection.execute(PRUNE, [job, timedelta(days=site.settings.keep_runs_days)])
         [(run_id, _)] = held.connection.execute(OPEN_RUN, [job, RUN_SPACE]).fetchall()
         run = Run(site, run_id)
         try:

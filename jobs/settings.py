@@ -1,14 +1,41 @@
 """Every setting, read from `MEDNET_*` environment variables and from `.env`."""
 
+import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from .cron import checked_line
 from .errors import JobError
 
+NEO4J_URL = re.compile(r"(bolt|neo4j)(\+s|\+ssc)?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?/?(\?.*)?", re.I)
+
+
+def _neo4j_url(url: str) -> str:
+    if not NEO4J_URL.fullmatch(url):
+        raise ValueError("write it as bolt://HOST:7687 or neo4j+s://HOST, without user or password")
+    return url
+
+
+def _shell_words(options: str) -> str:
+    shlex.split(options)
+    return options
+
+
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+AnyCase = BeforeValidator(str.lower)
+CronLine = Annotated[str, AfterValidator(checked_line)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -28,7 +55,7 @@ class Settings(BaseSettings):
 
     home: AbsolutePath = Path("~/.mednet")
     postgres_url: SecretStr | None = None
-    neo4j_url: str | None = None
+    neo4j_url: Annotated[str, AfterValidator(_neo4j_url)] | None = None
     neo4j_user: str = "neo4j"
     neo4j_password: SecretStr | None = None
     neo4j_database: str = "neo4j"
@@ -36,9 +63,9 @@ class Settings(BaseSettings):
 
     neo4j_heap_mb: Annotated[int, Field(ge=256)] | None = None
     neo4j_page_cache_mb: Annotated[int, Field(ge=32)] | None = None
-    neo4j_java_options: str = ""
+    neo4j_java_options: Annotated[str, AfterValidator(_shell_words)] = ""
 
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Annotated[Literal["auto", "cpu", "cuda"], AnyCase] = "auto"
     model: str = "hybrid"
     model_config_file: AbsolutePath | None = Field(None, validation_alias="MEDNET_MODEL_CONFIG")
     horizon_days: Positive = 7
@@ -55,8 +82,22 @@ class Settings(BaseSettings):
     open_requests_cap: NonNegativeInt = 5
     route_days: Positive = 7
 
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    log_format: Literal["text", "json"] = "text"
+    schedule_sync: CronLine = "* * * * *"
+    schedule_update: CronLine = "*/15 * * * *"
+    schedule_refresh: CronLine = "0 3 * * *"
+    schedule_check: CronLine = "0 6 * * 0"
+    schedule_atlas: CronLine = "off"
+    schedule_import: AbsolutePath | None = None
+    retry_seconds: Positive = 30
+    keep_runs_days: Positive = 30
+
+    monitor_host: str = "127.0.0.1"
+    monitor_port: Annotated[int, Field(ge=0, le=65535)] = 9464
+    max_sync_lag_minutes: Positive = 15
+    max_release_age_hours: Positive = 36
+    min_free_disk_mb: NonNegativeInt = 500
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
+    log_format: Annotated[Literal["text", "json"], AnyCase] = "text"
 
 
 def load_settings() -> Settings:

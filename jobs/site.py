@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..etl.progress import Progress, silent
 from .errors import JobError
@@ -75,24 +75,17 @@ class Site:
 
     @cached_property
     def graph(self) -> Graph:
-        from ..etl.graph import Graph
+        from .fence import FencedGraph
 
-        return Graph(self._opened.enter_context(self._open_driver()), self.neo4j_login.database)
+        return FencedGraph(self._opened.enter_context(self._open_driver()), self.neo4j_login.database, self)
 
     def connect(self) -> Connection:
         """A Postgres connection outside the engine's pool; the caller closes it."""
         import psycopg
-        from psycopg.conninfo import conninfo_to_dict
 
-        try:
-            given = conninfo_to_dict(self.postgres_url)
-        except psycopg.ProgrammingError:  # its message quotes the URL, password and all
-            raise JobError(
-                "MEDNET_POSTGRES_URL cannot be read; write it as postgresql://USER@HOST:5432/DATABASE, "
-                "with the password after `USER:` and its special characters percent-encoded."
-            ) from None
-        options = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "mednet", **given}
-        connection = psycopg.connect(client_encoding="utf8", **options)  # pyright: ignore[reportArgumentType]
+        given = _libpq_options(self.postgres_url)
+        options = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "mednet"}
+        connection = psycopg.connect(**options | given | {"client_encoding": "utf8"})
         connection.execute("SET TIME ZONE 'UTC'")
         connection.commit()
         return connection
@@ -128,3 +121,18 @@ class Site:
             driver.close()
             raise
         return driver
+
+
+def _libpq_options(url: str) -> dict[str, Any]:
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    # libpq's own message would quote the password, as would one about a host or port made from a piece of it.
+    with suppress(ProgrammingError):
+        options = conninfo_to_dict(url)
+        if "@" not in f"{options.get('host')}{options.get('dbname')}":
+            return options
+    raise JobError(
+        "MEDNET_POSTGRES_URL cannot be read; write it as postgresql://USER@HOST:5432/DATABASE, "
+        "with the password after `USER:` and its special characters percent-encoded."
+    )

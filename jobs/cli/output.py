@@ -29,12 +29,12 @@ class Format(StrEnum):
     json = "json"
 
 
-def read_settings() -> Settings:
+def read_settings(timed_logs: bool = False) -> Settings:
     """The settings, with logging set up as they say."""
     from ..settings import load_settings
 
     settings = load_settings()
-    configure_logging(settings.log_level, as_json=settings.log_format == "json")
+    configure_logging(settings.log_level, as_json=settings.log_format == "json", timed=timed_logs)
     return settings
 
 

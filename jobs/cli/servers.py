@@ -22,7 +22,7 @@ def up() -> None:
         start_servers(site)
         site.migrate()
         say(f"Postgres  {redact(site.postgres_url)}")
-        say(f"Neo4j     {redact(site.neo4j_login.url)}")
+        say(f"Neo4j     {site.neo4j_login.url}")
         if browser := browser_url(site):
             say(f"Browser   {browser}")
         if site.is_local:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -29,9 +30,9 @@ OPTIONS = {
     "server.directories.import": "import",  # unset, LOAD CSV reads any file
     # Transaction logs serve only crash recovery here, and are pruned at a checkpoint.
     "db.tx_log.rotation.retention_policy": "keep_none",
-    "db.tx_log.rotation.size": "16m",
+    "db.tx_log.rotation.size": "4m",
     "db.tx_log.preallocate": "false",
-    "db.checkpoint.interval.time": "1m",
+    "db.checkpoint.interval.time": "15s",
 }
 
 
@@ -41,7 +42,7 @@ class Neo4j(Server):
 
     @property
     def log_file(self) -> Path:
-        return self.folder / "logs/neo4j.log"
+        return self.folder / "logs/startup.log"
 
     def choose_ports(self) -> None:
         self.access.bolt_port = free_port(self.access.bolt_port)
@@ -99,6 +100,7 @@ class Neo4j(Server):
         self.folder.mkdir(mode=0o700, exist_ok=True)
         for name in ("conf", "logs", "import"):
             (self.folder / name).mkdir(exist_ok=True)
+        shutil.copy(Path(__file__).with_name("server-logs.xml"), self.folder / "conf")
         page_cache = self.settings.neo4j_page_cache_mb or _default_megabytes()
         options = {**OPTIONS, "server.memory.pagecache.size": f"{page_cache}m"}
         for protocol, port in (("bolt", self.access.bolt_port), ("http", self.access.http_port)):

@@ -2,6 +2,7 @@ import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from mednet.jobs.locks import locked
@@ -42,3 +43,13 @@ def test_a_site_may_take_a_lock_again_and_keeps_it_until_the_outer_block_ends(si
 def test_locks_out_of_order_are_a_bug_that_shows_without_a_deadlock(site):
     with locked(site, "graph"), pytest.raises(RuntimeError, match="before graph"), locked(site, "lists"):
         pass
+
+
+def test_a_job_that_has_lost_its_locks_writes_nothing_more_to_the_graph(site):
+    with locked(site, "lists"):
+        site.graph.write("CREATE (:Topic {name: 'before'})")
+        sql(site, "SELECT pg_terminate_backend(:pid, 60000)", pid=site.held.connection.info.backend_pid)
+        with pytest.raises(psycopg.OperationalError):
+            site.graph.write("CREATE (:Topic {name: 'after'})")
+
+    assert [name for (name,) in site.graph.read("MATCH (topic:Topic) RETURN topic.name")] == ["before"]

@@ -3,6 +3,7 @@ import pytest
 from mednet.jobs.errors import JobError
 from mednet.jobs.runs import recorded
 from mednet.jobs.site import Site
+from support.health import add_run
 from support.rows import sql
 
 
@@ -46,3 +47,13 @@ def test_the_next_run_tells_a_killed_run_from_a_slow_one(site):
             ("refresh", "running", None),
             ("sync", "running", None),
         ]
+
+
+def test_old_runs_are_pruned_but_a_job_that_has_not_run_since_keeps_its_last(site):
+    for job, ago in [("sync", "31 days"), ("sync", "29 days"), ("check", "90 days")]:
+        add_run(site, job, ago=ago, message=ago)
+
+    with recorded(site, "sync"):
+        pass
+
+    assert [message for _, _, message in outcomes(site)] == ["29 days", "90 days", None]

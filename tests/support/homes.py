@@ -32,12 +32,12 @@ def run_in_process(*words, code=0, input=""):
     return result
 
 
-def start_command(*words, **settings):
-    """Start `mednet` as a process of its own, with further MEDNET_* settings and its output in one pipe."""
+def start_command(*words, output=subprocess.PIPE, **settings):
+    """Start `mednet` as a process of its own, with further MEDNET_* settings and both streams to `output`."""
     extra = {f"MEDNET_{name.upper()}": str(value) for name, value in settings.items()}
     command = [sys.executable, "-m", "mednet.jobs", *map(str, words)]
     return subprocess.Popen(
-        command, env=os.environ | extra, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command, env=os.environ | extra, stdout=output, stderr=subprocess.STDOUT, text=True
     )
 
 

@@ -1,0 +1,40 @@
+"""Commands for running unattended."""
+
+import logging
+import signal
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from .output import open_site, read_settings, say
+
+log = logging.getLogger(__name__)
+app = typer.Typer()
+PANEL = "Operations"
+
+
+@app.command(rich_help_panel=PANEL)
+def status(as_json: Annotated[bool, typer.Option("--json", help="As JSON.")] = False) -> None:
+    """Show the servers, sync lag, live release and last runs. Exits 1 when something is unhealthy."""
+    from ..monitoring.health import assess
+    from ..monitoring.summary import summary_lines
+
+    with open_site() as site:
+        found = assess(site)
+    say(found.model_dump_json(indent=2) if as_json else "\n".join(summary_lines(found)))
+    raise typer.Exit(0 if found.healthy else 1)
+
+
+@app.command(rich_help_panel=PANEL)
+def schedule() -> None:
+    """Run sync, update, refresh and check on their timetable, and serve /healthz and /metrics."""
+    from ..monitoring.endpoints import serving
+    from ..schedule.scheduler import Scheduler
+
+    settings = read_settings(timed_logs=True)
+    scheduler = Scheduler(settings)
+    with serving(settings, scheduler.failures), suppress(KeyboardInterrupt), scheduler:
+        while True:
+            signal.pause()
+    log.info("Stopped")

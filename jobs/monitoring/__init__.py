@@ -1,0 +1,1 @@
+"""The site's health: one look, shown by `mednet status`, /healthz and /metrics."""

@@ -1,0 +1,59 @@
+"""A status in Prometheus's text format. deploy/alerts.yml is written against these names."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from ..settings import Settings
+from .health import failing_jobs
+from .status import Status
+
+# A name, its meaning, and one value or a value for each label. None means that it is not known.
+Reading = tuple[str, str, float | Mapping[str, float | None] | None]
+
+
+def render_metrics(status: Status, settings: Settings, failures: Mapping[str, int]) -> bytes:
+    registry = CollectorRegistry()
+    for name, meaning, value in [*_site(status), *_release(status), *_jobs(status, settings, failures)]:
+        if isinstance(value, Mapping):
+            # Not `job`, which Prometheus keeps for the name of the scrape.
+            label = "server" if name == "server_up" else "command"
+            gauge = Gauge(f"mednet_{name}", meaning, [label], registry=registry)
+            for key, number in value.items():
+                if number is not None:
+                    gauge.labels(key).set(number)
+        elif value is not None:
+            Gauge(f"mednet_{name}", meaning, registry=registry).set(value)
+    return generate_latest(registry)
+
+
+def _site(status: Status) -> Iterator[Reading]:
+    servers = {"postgres": status.postgres.up, "neo4j": status.neo4j.up}
+    yield "healthy", "1 when `mednet status` finds no problem", status.healthy
+    yield "server_up", "1 when the database answers", servers
+    yield "disk_free_bytes", "Free space under MEDNET_HOME", status.free_disk_bytes
+    if status.sync:
+        yield "sync_lag_seconds", "Age of the oldest change not in the graph", status.sync.lag_seconds
+        yield "sync_waiting_changes", "Changes not in the graph", status.sync.waiting_changes
+    if status.graph:
+        yield "recommendations", "RECOMMENDED relationships in the graph", status.graph.recommendations
+
+
+def _release(status: Status) -> Iterator[Reading]:
+    if live := status.release:
+        yield "release", "Number of the live release", live.id
+        yield "release_age_seconds", "Time since the live release was published", live.age_seconds
+        yield "fallback_ratio", "Share of the live release's lists that are fallbacks", live.fallback_share
+        yield "gate_refusals", "Refreshes in a row whose model the gate refused", live.refusals_in_a_row
+
+
+def _jobs(status: Status, settings: Settings, failures: Mapping[str, int]) -> Iterator[Reading]:
+    jobs = status.jobs.values()
+    failing = {job.job for job in failing_jobs(status, settings)}
+    failing |= {name for name, count in failures.items() if count}  # also those that died before their record
+    names = sorted({*status.jobs, *failures})
+    done_at = {job.job: job.done_at.timestamp() for job in jobs if job.done_at}
+    yield "job_failing", "1 while the job's last run failed", {name: name in failing for name in names}
+    yield "job_running", "1 while the job runs", {job.job: job.running is not None for job in jobs}
+    yield "job_duration_seconds", "Length of the job's last run", {job.job: job.seconds for job in jobs}
+    yield "job_last_success_timestamp_seconds", "When the job last succeeded", done_at

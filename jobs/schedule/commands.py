@@ -1,0 +1,89 @@
+"""`mednet` commands as child processes, so that a crash or a leak in one job touches nothing else."""
+
+import json
+import logging
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from signal import SIGKILL
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 20
+
+
+class Commands:
+    def __init__(self) -> None:
+        self.stopped = False
+        self._running: set[subprocess.Popen[str]] = set()
+        self._guard = threading.Lock()
+
+    def run(self, job: str, arguments: list[str]) -> bool:
+        """Whether it succeeded. What it prints goes to our log, under the job's name."""
+        with self._guard:
+            if self.stopped:
+                return False
+            child = _start(arguments)
+            self._running.add(child)
+        # A thread of its own, since the children of a killed job could keep the pipe open.
+        reader = threading.Thread(target=_pass_on_output, args=(job, child))
+        reader.start()
+        child.wait()
+        with self._guard:
+            self._running.remove(child)
+        _kill_group(child)
+        reader.join()
+        if child.returncode < 0:
+            log.error("Ended by signal %d", -child.returncode, extra={"job": job})
+        return child.returncode == 0
+
+    def stop(self) -> None:
+        """Ask the running commands to stop, and kill those that do not. Either leaves every list whole."""
+        with self._guard:
+            self.stopped = True
+            children = list(self._running)
+        for child in children:
+            child.terminate()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for child in children:
+            try:
+                child.wait(max(0, deadline - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                child.kill()
+
+
+def _start(arguments: list[str]) -> subprocess.Popen[str]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "mednet.jobs", *arguments],
+        env={**os.environ, "MEDNET_LOG_FORMAT": "json"},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        process_group=0,
+    )
+
+
+def _kill_group(child: subprocess.Popen[str]) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(child.pid, SIGKILL)
+
+
+def _pass_on_output(job: str, child: subprocess.Popen[str]) -> None:
+    assert child.stdout
+    with child.stdout as lines:
+        for line in filter(None, map(str.rstrip, lines)):
+            log.log(*_level_and_message(line), extra={"job": job})
+
+
+def _level_and_message(line: str) -> tuple[int, str]:
+    try:
+        entry = json.loads(line)
+        level = logging.getLevelNamesMapping()[entry["level"].upper()]
+        return level, f"{entry['message']}\n{entry.get('traceback', '')}".strip()
+    except (ValueError, KeyError, TypeError):  # a result, not a log entry
+        return logging.INFO, line
