@@ -1,0 +1,36 @@
+# Needs only Python, git and make. Everything is installed into .venv and the user's cache.
+PYTHON ?= python3
+BIN := .venv/bin
+UV = PYTHON="$(PYTHON)" sh deploy/uv.sh
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo install test lint format
+
+demo: install  ## Start the servers and run the whole job on a generated site, or on DATA=folder
+	@PATH="$(CURDIR)/$(BIN):$$PATH" mednet demo $(if $(DATA),"$(DATA)")
+	@echo 'To have the mednet command in this shell: . $(BIN)/activate'
+
+install: .venv/installed  ## Install the mednet command into .venv
+
+test: .venv/installed-dev  ## Run the tests, on real servers of their own; ARGS go to pytest
+	PATH="$(CURDIR)/$(BIN):$$PATH" pytest $(ARGS)
+
+lint: .venv/installed-dev  ## Check style, format and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+.venv/pyvenv.cfg:
+	$(UV) venv --allow-existing --python "$(PYTHON)" .venv
+
+.venv/installed: pyproject.toml | .venv/pyvenv.cfg
+	$(UV) pip install --compile-bytecode --python $(BIN)/python --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | .venv/pyvenv.cfg
+	$(UV) pip install --compile-bytecode --python $(BIN)/python --editable '.[dev]'
+	@touch $@ .venv/installed
