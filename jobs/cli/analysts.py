@@ -1,0 +1,63 @@
+"""Commands for analysts."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from .output import open_site, say
+
+app = typer.Typer()
+PANEL = "Analysts"
+
+
+@app.command(rich_help_panel=PANEL)
+def atlas(
+    page: Annotated[Path, typer.Argument(metavar="OUT.html", dir_okay=False, help="The page to write.")],
+    source: Annotated[
+        Path | None,
+        typer.Option(
+            "--from",
+            exists=True,
+            help="A snapshot, or a two-column edge list.",
+            show_default="the live graph",
+        ),
+    ] = None,
+    task: Annotated[Literal["view", "answer"], typer.Option(help="Map views or answers.")] = "view",
+    write: Annotated[bool, typer.Option("--write", help="Replace the communities in Neo4j.")] = False,
+    names: Annotated[bool, typer.Option("--names", help="Put doctors' names in the page.")] = False,
+    embeddings: Annotated[
+        bool, typer.Option("--embeddings", help="Also map the live model's embeddings.")
+    ] = False,
+    model: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also map this model's embeddings.")
+    ] = None,
+    min_links: Annotated[int, typer.Option(min=1, help="Leave out nodes with fewer links.")] = 1,
+    rounds: Annotated[int, typer.Option(min=1, max=50, help="How often each map follows the other.")] = 5,
+    bandwidth: Annotated[
+        float | None,
+        typer.Option(
+            min=0.01,
+            max=0.5,
+            help="A cluster's reach, as a share of the map's width.",
+            show_default="estimated",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    encoding: Annotated[str, typer.Option(help="Of an edge list.", show_default="UTF-8")] = "utf-8-sig",
+) -> None:
+    """Map which communities of doctors read which groups of questions, in one page that works offline."""
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise typer.BadParameter("the page's name must end in .html; name the input with --from")
+    embeddings = embeddings or model is not None
+    if source and not source.is_dir() and (write or names or embeddings or task != "view"):
+        raise typer.BadParameter("an edge list takes no --write, --names, --embeddings, --model or --task")
+    from ...gnn.coembedding.fit import MapConfig
+    from ..atlas.job import AtlasRequest, make_atlas
+
+    config = MapConfig(rounds, bandwidth, seed)
+    request = AtlasRequest(page, source, task, config, min_links, encoding, names, embeddings, model, write)
+    with open_site() as site:
+        made = make_atlas(site, request)
+    say("\n".join(made.summary()))
+    say(f"Wrote {page}{', and the communities to Neo4j' if write else ''}.")
