@@ -21,9 +21,7 @@ def configure_logging(level: str, as_json: bool, timed: bool = False) -> None:
     root = logging.getLogger()
     root.handlers = [*(other for other in root.handlers if not isinstance(other, _StandardError)), handler]
     logging.getLogger("mednet").setLevel(level.upper())
-    logging.getLogger("neo4j").setLevel(
-        logging.CRITICAL
-    )  # it logs each retry of an error that it then raises
+    logging.getLogger("neo4j").setLevel(logging.CRITICAL)  # it logs each retry of an error that it raises
     logging.captureWarnings(as_json)
 
 

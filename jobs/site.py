@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ..etl.graph import Graph
     from .locks import Held
 
+POSTGRES_DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "30", "application_name": "mednet"}
+
 
 class Neo4jLogin(NamedTuple):
     url: str
@@ -82,10 +84,10 @@ class Site:
     def connect(self) -> Connection:
         """A Postgres connection outside the engine's pool; the caller closes it."""
         import psycopg
+        from psycopg.conninfo import make_conninfo
 
-        given = _libpq_options(self.postgres_url)
-        options = {"connect_timeout": 10, "keepalives_idle": 30, "application_name": "mednet"}
-        connection = psycopg.connect(**options | given | {"client_encoding": "utf8"})
+        options = POSTGRES_DEFAULTS | _libpq_options(self.postgres_url)
+        connection = psycopg.connect(make_conninfo(**options), client_encoding="utf8")
         connection.execute("SET TIME ZONE 'UTC'")
         connection.commit()
         return connection

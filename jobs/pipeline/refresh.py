@@ -10,6 +10,7 @@ from ...gnn.evaluation.trial import Training, train
 from ...gnn.models.base import Model
 from ...gnn.models.registry import create_model, model_class, read_settings
 from ...gnn.models.storage import TrainedModel, load_model
+from ..deadline import training_deadline
 from ..errors import JobError
 from ..locks import locked
 from ..runs import Run, recorded
@@ -61,7 +62,7 @@ def _prepare(
 ) -> tuple[TrainedModel, list[dict]]:
     """The candidate, and how it compares with the baselines and the live model."""
     site, context = run.site, context_of(run.site)
-    with run.stage("train"):
+    with run.stage("train"), training_deadline(site.settings.training_timeout_minutes):
         training = (
             train(name, start, snapshot, context) if isinstance(start, Model) else Training(start, start)
         )

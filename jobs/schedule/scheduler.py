@@ -36,9 +36,7 @@ class Scheduler:
         )
 
     def __enter__(self) -> None:
-        logging.getLogger("apscheduler").setLevel(
-            logging.ERROR
-        )  # it warns whenever a job outlasts its interval
+        logging.getLogger("apscheduler").setLevel(logging.ERROR)  # it warns whenever a job runs long
         now = datetime.now(UTC)
         for job in self.jobs:
             log.info("Scheduled at `%s` (UTC)", job.cron, extra={"job": job.name})

@@ -40,6 +40,7 @@ class Job:
 
 def timetable(settings: Settings) -> list[Job]:
     commands = {name: [[name]] for name in JOBS}
+    commands["check"] = [["check", "--sync"]]  # the site goes on writing, and its lag is no difference
     commands["atlas"] = [["atlas", str(settings.home / "reports/atlas.html"), "--write"]]
     if settings.schedule_import:
         commands["sync"].insert(0, ["import", str(settings.schedule_import)])
@@ -53,5 +54,7 @@ class Cron(BaseTrigger):
     def __init__(self, line: str) -> None:
         self.line = line
 
-    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+    def get_next_fire_time(  # pyright: ignore[reportIncompatibleMethodOverride]
+        self, previous_fire_time: datetime | None, now: datetime
+    ) -> datetime:
         return next_time(self.line, previous_fire_time or now)
