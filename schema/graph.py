@@ -27,6 +27,10 @@ class Node:
         return self.label.lower()
 
     @property
+    def title(self) -> str:
+        return f"{self.subject}s"
+
+    @property
     def identity(self) -> tuple[str, ...]:
         return (self.key,)
 
@@ -52,6 +56,10 @@ class Link:
     @property
     def subject(self) -> str:
         return "activity" if self.anchor == "pair" else self.end(self.anchor).subject
+
+    @property
+    def title(self) -> str:
+        return "activity" if self.anchor == "pair" else f"{self.types[0].lower()} {self.target.title}"
 
     def end(self, anchor: Anchor) -> Node:
         return self.target if anchor == "target" else self.source

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..logs import configure_logging
-from . import analysts, data, demo, graph, lists, operations, pipeline, servers
+from . import analysts, data, demo, graph, lists, models, operations, pipeline, servers
 
 app = typer.Typer(
     help="Recommend questions to doctors: from Postgres, through Neo4j and a GNN, back into Neo4j.",
@@ -21,6 +21,7 @@ app.add_typer(demo.app)
 app.add_typer(servers.app)
 app.add_typer(data.app)
 app.add_typer(graph.app)
+app.add_typer(models.app)
 app.add_typer(pipeline.app)
 app.add_typer(lists.app)
 app.add_typer(operations.app)

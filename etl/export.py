@@ -1,0 +1,136 @@
+"""From Neo4j to a snapshot: all of the graph, or only what has changed. Lists and routes are never read.
+
+Neo4j does not isolate one read from the next, so the caller holds the graph lock.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..gnn.data.patch import in_order, with_edges, with_nodes
+from ..gnn.data.relations import NODE_COLUMNS, Relation
+from ..gnn.data.snapshot import Snapshot
+from ..schema import cypher
+from ..schema.graph import LINKS, NODES, Anchor, Link, Node
+from .graph import Graph
+from .pages import Row, node_pages, pages, read_rows
+from .progress import Progress, silent
+
+NODE_PAGE = 10_000
+LINK_PAGE = 2_000  # nodes whose relationships are read at a time
+READERS = 2  # the server answers one while Python unpacks the other
+
+Indexes = Mapping[str, pd.Index]
+
+
+def export_graph(graph: Graph, progress: Progress = silent) -> Snapshot:
+    graph.state()  # refuses a format that this release does not know
+    nodes = {node.subject: _all_nodes(graph, node) for node in progress(NODES, "Exporting nodes", len(NODES))}
+    indexes, edges = _indexes(nodes), {}
+    for link in LINKS:
+        keys = indexes[link.end(link.paged_by).subject].tolist()
+        edges |= _edges(graph, link, link.paged_by, keys, indexes, progress)
+    return Snapshot.of(nodes, edges)
+
+
+def patch_snapshot(graph: Graph, snapshot: Snapshot, changed: Mapping[str, Sequence[Any]]) -> Snapshot:
+    """What a fresh export would give, if `changed` has all the keys of each subject that changed since."""
+    for node in NODES:
+        if keys := changed.get(node.subject):
+            snapshot = with_nodes(snapshot, node.subject, keys, _some_nodes(graph, node, keys))
+    indexes = _indexes(snapshot.nodes)
+    for link in LINKS:
+        if keys := changed.get(link.subject):
+            place = _place(link, keys, indexes)
+            for relation, fresh in _edges(graph, link, link.anchor, keys, indexes, silent).items():
+                snapshot = with_edges(snapshot, relation, fresh, **place)
+    return Snapshot.of(snapshot.nodes, snapshot.edges)
+
+
+def _all_nodes(graph: Graph, node: Node) -> pd.DataFrame:
+    return _node_frame(node, node_pages(graph, node, NODE_COLUMNS[node.subject], NODE_PAGE))
+
+
+def _some_nodes(graph: Graph, node: Node, keys: Sequence[str]) -> pd.DataFrame:
+    query = cypher.read_nodes(node, NODE_COLUMNS[node.subject])
+    return _node_frame(node, (read_rows(graph, query, keys=page) for page in pages(keys, NODE_PAGE)))
+
+
+def _node_frame(node: Node, row_pages: Iterable[list[Row]]) -> pd.DataFrame:
+    names = list(NODE_COLUMNS[node.subject])
+    frames = [pd.DataFrame(rows, columns=["id", *names], dtype=object) for rows in row_pages]
+    frame = pd.concat(frames) if frames else pd.DataFrame(columns=["id", *names])
+    frame = frame.assign(**{name: _plain(frame[name].to_numpy(), node.properties[name]) for name in names})
+    return frame.astype({"id": str}).set_index("id").sort_index()
+
+
+def _edges(
+    graph: Graph, link: Link, anchor: Anchor, keys: Sequence[Any], indexes: Indexes, progress: Progress
+) -> dict[Relation, pd.DataFrame]:
+    key_pages = pages(keys, LINK_PAGE) or [[]]
+    pool = ThreadPoolExecutor(READERS)
+    try:
+        read = pool.map(partial(_edge_page, graph, link, anchor, indexes), key_pages)
+        found = list(
+            progress(read, f"Exporting {link.title}", len(key_pages)) if len(key_pages) > 1 else read
+        )
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return {
+        Relation(link.source.subject, kind.lower(), link.target.subject): in_order(
+            [page[kind] for page in found]
+        )
+        for kind in link.types
+    }
+
+
+def _edge_page(
+    graph: Graph, link: Link, anchor: Anchor, indexes: Indexes, keys: Sequence[Any]
+) -> dict[str, pd.DataFrame]:
+    rows = read_rows(graph, cypher.read_links(link, anchor), keys=keys)
+    sources, targets, types, *values = np.array(rows, dtype=object).reshape(-1, 3 + len(link.properties)).T
+    columns = {
+        "source": _look_up(indexes[link.source.subject], sources),
+        "target": _look_up(indexes[link.target.subject], targets),
+        "first_at": np.nan,
+    }
+    columns |= {
+        name: _plain(column, kind)
+        for column, (name, kind) in zip(values, link.properties.items(), strict=True)
+    }
+    is_known = (columns["source"] >= 0) & (columns["target"] >= 0)
+    return {kind: pd.DataFrame(columns)[is_known & (types == kind)] for kind in link.types}
+
+
+def _place(link: Link, keys: Sequence[Any], indexes: Indexes) -> dict[str, np.ndarray]:
+    ids = (
+        dict(zip(("source", "target"), zip(*keys, strict=True), strict=True))
+        if link.anchor == "pair"
+        else {link.anchor: keys}
+    )
+    return {end: _look_up(indexes[getattr(link, end).subject], ids[end]) for end in ids}
+
+
+def _indexes(nodes: Mapping[str, pd.DataFrame]) -> Indexes:
+    indexes = {kind: frame.index.astype(object) for kind, frame in nodes.items()}
+    for index in indexes.values():
+        _look_up(index, index[:1])  # pandas builds its hash table on first use, which is not safe in threads
+    return indexes
+
+
+def _look_up(index: pd.Index, ids: Any) -> np.ndarray:
+    return index.get_indexer(pd.Index(ids, dtype=object)).astype(np.int32)
+
+
+def _plain(column: np.ndarray, kind: type) -> Any:
+    """Times as seconds, and a list as one item on each line."""
+    if kind is datetime:
+        return column.astype(float) / 1e6
+    if kind is list:
+        return ["\n".join(items or ()) for items in column]
+    return column.astype(np.int32) if kind is int else column

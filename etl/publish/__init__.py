@@ -1,0 +1,6 @@
+"""Writing the lists to the graph."""
+
+from .lists import Published, publish_lists, read_lists, record_release
+from .tolerance import changed_lists
+
+__all__ = ["Published", "changed_lists", "publish_lists", "read_lists", "record_release"]

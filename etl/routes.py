@@ -1,0 +1,45 @@
+"""ROUTED_TO: the requests that ask an expert to answer a question."""
+
+from datetime import datetime
+
+import pandas as pd
+
+from ..gnn.data.lists import EXPERT_COLUMNS
+from .graph import Graph
+from .pages import pages, read_rows
+
+# The same conditions as in the shipped queries `experts` and `open_requests`.
+IS_WANTED = """
+q.status = 'published' AND NOT EXISTS { (q)<-[:ANSWERED]-() }
+AND d.routable AND toLower(coalesce(d.status, '')) <> 'deactivated'
+AND NOT EXISTS { (d)-[:DISMISSED|AUTHORED]->(q) }"""
+
+ROUTES = "MATCH (q:Question)-[r:ROUTED_TO]->(d:Doctor)"
+CLOSE = f"{ROUTES} WHERE NOT (r.expires_at > $now AND {IS_WANTED}) DELETE r RETURN count(r)"
+
+WRITE = f"""
+UNWIND $rows AS row
+MATCH (q:Question {{id: row.question_id}}) MATCH (d:Doctor {{id: row.doctor_id}})
+WITH row, q, d WHERE {IS_WANTED}
+MERGE (q)-[r:ROUTED_TO]->(d)
+ON CREATE SET r = row {{.score, .rank, .reason, .reason_id, release: $release,
+                       routed_at: $routed_at, expires_at: $expires_at}}"""
+
+
+def close_routes(graph: Graph, now: datetime) -> int:
+    """Delete the routes that have ended, and give their number."""
+    return graph.write(CLOSE, now=now)[0][0]
+
+
+def open_routes(graph: Graph) -> pd.DataFrame:
+    rows = read_rows(graph, f"{ROUTES} RETURN collect([q.id, d.id, r.rank])")
+    return pd.DataFrame(rows, columns=["question_id", "doctor_id", "rank"]).astype({"rank": int})
+
+
+def write_routes(
+    graph: Graph, rows: pd.DataFrame, release: int, routed_at: datetime, expires_at: datetime
+) -> None:
+    """Add routes. One that is open already keeps its times, and one that would have ended is left out."""
+    rows = rows[EXPERT_COLUMNS].astype(object)
+    for batch in pages(rows.where(rows.notna(), None).to_dict("records"), 5_000):
+        graph.write(WRITE, rows=batch, release=release, routed_at=routed_at, expires_at=expires_at)

@@ -1,0 +1,51 @@
+"""Replacing parts of a snapshot. Nodes stay sorted by id and edges by their ends, as in a fresh export."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from .relations import Relation
+from .snapshot import Snapshot, ends
+
+
+def with_nodes(snapshot: Snapshot, kind: str, ids: Sequence[str], fresh: pd.DataFrame) -> Snapshot:
+    """Replace the nodes `ids` by `fresh`. One that is not in `fresh` is gone, and takes its edges along."""
+    old, fresh = snapshot.nodes[kind], Snapshot.of({kind: fresh}, {}).nodes[kind]
+    new = pd.concat([old[~old.index.isin(ids)], fresh]).sort_index()
+    if new.index.equals(old.index):
+        return replace(snapshot, nodes={**snapshot.nodes, kind: new})
+    moved_to = new.index.get_indexer(old.index).astype(np.int32)
+    edges = {
+        relation: _renumbered(relation, frame, kind, moved_to) for relation, frame in snapshot.edges.items()
+    }
+    return replace(snapshot, nodes={**snapshot.nodes, kind: new}, edges=edges)
+
+
+def with_edges(snapshot: Snapshot, relation: Relation, fresh: pd.DataFrame, **at: np.ndarray) -> Snapshot:
+    """Replace by `fresh` the edges at some `source` or `target` indexes; given both, at those pairs."""
+    old = snapshot.edges[relation]
+    if len(at) == 2:
+        is_stale = pd.Series(_pair_codes(*ends(old))).isin(_pair_codes(at["source"], at["target"]))
+    else:
+        ((end, indexes),) = at.items()
+        is_stale = old[end].isin(indexes)
+    return replace(snapshot, edges={**snapshot.edges, relation: in_order([old[~is_stale.to_numpy()], fresh])})
+
+
+def in_order(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    edges = pd.concat(frames, ignore_index=True)
+    return edges.take(np.argsort(_pair_codes(*ends(edges)), kind="stable")).reset_index(drop=True)
+
+
+def _pair_codes(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return sources.astype(np.int64) << 32 | targets  # negative, and so no edge's, if either end is unknown
+
+
+def _renumbered(relation: Relation, edges: pd.DataFrame, kind: str, moved_to: np.ndarray) -> pd.DataFrame:
+    for end in ("source", "target"):
+        if getattr(relation, end) == kind:
+            edges = edges.assign(**{end: moved_to[edges[end].to_numpy()]})
+            edges = edges[edges[end] >= 0].reset_index(drop=True)
+    return edges

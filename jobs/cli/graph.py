@@ -1,0 +1,106 @@
+"""Commands that fill the graph from Postgres, check it, and export it."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import JobError
+from .output import open_site, say
+
+app = typer.Typer()
+
+
+def _moment(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("write it as 2025-03-31 or 2025-03-31T14:00+02:00") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+@app.command(rich_help_panel="Data")
+def sync(
+    full: Annotated[
+        bool, typer.Option("--full", help="Compare everything, and repair what differs.")
+    ] = False,
+) -> None:
+    """Carry what has changed in Postgres to Neo4j."""
+    from ..runs import recorded
+    from ..sync import sync_site
+
+    with open_site() as site, recorded(site, "sync") as run, run.stage("sync"):
+        synced = sync_site(site, full)
+        run.details.update(changes=synced.changes, written=synced.written, full=synced.was_full)
+    written = (
+        f"{synced.written:,} nodes and relationships written or deleted"
+        if synced.written
+        else "nothing to write"
+    )
+    say(f"{'Full sync' if synced.was_full else 'Sync'} done: {written}.")
+
+
+@app.command(rich_help_panel="Data")
+def check(
+    sync: Annotated[
+        bool,
+        typer.Option("--sync", help="Sync first, as of the same moment: for a site that is being written."),
+    ] = False,
+) -> None:
+    """Compare Neo4j with Postgres, properties included. Exits 1, and says where, if they differ."""
+    from ..runs import recorded
+    from ..sync import check_site
+
+    with open_site() as site, recorded(site, "check") as run, run.stage("check"):
+        report = check_site(site, sync)
+        run.details["differences"] = report.counts.total()
+        say("\n".join(report.lines()) or "The graph equals the tables.")
+        if report.counts and report.waiting:
+            raise JobError(
+                "The graph differs from Postgres, and changes are waiting; run `mednet check --sync`."
+            )
+        if report.counts:
+            raise JobError("The graph differs from Postgres; `mednet sync --full` repairs it.")
+
+
+@app.command(rich_help_panel="Data")
+def export(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", file_okay=False, help="Where to write the snapshot.")
+    ],
+    specialty: Annotated[
+        list[str] | None,
+        typer.Option(help="Only doctors of this specialty or subspecialty. Can be repeated."),
+    ] = None,
+    topic: Annotated[
+        list[str] | None, typer.Option(help="Only questions on this topic. Can be repeated.")
+    ] = None,
+    since: Annotated[
+        float | None,
+        typer.Option(parser=_moment, metavar="TIME", help="Only activity from this time on (UTC)."),
+    ] = None,
+    until: Annotated[
+        float | None,
+        typer.Option(parser=_moment, metavar="TIME", help="Only what was known at this time (UTC)."),
+    ] = None,
+) -> None:
+    """Write the graph, or a part of it, as a snapshot for PyTorch Geometric."""
+    from ...etl.export import export_graph
+    from ...gnn.data.storage import SNAPSHOT, write_snapshot
+    from ...gnn.data.subgraph import subgraph
+    from ..locks import locked
+
+    if since is not None and until is not None and since > until:
+        raise typer.BadParameter("--since is later than --until")
+    SNAPSHOT.check_replaceable(folder)
+    with open_site() as site, locked(site, "graph"):
+        whole = export_graph(site.graph, site.progress)
+    if whole.doctors.empty and whole.questions.empty:
+        raise JobError("The graph is empty; run `mednet import PATH`, then `mednet sync`.")
+    snapshot = subgraph(whole, specialty or (), topic or (), since, until)
+    if snapshot.doctors.empty and snapshot.questions.empty:
+        raise JobError("Nothing in the graph meets all of those conditions; widen them.")
+    write_snapshot(snapshot, folder)
+    nodes = ", ".join(f"{len(frame):,} {kind}s" for kind, frame in snapshot.nodes.items())
+    say(f"{folder}: {nodes} and {sum(map(len, snapshot.edges.values())):,} edges")

@@ -1,0 +1,107 @@
+import pandas as pd
+import pytest
+
+from mednet.etl.publish import Published, publish_lists, read_lists, record_release
+from mednet.etl.publish import lists as publishing
+from mednet.gnn.data.lists import LIST_COLUMNS, Lists
+from mednet.jobs.sync import sync_site
+from mednet.schema.queries import query
+from support.graphs import AWKWARD, day, event, fill, joined, lists
+from support.rows import insert, sql
+
+MANY = [f"q{number}" for number in range(12)]
+
+
+@pytest.fixture(autouse=True)
+def synced(site):
+    fill(site)
+    insert(site, "questions", [{"id": id, "created_at": day(1)} for id in MANY])
+    sync_site(site)
+
+
+def feed(site, doctor, task="view"):
+    return [
+        (row["id"], row["release"]) for row in site.graph.read(query("feed"), doctor=doctor, task=task, k=20)
+    ]
+
+
+def test_what_is_published_is_read_back(site):
+    rows = [
+        (AWKWARD, "answer", 1, "open", 0.125, "topic", AWKWARD),
+        (AWKWARD, "view", 1, "quiet", 0.5, "fallback", None),
+        ("cy", "view", 1, AWKWARD, 0.25, "trending", None),
+    ]
+    batch = Lists(["cy", AWKWARD, "ann"], pd.DataFrame(rows, columns=LIST_COLUMNS))
+    assert publish_lists(site.graph, [batch], 1, 0) == Published(written=3, unchanged=0)
+    assert list(read_lists(site.graph, batch.doctor_ids).itertuples(index=False)) == rows
+    assert publish_lists(site.graph, [batch], 2, 0) == Published(written=0, unchanged=3)
+    assert read_lists(site.graph, []).empty
+
+
+def test_only_lists_that_changed_get_the_new_release(site, monkeypatch):
+    monkeypatch.setattr(publishing, "COMPARED_TOGETHER", 2)
+    first = lists(ann_view=MANY[:3], ann_answer=["q1"], bob_view=["q1"], cy_view=["q1"], cy_answer=["q2"])
+    publish_lists(site.graph, first, 1, 0.1)
+    second = lists(ann_view=["q2", "q5"], ann_answer=["q1"], bob_view=[], cy_view=["q3"])
+    assert publish_lists(site.graph, second, 2, 0.1) == Published(written=4, unchanged=1)
+    assert feed(site, "ann") == [("q2", 2), ("q5", 2)]
+    assert feed(site, "ann", "answer") == [("q1", 1)]
+    assert feed(site, "cy") == [("q3", 2)]
+    assert len(joined(site, "RECOMMENDED")) == 4
+
+
+@pytest.mark.parametrize(
+    ("change", "rewritten"),
+    [
+        ("SELECT 1", set()),
+        ("INSERT INTO mednet.activity VALUES ('cy', 'q9', 'view', now())", {"view"}),
+        ("INSERT INTO mednet.activity VALUES ('cy', 'q9', 'answer', now())", {"view", "answer"}),
+        ("INSERT INTO mednet.activity VALUES ('cy', 'q9', 'dismiss', now())", {"view", "answer"}),
+        ("UPDATE mednet.questions SET status = 'closed' WHERE id = 'q9'", {"answer"}),
+        ("UPDATE mednet.questions SET status = 'removed' WHERE id = 'q9'", {"view", "answer"}),
+        ("UPDATE mednet.questions SET author_id = 'cy' WHERE id = 'q9'", {"view", "answer"}),
+        (
+            "UPDATE mednet.questions SET author_id = 'cy', is_anonymous = true WHERE id = 'q9'",
+            {"view", "answer"},
+        ),
+    ],
+)
+def test_a_small_change_is_written_only_if_a_question_has_become_ineligible(site, change, rewritten):
+    publish_lists(site.graph, lists(cy_view=MANY[:10], cy_answer=MANY[:10]), 1, 0.1)
+    sql(site, change)
+    sync_site(site)
+    fresh = [*MANY[:9], "q10"]
+    publish_lists(site.graph, lists(cy_view=fresh, cy_answer=fresh), 2, 0.1)
+    assert {task for task in ("view", "answer") if feed(site, "cy", task)[-1] == ("q10", 2)} == rewritten
+
+
+def test_a_failure_leaves_both_of_a_doctors_lists_as_they_were(site):
+    publish_lists(site.graph, lists(cy_view=["q1"], cy_answer=["q1"]), 1, 0)
+    [broken] = lists(cy_view=["q2"], cy_answer=["q2"])
+    broken.rows["reason_id"] = [None, {"not": "storable"}]
+    with pytest.raises(Exception, match="Property values"):
+        publish_lists(site.graph, [broken], 2, 0.1)
+    assert feed(site, "cy") == feed(site, "cy", "answer") == [("q1", 1)]
+
+
+def test_a_doctor_deactivated_since_the_ranking_gets_nothing(site):
+    sql(site, "UPDATE mednet.doctors SET status = 'Deactivated' WHERE id = 'cy'")
+    sync_site(site)
+    publish_lists(site.graph, lists(cy_view=["q1"], ann_view=["q1"]), 1, 0)
+    assert joined(site, "RECOMMENDED") == [("ann", "q1")]
+
+
+def test_the_feed_drops_what_was_viewed_since(site):
+    publish_lists(site.graph, lists(cy_view=["q1", "q2"]), 1, 0)
+    insert(site, "activity", [event("cy", "q1", "save")])
+    sync_site(site)
+    assert feed(site, "cy") == [("q2", 1)]
+
+
+def test_a_release_is_recorded_once(site):
+    for _ in range(2):
+        record_release(site.graph, 3, "hybrid", 7.0)
+    [found] = site.graph.read(
+        "MATCH (r:Release) RETURN r.id, r.model, r.horizon_days, r.published_at <= datetime()"
+    )
+    assert tuple(found) == (3, "hybrid", 7.0, True)

@@ -1,0 +1,50 @@
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from mednet.etl.errors import EtlError
+from mednet.schema.errors import SchemaError
+from mednet.schema.migrate import migrate_postgres
+from mednet.schema.tables import SCHEMA, metadata
+from support.rows import sql
+
+CONSTRAINTS = """
+    SELECT conrelid::regclass::text, pg_get_constraintdef(oid) FROM pg_constraint
+    WHERE connamespace = 'mednet'::regnamespace AND conrelid::regclass::text NOT LIKE '%alembic%'"""
+
+
+def test_migrations_produce_the_declared_tables(site):
+    options = {
+        "include_schemas": True,
+        "include_name": lambda name, kind, _: kind != "schema" or name == SCHEMA,
+        "version_table_schema": SCHEMA,
+        "compare_server_default": True,
+    }
+    with site.engine.connect() as connection:
+        connection.execute(text("SET LOCAL search_path = public"))
+        connection.dialect.default_schema_name = "public"
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
+
+
+def test_migrations_produce_the_declared_constraints(site):
+    migrated = set(sql(site, CONSTRAINTS))
+    sql(site, "DROP SCHEMA mednet CASCADE; CREATE SCHEMA mednet")
+    metadata.create_all(site.engine)
+    assert migrated == set(sql(site, CONSTRAINTS))
+    assert any(definition.startswith("CHECK") for _, definition in migrated)
+
+
+def test_migrating_again_keeps_the_rows(site):
+    sql(site, "INSERT INTO mednet.doctors (id) VALUES ('ann')")
+    site.migrate()
+    assert sql(site, "SELECT id FROM mednet.doctors") == [("ann",)]
+
+
+def test_stores_from_a_later_release_are_refused(site):
+    sql(site, "UPDATE mednet.alembic_version SET version_num = '9999'")
+    site.graph.write("CREATE (:MednetState {format: 99})")
+    with pytest.raises(SchemaError, match="upgrade mednet-graph"):
+        migrate_postgres(site.engine)
+    with pytest.raises(EtlError, match="upgrade mednet-graph"):
+        site.graph.migrate()
