@@ -15,6 +15,9 @@ from .base import Model
 DEFAULT_MODEL = "hybrid"
 MODELS = {
     "hybrid": "..models.hybrid.model:Hybrid",
+    "sage-two-stage": "..models.graph.sage:TwoStageSage",
+    "sage-single-stage": "..models.graph.sage:SingleStageSage",
+    "rgcn": "..models.graph.rgcn:Rgcn",
     "popularity": "..baselines.popularity:Popularity",
     "specialty-popularity": "..baselines.popularity:SpecialtyPopularity",
     "item-knn": "..baselines.neighbours:ItemKnn",

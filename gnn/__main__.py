@@ -1,0 +1,21 @@
+"""`python -m mednet.gnn`: the models' commands for `torchrun`, and for machines without the databases."""
+
+import logging
+import os
+import sys
+
+from .commands import Commands
+from .errors import GnnError
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger(__package__).setLevel("INFO" if os.environ.get("RANK", "0") == "0" else "ERROR")
+    try:
+        Commands().app()(prog_name="python -m mednet.gnn")
+    except (GnnError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The study's graph models: two GraphSAGE variants and R-GCN."""

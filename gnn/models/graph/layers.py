@@ -1,0 +1,80 @@
+"""The convolution of all graph models, and the stack of them."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ...data.relations import Relation
+from ...training.graph import both_ways, node_kinds
+from ...training.sampling import Block
+
+Features = dict[str, Tensor]
+
+
+class RelationalConv(nn.Module):
+    """x'[v] = W[kind of v] x[v] + b + the sum over relations r of W[r] mean(x[u] for u in N_r(v)).
+
+    With one relation each way this is GraphSAGE (Hamilton et al., 2017); with several it is R-GCN
+    (Schlichtkrull et al., 2018). Edge weights weight the mean. Shapes are [nodes, width], by kind.
+    """
+
+    def __init__(self, relations: Sequence[Relation], width: int) -> None:
+        super().__init__()
+        self.own = nn.ModuleDict({kind: nn.Linear(width, width) for kind in node_kinds(relations)})
+        self.neighbours = nn.ModuleDict(
+            {"-".join(relation): nn.Linear(width, width, bias=False) for relation in both_ways(relations)}
+        )
+
+    def forward(self, x: Features, block: Block) -> Features:
+        out = {kind: self.own[kind](_first(x[kind], count)) for kind, count in block.targets.items()}
+        for relation, edges in block.edges.items():
+            linear, sources = self.neighbours["-".join(relation)], x[relation.source]
+            # The two steps commute, so the dense one runs on the side that has fewer nodes.
+            if len(sources) < block.targets[relation.target]:
+                out[relation.target] += edges.mean(linear(sources))
+            else:
+                out[relation.target] += linear(edges.mean(sources))
+        return out
+
+
+class Encoder(nn.Module):
+    """Convolutions with ReLU and dropout between them. With `skip`, the sum of all their outputs."""
+
+    def __init__(
+        self, relations: Sequence[Relation], width: int, layers: int, dropout: float, skip: bool
+    ) -> None:
+        super().__init__()
+        self.convs = nn.ModuleList(RelationalConv(relations, width) for _ in range(layers))
+        self.dropout, self.skip = dropout, skip
+
+    def forward(self, x: Features, blocks: Sequence[Block]) -> Features:
+        outputs = []
+        for depth, block in enumerate(blocks):
+            x = self.layer(depth, x, block)
+            outputs.append({kind: _first(x[kind], count) for kind, count in blocks[-1].targets.items()})
+        return self.combine(outputs)
+
+    def layer(self, depth: int, x: Features, block: Block) -> Features:
+        return self.convs[depth]({k: self._between(each) for k, each in x.items()} if depth else x, block)
+
+    def combine(self, outputs: Sequence[Features]) -> Features:
+        """Unit vectors for doctors and questions, from each layer's output for them."""
+        outputs = outputs if self.skip else outputs[-1:]
+        return {
+            kind: nn.functional.normalize(sum((x[kind] for x in outputs[1:]), outputs[0][kind]).float())
+            for kind in ("doctor", "question")
+        }
+
+    def _between(self, x: Tensor) -> Tensor:
+        if not self.training or not self.dropout:
+            return x.relu()
+        # One random byte per unit: several times cheaper than torch's dropout on a CPU.
+        words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device).random_(-(2**63), None)
+        cut = min(round(self.dropout * 256), 255)
+        kept = words.view(torch.uint8)[: x.numel()].view(x.shape) >= cut
+        return x.mul(256 / (256 - cut)).masked_fill_(~kept, 0).relu_()
+
+
+def _first(x: Tensor, count: int) -> Tensor:
+    return x if count == len(x) else x[:count]  # a slice costs a whole zeroed tensor in the backward pass

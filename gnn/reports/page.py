@@ -1,0 +1,53 @@
+"""Writes a report's folder: report.html, and a CSV file for each table."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import pandas as pd
+from bokeh.embed import components
+from bokeh.resources import Resources
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..data.snapshot import Snapshot
+from ..study.comparison import BASELINES
+from ..study.results import Tables
+from .sections import sections
+
+PAGE = "report.html"
+
+
+def write_report(
+    folder: Path, title: str, method: Sequence[str], tables: Tables, featured: Collection[str]
+) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table in tables.items():
+        if name != "cases":
+            table.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
+    parts = list(sections(tables, featured))
+    script, plots = components({part.title: part.plot for part in parts if part.plot is not None})
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
+    )
+    templates.filters["cell"] = _cell
+    page = templates.get_template("page.html").render(
+        title=title,
+        method=method,
+        sections=parts,
+        plots=plots,
+        baselines=BASELINES,
+        scripts=Resources(mode="inline", components=["bokeh"]).render_js() + script,
+    )
+    (folder / PAGE).write_text(page, encoding="utf-8")
+    return folder / PAGE
+
+
+def size_of(snapshot: Snapshot) -> str:
+    edges = sum(map(len, snapshot.edges.values()))
+    doctors, questions = len(snapshot.doctors), len(snapshot.questions)
+    return f"The snapshot has {doctors:,} doctors, {questions:,} questions and {edges:,} edges."
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "" if pd.isna(value) else f"{value:.4f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

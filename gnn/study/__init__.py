@@ -1,0 +1,1 @@
+"""Models side by side on one snapshot: an evaluation, and the study's experiments."""
