@@ -13,6 +13,7 @@ from ..progress import Progress, silent
 from .dumps import is_dump, opened_dump
 from .folder import folder_sources
 from .loading import load
+from .mapping import MappedSite
 from .options import DateOrder, ImportOptions
 from .refusals import check_target
 from .report import ImportReport
@@ -33,16 +34,20 @@ def import_path(
     """
     if not path.exists():
         raise EtlError(f"{path} does not exist; give a folder of tables, a .7z dump or a .toml mapping.")
-    try:
-        check_target(options.bad_rows)
-        with _transaction(engine) as connection:
-            return _importer_for(path)(connection, path, options, progress)
-    except OSError as error:
-        raise EtlError(f"Cannot read {error.filename or path} ({error.strerror}); check the path.") from error
+    check_target(options.bad_rows)
+    with _transaction(engine) as connection:
+        if path.suffix.lower() == ".toml":
+            return _import_mapping(connection, path, options, progress)
+        if is_dump(path):
+            return _import_dump(connection, path, options, progress)
+        return _import_folder(connection, path, options, progress)
 
 
-def _importer_for(path: Path):  # noqa: ANN202
-    return _import_dump if is_dump(path) else _import_folder
+def _import_mapping(
+    connection: psycopg.Connection, path: Path, options: ImportOptions, progress: Progress
+) -> ImportReport:
+    with MappedSite(connection, path, options) as site:
+        return load(connection, site.sources(), options, progress)
 
 
 def _import_folder(
@@ -72,10 +77,8 @@ def _transaction(engine: Engine) -> Iterator[psycopg.Connection]:
         outer.exec_driver_sql("SET LOCAL work_mem = '128MB'")
         try:
             yield cast(psycopg.Connection, outer.connection.driver_connection)
-        except psycopg.Error as error:
-            is_old = isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.InvalidSchemaName)
-            remedy = "run `mednet migrate` first" if is_old else "mend that and run it again"
-            cause = error.diag.message_primary or str(error).splitlines()[0]
+        except psycopg.IntegrityError as error:
             raise EtlError(
-                f"Postgres stopped the import ({cause}). Nothing was imported; {remedy}."
+                f"Postgres refused a row ({error.diag.message_primary}). Nothing was imported; "
+                "if the site deleted rows meanwhile, run the import again."
             ) from error

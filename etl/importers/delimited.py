@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 
@@ -54,15 +55,15 @@ def _find_header(path: Path, wanted: Wanted, encoding: str) -> _Header:
 
 
 def _lines(path: Path, encoding: str) -> Generator[str]:
-    open_text = gzip.open if path.suffix.lower() == ".gz" else open
+    is_packed = path.suffix.lower() == ".gz"
     unpacked, next_check = 0, HARMLESS_BYTES
     try:
-        with open_text(path, "rt", encoding=encoding) as file:
+        with path.open("rb") as raw, TextIOWrapper(gzip.open(raw) if is_packed else raw, encoding) as file:
             for number, line in enumerate(iter(partial(file.readline, LINE_CHARACTERS), ""), 1):
                 if len(line) == LINE_CHARACTERS:
                     raise EtlError(_too_long(path, number))
-                if (unpacked := unpacked + len(line)) > next_check and open_text is gzip.open:
-                    check_unpacked_size(path.name, unpacked, path.stat().st_size)
+                if is_packed and (unpacked := unpacked + len(line)) > next_check:
+                    check_unpacked_size(path.name, unpacked, raw.tell())
                     next_check += HARMLESS_BYTES
                 yield line
     except UnicodeError as error:

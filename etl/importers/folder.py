@@ -22,6 +22,8 @@ def table_named_by(path: Path) -> Table | None:
 
 
 def file_source(path: Path, table: Table, wanted: Wanted, options: ImportOptions) -> Source:
+    if not path.is_file():
+        raise EtlError(f"{path} does not exist or is not a file; correct its name.")
     source_of = parquet_source if path.suffix.lower() == ".parquet" else delimited_source
     return source_of(path, table, wanted, options)
 

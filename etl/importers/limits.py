@@ -7,7 +7,7 @@ LINE_CHARACTERS = 2 * FIELD_CHARACTERS
 ID_BYTES = 1000  # two of them must fit into one entry of a Postgres index
 UNPACKED_BYTES = 200 * 10**9
 # Real tables shrink 3 to 30 times. Small files may shrink more, and do no harm.
-PACKING_RATIO, HARMLESS_BYTES = 200, 50 * 10**6
+PACKING_RATIO, HARMLESS_BYTES = 200, 20 * 10**6
 
 
 def check_unpacked_size(name: str, unpacked: int, packed: int) -> None:

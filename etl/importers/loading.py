@@ -8,6 +8,7 @@ from ...schema.tables import SITE_TABLES
 from ..errors import EtlError
 from ..progress import Progress
 from .checks import check, drop_erased
+from .first_load import constraints_last
 from .options import ImportOptions
 from .refusals import Refusals
 from .report import ImportReport, TableCounts
@@ -35,8 +36,9 @@ def load(
         report.notes += refusals.settle()
         report.set_aside = refusals.count
     _delete_gone_rows(connection, everything, options, report)
-    for staged in progress(everything, "Writing tables", len(everything)):
-        _write(connection, staged, report.tables[staged.source.table.name])
+    with constraints_last(connection, sum(staged.rows for staged in everything)):
+        for staged in progress(everything, "Writing tables", len(everything)):
+            _write(connection, staged, report.tables[staged.source.table.name])
     return report
 
 

@@ -27,7 +27,7 @@ def papers_in(markup: str) -> set[str]:
         *(f"arxiv:{m['new'] or m['archive'] + '/' + m['old']}" for m in _ARXIV.finditer(text)),
         *(f"pmid:{number}" for number in _PUBMED.findall(text)),
         *(f"pmc:{number}" for number in _PUBMED_CENTRAL.findall(text)),
-        *(f"doi:{doi}" for doi in dois if "/" in doi and not doi.startswith("10.48550/arxiv")),
+        *(f"doi:{doi}" for doi in dois if _is_paper(doi)),
     }
 
 
@@ -37,3 +37,8 @@ def _doi(text: str) -> str:
     while text.endswith(")") and text.count(")") > text.count("("):
         text = text[:-1].rstrip(".,;:!/*")
     return _PREPRINT_VERSION.sub(r"\1", _PAGE_OF_A_PAPER.sub("", text))
+
+
+def _is_paper(doi: str) -> bool:
+    """10.1234/2 is a fraction, and arXiv's DOIs are counted under their arXiv id."""
+    return len(doi.partition("/")[2]) > 2 and not doi.startswith("10.48550/arxiv")

@@ -16,7 +16,7 @@ _EPOCH = re.compile(r"(?P<seconds>\d{9,10}(\.\d+)?)|(?P<milliseconds>\d{13})")
 _COMPACT = re.compile(r"(\d{8})T(\d\d)(\d\d)(\d\d)?")
 _MOMENT = re.compile(
     r"(?P<day>.+?)(,?\s+(at\s+)?|T)(?P<hour>\d\d?):(?P<minute>\d\d)(:(?P<second>\d\d)([.,](?P<part>\d+))?)?"
-    r"\s*((?P<half>[ap])\.?m\b\.?)?\s*(?P<zone>.*?)(?P<year>\s\d{4})?",
+    r"( ?(?P<half>[ap])\.?m\b\.?)?(?P<zone>.*?)(?P<year> \d{4})?",
     re.IGNORECASE,
 )
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?)(\d\d)\2(\d\d)|(\d{4})([-/.])(\d\d?)\6(\d\d?)")
@@ -49,7 +49,7 @@ def parse_time(text: str, zone: tzinfo, order: Callable[[], DateOrder | None]) -
     spaced = _COMPACT.sub(lambda m: f"{m[1]} {m[2]}:{m[3]}:{m[4] or '00'}", " ".join(text.split()))
     parts = _MOMENT.fullmatch(spaced)
     if parts and parts["zone"]:
-        zone = _zone(parts["zone"])
+        zone = _zone(parts["zone"].strip())
     day = parts["day"] + (parts["year"] or "") if parts else spaced
     settled = order() if _YEAR_LAST.fullmatch(day) else None
     try:

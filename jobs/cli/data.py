@@ -1,5 +1,6 @@
 """Commands that put data into Postgres, or make some up."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -33,11 +34,14 @@ def import_(
 ) -> None:
     """Import tables, a Stack Exchange dump or another database into Postgres, in one transaction."""
     from ...etl.importers import DateOrder, ImportOptions, import_path
+    from ..runs import recorded
 
     order = DateOrder(dates) if dates else None
     options = ImportOptions(encoding, order, timezone, bad_rows, allow_deletes, full)
-    with open_site() as site:
+    with open_site() as site, recorded(site, "import") as run:
         report = import_path(site.engine, path, options, site.progress)
+        run.details["tables"] = {name: asdict(counts) for name, counts in report.tables.items()}
+        run.details["set_aside"] = report.set_aside
     say("\n".join(report.lines()))
 
 
@@ -58,3 +62,34 @@ def generate(
         counts = synthetic.generate(folder, scale, seed, progress)
     for table, rows in counts.items():
         say(f"{folder / table}.csv: {rows:,} synthetic rows")
+
+
+@app.command(rich_help_panel="Data")
+def keywords(
+    share: Annotated[
+        float, typer.Option(min=0, max=1, help="Of the questions with text, such as 0.03.")
+    ] = 1.0,
+    count: Annotated[int, typer.Option(min=1, max=50, help="The most keywords for one question.")] = 5,
+    model: Annotated[
+        str | None,
+        typer.Option(help="A language model: a name on the hub, or a folder.", show_default="TF-IDF"),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Chooses the questions.")] = 0,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Also redo questions that have keywords.")
+    ] = False,
+) -> None:
+    """Fill question_keywords from the questions' text."""
+    from ...etl.keywords import KeywordOptions, fill_keywords
+
+    with open_site() as site:
+        device = "cpu"
+        if model:
+            from ...gnn.devices import choose_device
+
+            device = str(choose_device(site.settings.device))
+        options = KeywordOptions(share, count, model, seed, replace, device)
+        filled = fill_keywords(site.engine, options, site.progress)
+    say(f"Wrote {filled.keywords:,} keywords for {filled.questions:,} questions.")
+    if filled.kept:
+        say(f"Kept the keywords that {filled.kept:,} questions had; --replace makes them anew.")

@@ -1,0 +1,39 @@
+"""A large import into an empty site, where keys and indexes are far cheaper made last than kept up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+
+from psycopg import Connection
+from psycopg.errors import InsufficientPrivilege, LockNotAvailable
+
+from ...schema.tables import SITE_TABLES
+
+LARGE_ROWS = 200_000
+_TABLES = [table.fullname for table in SITE_TABLES]
+
+
+@contextmanager
+def constraints_last(connection: Connection, rows: int) -> Iterator[None]:
+    """All within the import's transaction, so nobody ever sees the tables without their constraints."""
+    restoring = _take_off(connection) if rows >= LARGE_ROWS else []
+    yield
+    for statement in restoring:
+        connection.execute(statement.encode())
+
+
+def _take_off(connection: Connection) -> list[str]:
+    """This locks readers out until the commit, which only a site without rows can bear."""
+    has_rows = " OR ".join(f"EXISTS (TABLE {table})" for table in _TABLES)
+    if connection.execute(f"SELECT {has_rows}".encode()).fetchone() == (True,):
+        return []
+    query = files(__package__).joinpath("sql", "constraints.sql").read_bytes()
+    try:
+        with connection.transaction():
+            connection.execute(f"LOCK {', '.join(_TABLES)} NOWAIT".encode())
+            statements = connection.execute(query, {"tables": _TABLES}).fetchall()
+            for drop, _ in statements:
+                connection.execute(drop.encode())
+    except (InsufficientPrivilege, LockNotAvailable):  # not the tables' owner, or not alone
+        return []
+    return [restore for _, restore in statements]

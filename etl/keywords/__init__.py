@@ -1,0 +1,82 @@
+"""Keywords for a share of the questions, written to `question_keywords`."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+from sqlalchemy import Engine, TextClause, text
+
+from ..errors import EtlError
+from ..progress import Progress, silent
+
+__all__ = ["Filled", "KeywordOptions", "fill_keywords"]
+
+Extractor = Callable[[Sequence[str]], list[list[str]]]  # for each text, its keywords, the best first
+
+_QUESTIONS_PER_COMMIT = 64
+
+
+@dataclass(frozen=True)
+class KeywordOptions:
+    share: float = 1.0
+    count: int = 5
+    model: str | None = None  # a name on the model hub, or a folder; without one, TF-IDF
+    seed: int = 0
+    replace: bool = False
+    device: str = "cpu"
+
+
+@dataclass
+class Filled:
+    kept: int  # chosen questions that had keywords already
+    questions: int = 0
+    keywords: int = 0
+
+
+def fill_keywords(engine: Engine, options: KeywordOptions, progress: Progress = silent) -> Filled:
+    """Commits as it goes, so that a run that was stopped is finished by the next."""
+    with engine.connect() as connection:
+        questions = connection.execute(_statement("questions"), {"seed": str(options.seed)}).all()
+    if not questions:
+        raise EtlError("No question has a title or a body; import questions with text first.")
+    chosen = questions[: math.ceil(round(options.share * len(questions), 6))]
+    waiting = [question for question in chosen if options.replace or not question.has_keywords]
+    filled = Filled(kept=len(chosen) - len(waiting))
+    if waiting:
+        extract = _extractor(options, [question.text for question in questions])
+        starts = range(0, len(waiting), _QUESTIONS_PER_COMMIT)
+        for start in progress(starts, "Finding keywords", len(starts)):
+            ids, texts, _ = zip(*waiting[start : start + _QUESTIONS_PER_COMMIT], strict=True)
+            found = {
+                id: words[: options.count] for id, words in zip(ids, extract(texts), strict=True) if words
+            }
+            _store(engine, found)
+            filled.questions += len(found)
+            filled.keywords += sum(map(len, found.values()))
+    return filled
+
+
+def _extractor(options: KeywordOptions, corpus: list[str]) -> Extractor:
+    if options.model is None:
+        from .tfidf import TfidfKeywords
+
+        return TfidfKeywords(corpus)
+    try:
+        from .language import language_model
+    except ImportError as error:
+        raise EtlError(
+            'A language model needs the text extra; run `pip install ".[text]"`, or leave out --model.'
+        ) from error
+    return language_model(options.model, options.count, options.device)
+
+
+def _store(engine: Engine, found: dict[str, list[str]]) -> None:
+    ids = [id for id, words in found.items() for _ in words]
+    keywords = [word for words in found.values() for word in words]
+    with engine.begin() as connection:
+        connection.execute(_statement("store"), {"ids": ids, "keywords": keywords})
+
+
+def _statement(name: str) -> TextClause:
+    return text(files(__package__).joinpath(f"{name}.sql").read_text(encoding="utf-8"))

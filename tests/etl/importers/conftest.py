@@ -1,0 +1,1 @@
+from support.importing import importer, module_site  # noqa: F401

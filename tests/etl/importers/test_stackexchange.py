@@ -1,0 +1,136 @@
+from xml.sax.saxutils import quoteattr
+
+import py7zr
+import pytest
+
+from mednet.etl.importers import limits
+from mednet.etl.importers.papers import papers_in
+from support.importing import real_data, utc
+
+
+def xml(*rows):
+    lines = ["<row " + " ".join(f"{k}={quoteattr(str(v))}" for k, v in row.items()) + " />" for row in rows]
+    return '\ufeff<?xml version="1.0" encoding="utf-8"?>\n<rows>\n' + "\n".join(lines) + "\n</rows>"
+
+
+def at(day, hour=12):
+    return {"CreationDate": f"2020-01-{day:02}T{hour:02}:00:00.000"}
+
+
+TRIAL = '<a href="https://doi.org/10.1000/ABC">it</a>'
+DUMP = {
+    "Users.xml": xml(dict(Id=-1, **at(1)), dict(Id=1, DisplayName="Ana", **at(1)), dict(Id=2, **at(2))),
+    "Posts.xml": xml(
+        dict(Id=9, PostTypeId=2, ParentId=10, OwnerUserId=2, Body="doi:10.1000/abc.", **at(5)),
+        dict(Id=10, PostTypeId=1, OwnerUserId=1, Title="a < b?", Tags="<gout><c++>", **at(3))
+        | {"Body": f"<p>Is x &lt;y&gt;?</p><p>See {TRIAL}</p>"},
+        dict(Id=11, PostTypeId=1, OwnerUserId=404, Tags="|gout|diet|", ClosedDate="2020-02-01", **at(4)),
+        dict(Id=12, PostTypeId=2, ParentId=11, Body="PMID: 123", **at(6)),
+        dict(Id=13, PostTypeId=5, OwnerUserId=1, Body="PMID: 999", **at(6)),
+    ),
+    "Comments.xml": xml(dict(PostId=9, UserId=1, **at(7)), dict(PostId=13, UserId=1, **at(7))),
+    "Votes.xml": xml(dict(PostId=10, VoteTypeId=5, UserId=2, **at(3, 0)), dict(PostId=10, VoteTypeId=2)),
+}
+TABLES = {
+    "doctors": {
+        ("1", "Ana", None, None, "active", True, utc(2020, 1, 1, 12)),
+        ("2", None, None, None, "active", True, utc(2020, 1, 2, 12)),
+    },
+    "questions": {
+        ("10", "a < b?", "Is x <y>?\nSee it", "1", False, "published", utc(2020, 1, 3, 12)),
+        ("11", None, None, None, False, "closed", utc(2020, 1, 4, 12)),
+    },
+    "question_topics": {("10", "gout"), ("10", "c++"), ("11", "gout"), ("11", "diet")},
+    "publications": {("doi:10.1000/abc", None, None), ("pmid:123", None, None)},
+    "citations": {("10", "doi:10.1000/abc", utc(2020, 1, 3, 12)), ("11", "pmid:123", utc(2020, 1, 6, 12))},
+    "activity": {
+        ("2", "10", "answer", utc(2020, 1, 5, 12)),
+        ("1", "10", "comment", utc(2020, 1, 7, 12)),
+        ("2", "10", "save", utc(2020, 1, 3, 12)),
+    },
+}
+
+
+def packed(importer, files):
+    with py7zr.SevenZipFile(path := importer.scratch / "site.7z", "w") as archive:
+        archive.writeall(importer.write(files), "site")
+    return path
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_dump_becomes_our_tables(importer, is_packed):
+    report = importer.run(packed(importer, DUMP) if is_packed else DUMP)
+    assert importer.tables() == TABLES
+    assert report.notes == [
+        "The dump holds 2 questions and 2 answers.",
+        "Kept 1 question with no owner, without an author.",
+        "Left out 1 answer with no owner.",
+        "Left out 1 comment on no question of the dump.",
+    ]
+
+
+def test_a_dump_may_lack_comments_and_votes_but_not_users(importer):
+    assert "has no Users.xml" in importer.refusal({"Posts.xml": DUMP["Posts.xml"]})
+    report = importer.run({name.lower(): DUMP[name] for name in ("Users.xml", "Posts.xml")})
+    assert "The dump has no Votes.xml." in report.notes
+
+
+def test_a_damaged_dump_is_refused(importer):
+    assert "Votes.xml is not well-formed" in importer.refusal(DUMP | {"Votes.xml": DUMP["Votes.xml"][:-20]})
+    message = importer.refusal(DUMP | {"Comments.xml": xml(dict(PostId=9, UserId=1, CreationDate="x"))})
+    assert message.startswith("Comments.xml, line 3, column occurred_at: 'x'")
+    whole = (path := packed(importer, DUMP)).read_bytes()
+    for damaged in (b"", b"<html>", whole[:20], whole[:-30], whole[:100] + b"\xff" * 50 + whole[150:]):
+        path.write_bytes(damaged)
+        assert "site.7z cannot be unpacked" in importer.refusal(path)
+
+
+def test_an_archive_over_the_limit_is_refused(importer, monkeypatch):
+    monkeypatch.setattr(limits, "HARMLESS_BYTES", 10_000)
+    assert "unpacks to over" in importer.refusal(packed(importer, DUMP | {"Votes.xml": " " * 1_000_000}))
+
+
+@pytest.mark.parametrize(
+    ("paper", "spellings"),
+    {
+        "doi:10.1056/nejmoa1": [
+            "https://doi.org/10.1056/NEJMoa1",
+            '<a href="http://dx.doi.org/10.1056%2FNEJMoa1" rel="x">here</a>',
+            "https://www.nejm.org/doi/full/10.1056/NEJMoa1?query=x&amp;y#top",
+            "https://onlinelibrary.wiley.com/doi/10.1056/NEJMoa1/abstract;jsessionid=4F",
+            "https://link.springer.com/content/pdf/10.1056/NEJMoa1.pdf",
+            "<p>(see doi:10.1056/NEJMoa1).</p>",
+        ],
+        "doi:10.1016/s0140-6736(20)3-5": ["(https://doi.org/10.1016/S0140-6736(20)3-5)"],
+        "doi:10.1002/(sici)1(199)4:4<49::aid-p4>3.0.co;2-p": [
+            "doi.org/10.1002/(SICI)1(199)4:4%3C49::AID-P4%3E3.0.CO;2-P",
+            "10.1002/(SICI)1(199)4:4&lt;49::AID-P4&gt;3.0.CO;2-P",
+        ],
+        "doi:10.1101/2020.03.01.12": ["https://www.medrxiv.org/content/10.1101/2020.03.01.12v2.full.pdf"],
+        "pmid:123": ["pubmed.ncbi.nlm.nih.gov/123/", "http://www.ncbi.nlm.nih.gov/m/pubmed/123", "PMID 123."],
+        "pmc:45": ["www.ncbi.nlm.nih.gov/pmc/articles/PMC45/", "https://pmc.ncbi.nlm.nih.gov/articles/PMC45"],
+        "arxiv:1801.00862": [
+            "https://arxiv.org/abs/1801.00862v3",
+            "arxiv.org/pdf/1801.00862.pdf",
+            "arXiv:1801.00862",
+            "https://doi.org/10.48550/arXiv.1801.00862",
+        ],
+        "arxiv:math/0309136": ["https://arxiv.org/abs/math.GT/0309136", "arxiv.org/pdf/math/0309136v1.pdf"],
+    }.items(),
+)
+def test_one_paper_has_one_id(paper, spellings):
+    assert [papers_in(text) for text in spellings] == [{paper}] * len(spellings)
+
+
+def test_other_numbers_and_links_are_no_papers():
+    text = "110.1234/5, 10.1234/2 mg, arxiv.org/search/?q=1, ncbi.nlm.nih.gov/pubmed/?term=gout, 1801.00862"
+    assert papers_in(text) == set()
+
+
+def test_a_real_dump(importer):
+    report = importer.run(real_data("quantumcomputing.stackexchange.com.7z"))
+    tables = importer.tables()
+    assert (len(tables["doctors"]), len(tables["questions"])) == (3460, 612)
+    assert sum(kind == "answer" for _, _, kind, _ in tables["activity"]) == 1060 - 1
+    assert "Left out 1 answer, " in " ".join(report.notes)
+    assert len(tables["citations"]) > 700
