@@ -77,7 +77,7 @@ def _nearest_landmarks(
 
 
 def _beside(neighbours: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A spot among most of each node's neighbours [nodes, k, 2]; their mean could fall between communities."""
+    """A spot among most of a node's neighbours [nodes, k, 2]; their mean could fall between communities."""
     gaps = np.linalg.norm(neighbours[:, :, None] - neighbours[:, None], axis=3)
     from_medoid = gaps[np.arange(len(gaps)), gaps.sum(axis=2).argmin(axis=1)]
     close = from_medoid <= np.median(from_medoid, axis=1, keepdims=True)

@@ -8,7 +8,7 @@ from ..site import Site
 
 
 def index_questions(site: Site, snapshot: Snapshot) -> None:
-    """Give each question the vector of its text and topics. All are written: TF-IDF's axes move with the data."""
+    """Give every question, old or new, the vector of its text: TF-IDF's axes move with the data."""
     if snapshot.questions.empty:
         return
     vectors = text_vectors(snapshot, site.settings.text_encoder, cache=site.home / "cache")

@@ -1,6 +1,8 @@
 """Commands for analysts."""
 
+from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import Annotated, Literal
 
 import typer
@@ -61,3 +63,30 @@ def atlas(
         made = make_atlas(site, request)
     say("\n".join(made.summary()))
     say(f"Wrote {page}{', and the communities to Neo4j' if write else ''}.")
+
+
+@app.command(rich_help_panel=PANEL)
+def browser(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On this machine; 0 takes a free one.")] = 7475,
+    launch: Annotated[bool, typer.Option("--open/--no-open", help="Start your web browser.")] = True,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", file_okay=False, help="Only write the kit's files there.")
+    ] = None,
+) -> None:
+    """Open Neo4j Browser with saved queries, a style sheet and a guide. Runs until Ctrl-C."""
+    import webbrowser
+
+    from ..atlas.browser.kit import kit_queries, save_kit
+    from ..atlas.browser.relay import Relay
+
+    with open_site() as site:
+        if save:
+            save_kit(kit_queries(site.graph), save)
+            return say(f"Wrote the kit to {save}; drop its .cypher and .grass files on Browser's window.")
+        relay, user = Relay(site, port), site.neo4j_login.user
+    with relay, suppress(KeyboardInterrupt):
+        say(f"Neo4j Browser, with the kit: {relay.url}")
+        say(f"Log in as {user}; `mednet env --json` shows the password. Ctrl-C when you are done.")
+        if launch:
+            Thread(target=webbrowser.open, args=[relay.url], daemon=True).start()  # it may wait for the page
+        relay.serve_forever()

@@ -1,0 +1,1 @@
+"""Neo4j Browser with the kit loaded."""
