@@ -13,6 +13,7 @@ from ..training.adjacency import multiply, to_torch
 
 ITERATIONS = 4
 OVERSAMPLING = 1.25
+TOPIC_WEIGHT = 0.5  # of a reader
 DAMPING = 2  # added to degrees, so that two nodes alone together do not take a whole direction
 
 
@@ -20,7 +21,7 @@ class Spectrum:
     """The degree-normalised matrix M of (doctors, then topics) x questions."""
 
     def __init__(self, views: sp.csr_array, topics: sp.csr_array, device: torch.device) -> None:
-        links = sp.csr_array(sp.vstack([views, topics.T], format="csr"))
+        links = sp.csr_array(sp.vstack([views, TOPIC_WEIGHT * topics.T], format="csr"))
         rows, columns = (sp.diags_array((links.sum(axis) + DAMPING) ** -0.5) for axis in (1, 0))
         matrix = sp.csr_array(rows @ links @ columns, dtype=np.float32)
         self._matrix, self._transposed = to_torch(matrix, device), to_torch(matrix.T.tocsr(), device)

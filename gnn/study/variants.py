@@ -34,7 +34,9 @@ TWO_LAYERS = _two_stage("stage 1 only, 2 layers", answer_epochs=0, layers=2)
 FOUR_LAYERS = _two_stage("stage 1 only, 4 layers", answer_epochs=0, layers=4)
 KEYWORDS = _two_stage("stage 1 only, keywords", answer_epochs=0, keywords=True)
 LINEAR = _two_stage("two-stage, linear decoder", decoder="linear")
-PLAIN = _two_stage("two-stage, categories only", skip=False, positions=False, activity=False)
+PLAIN = _two_stage(
+    "two-stage, categories only", skip=False, positions=False, activity=False, learning_rate=0.003
+)
 SINGLE_STAGE = Variant("single-stage", "sage-single-stage", {"keywords": False, "layers": 3})
 TRIPLET = Variant("rgcn, triplet", "rgcn", {"keywords": False, "objective": "triplet", "decoder": "dot"})
 EDGE_TYPE = Variant("rgcn, edge type", "rgcn", {"keywords": False, "objective": "edge-type"})

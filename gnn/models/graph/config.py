@@ -11,7 +11,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 class GraphConfig(ModelConfig):
     layers: PositiveInt = 3
-    width: PositiveInt = 128
+    width: PositiveInt = 160
     dropout: Share = 0.5
     skip: bool = True
     decoder: Literal["dot", "linear"] = "dot"
@@ -21,11 +21,11 @@ class GraphConfig(ModelConfig):
     positions: bool = True
     activity: bool = True
 
-    epochs: PositiveInt = 20
-    learning_rate: PositiveFloat = 0.003
+    epochs: PositiveInt = 15
+    learning_rate: PositiveFloat = 0.001
     weight_decay: NonNegativeFloat = 0.01
     halve_after: PositiveInt = 5
-    stop_after: PositiveInt = 10
+    stop_after: PositiveInt = 8
     negatives: PositiveInt = 1
     batch_size: PositiveInt = 131_072
     fanout: NonNegativeInt = 25

@@ -12,7 +12,7 @@ from ...training.adjacency import Adjacency
 from .config import GraphConfig
 from .layers import Encoder, Features
 
-SHARPNESS = 8.0  # turns a cosine into a logit
+SHARPNESS = 5.0  # turns a cosine into a logit
 CATEGORY_SCALE = 0.02
 ACTIVITY_WIDTH = 32
 

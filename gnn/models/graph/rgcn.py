@@ -24,6 +24,7 @@ class RgcnConfig(GraphConfig):
     width: PositiveInt = 64
     dropout: Share = 0.2
     epochs: PositiveInt = 5
+    learning_rate: PositiveFloat = 0.002
     fanout: NonNegativeInt = 10
     objective: Literal["triplet", "edge-type"] = "triplet"
     margin: PositiveFloat = 0.5

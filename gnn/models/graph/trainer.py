@@ -20,10 +20,8 @@ from .batches import TRAINING_FOLDS, Batch, Batches
 from .network import Ends, Network
 
 Loss = Callable[[Ends, Examples], Tensor]
-import os
-
-CAT = float(os.environ.get("CAT", 1))
-FAST = 5  # heads and categories are few or rarely touched, so they take larger steps
+# Multiples of the learning rate: a head has few weights, and a category is seldom touched.
+RATES = {"encoder": 1, "categories": 3, "heads": 10}
 
 log = logging.getLogger(__name__)
 
@@ -79,11 +77,12 @@ class Trainer:
         self.network.requires_grad_(False)
         for module in stage.trained:
             module.requires_grad_(True)
-        rate = self.config.learning_rate
         groups = [
-            {"params": list(self.network.encoder.parameters()), "lr": rate},
-            {"params": list(self.network.categories.parameters()), "lr": rate * CAT},
-            {"params": list(self.network.heads.parameters()), "lr": rate * FAST},
+            {
+                "params": self.network.get_submodule(part).parameters(),
+                "lr": self.config.learning_rate * factor,
+            }
+            for part, factor in RATES.items()
         ]
         return torch.optim.AdamW(groups, weight_decay=self.config.weight_decay, fused=True)
 
