@@ -13,7 +13,7 @@ def assign(experts: pd.DataFrame, existing: pd.DataFrame, per_question: int, cap
     Both have the columns question_id, doctor_id and rank. New routes rank after a question's earlier ones.
     """
     pair = ["question_id", "doctor_id"]
-    offers = experts[~pd.MultiIndex.from_frame(experts[pair]).isin(existing[pair].itertuples(False, None))]
+    offers = experts[~pd.MultiIndex.from_frame(experts[pair]).isin(pd.MultiIndex.from_frame(existing[pair]))]
     if offers.empty:
         return offers
     questions, wanted = _room(offers["question_id"], existing["question_id"], per_question)
