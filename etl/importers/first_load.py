@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files
+from pathlib import Path
 
 from psycopg import Connection
 from psycopg.errors import InsufficientPrivilege, LockNotAvailable
@@ -27,7 +27,7 @@ def _take_off(connection: Connection) -> list[str]:
     has_rows = " OR ".join(f"EXISTS (TABLE {table})" for table in _TABLES)
     if connection.execute(f"SELECT {has_rows}".encode()).fetchone() == (True,):
         return []
-    query = files(__package__).joinpath("sql", "constraints.sql").read_bytes()
+    query = Path(__file__).parent.joinpath("sql", "constraints.sql").read_bytes()
     try:
         with connection.transaction():
             connection.execute(f"LOCK {', '.join(_TABLES)} NOWAIT".encode())

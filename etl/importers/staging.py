@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +37,7 @@ class Staged:
 
     def statement(self, template: str, **parts: str) -> bytes:
         """A statement from sql/. Only our own names are filled in, never anything from the input."""
-        text = files(__package__).joinpath("sql", f"{template}.sql").read_text(encoding="utf-8")
+        text = Path(__file__).parent.joinpath("sql", f"{template}.sql").read_text(encoding="utf-8")
         return text.format(
             staged=self.name,
             table=self.source.table.fullname,

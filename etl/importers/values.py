@@ -26,6 +26,7 @@ _EMPTY_UNLESS_TEXT = pa.array(["null", "none", "na", "n/a", "#n/a", "nan", "nat"
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "on", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "f", "no", "n", "off", "0", "0.0"], False)
 _LISTED = {("questions", "status"): QUESTION_STATUSES, ("activity", "kind"): ACTIVITY_KINDS}
+_LABELS = {"specialty", "subspecialty", "status", "topic", "keyword"}
 _YEAR_OR_MONTH = re.compile(r"([12]\d{3})(?:-(0[1-9]|1[0-2]))?")
 
 
@@ -55,6 +56,8 @@ class Converter:
             return _each(cells, _flag, pa.bool_())
         if place in _LISTED:
             return _each(cells, partial(_listed, _LISTED[place]), pa.string())
+        if column.name in _LABELS:  # a doubled or no-break space would split one label into two
+            cells = pc.replace_substring_regex(cells, r"[\s\p{Zs}]+", " ")
         if place == ("doctors", "status"):  # free text, of which two words mean something
             lower = pc.utf8_lower(cells)
             cells = pc.if_else(pc.is_in(lower, pa.array(["active", "deactivated"])), lower, cells)

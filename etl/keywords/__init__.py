@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 
 from sqlalchemy import Engine, TextClause, text
 
@@ -79,4 +79,4 @@ def _store(engine: Engine, found: dict[str, list[str]]) -> None:
 
 
 def _statement(name: str) -> TextClause:
-    return text(files(__package__).joinpath(f"{name}.sql").read_text(encoding="utf-8"))
+    return text(Path(__file__).parent.joinpath(f"{name}.sql").read_text(encoding="utf-8"))

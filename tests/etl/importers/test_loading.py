@@ -44,11 +44,11 @@ def test_an_empty_field_is_null_or_the_default(importer):
 
 
 def test_other_files_and_columns_are_named(importer):
-    lines = importer.run({"doctors.csv": "id,speciality\n1,x\n", "cuts.json": "[]", ".DS_Store": ""}).lines()
+    lines = importer.run({"doctors.csv": "id,speciality\n1,x\n", "users.xml": "", ".DS_Store": ""}).lines()
     assert [line.partition(":")[0] for line in lines] == [
         "doctors",
         "Ignored in doctors.csv",
-        "Skipped cuts.json",
+        "Skipped users.xml",
     ]
     assert "speciality" in lines[1]
 

@@ -66,6 +66,7 @@ VARIATIONS = {
     "headers in camel case": headers(lambda name: name.title().replace("_", "")),
     "listed values": cells({"view": " View", "answer": "ANSWER ", "closed": "Closed", "active": "Active"}),
     "spaces around cells": tables(lambda rows: [[f" {cell}\xa0" for cell in row] for row in rows]),
+    "odd spaces in labels": cells({"Heart failure": "Heart\xa0failure", "on leave": "on  leave"}),
     "another column order": tables(lambda rows: [row[::-1] for row in rows]),
     "extra columns": tables(lambda rows: [["note", *row, "other", ""] for row in rows]),
     "trailing delimiters": tables(lambda rows: [rows[0], *([*row, "", ""] for row in rows[1:])]),
