@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -89,7 +90,11 @@ def _start(site: Site, servers: Sequence[Server]) -> None:
     if access != before:
         access.save(site.home)
         site.close()
-    _in_parallel(lambda server: server.launch(), stopped)
+    umask = os.umask(0o022)  # under root, Postgres runs as another user, who must read the downloads
+    try:
+        _in_parallel(lambda server: server.launch(), stopped)
+    finally:
+        os.umask(umask)
     for server in servers:
         server.wait_until_ready()
 

@@ -11,7 +11,12 @@ from support.homes import start_command
 from support.rows import insert, sql
 from support.waiting import wait_for
 
-ONLY_SYNC = {"schedule_sync": "@yearly", "schedule_refresh": "off", "schedule_check": "off"}
+ONLY_SYNC = {
+    "keep_runs_days": 9999,
+    "schedule_sync": "@yearly",
+    "schedule_refresh": "off",
+    "schedule_check": "off",
+}
 
 
 @contextmanager

@@ -1,0 +1,117 @@
+"""Whatever happens to a refresh, apps keep whole lists and the next run recovers."""
+
+import random
+import resource
+import subprocess
+
+import pytest
+from faults import REFRESH, Trial
+from live_site import ENVIRONMENT, Command, change, fill, list_sizes
+
+from mednet.jobs.locks import locked
+from mednet.jobs.servers import start_servers, stop_servers
+from mednet.jobs.servers.programs import postgres_bin
+from mednet.jobs.settings import Settings
+from mednet.jobs.site import Site
+from mednet.schema.queries import query
+from support.rows import sql
+from support.waiting import wait_for
+
+SCALE = 0.0005
+EVERY_ENTRY = """
+    MATCH (d)-[r:RECOMMENDED]->(q) RETURN d.id, r.task, r.rank, q.id, r.release ORDER BY d.id, r.task, r.rank
+"""
+
+
+@pytest.fixture(autouse=True)
+def rewrite_every_list(monkeypatch):
+    monkeypatch.setenv("MEDNET_PUBLISH_TOLERANCE", ENVIRONMENT["MEDNET_PUBLISH_TOLERANCE"])
+
+
+@pytest.fixture
+def live(site, mednet):
+    """A site with published lists, and changes that the next refresh would publish."""
+    fill(site, SCALE, seed=0)
+    mednet(*REFRESH)
+    change(site, random.Random(0))
+    return site
+
+
+def test_lists_stay_whole_when_the_job_or_either_server_is_killed(site):
+    trial = Trial(site, SCALE, seed=0)
+    try:
+        with trial.readers.reading():
+            faults = [
+                trial.inflict(*aim)
+                for aim in [("job", "publish"), ("postgres", "gate"), ("neo4j", "publish")]
+            ]
+    finally:
+        start_servers(site)
+
+    assert [fault for fault in faults if not fault.survived] == []
+    assert trial.readers.count("answered") and trial.readers.count("unanswered")
+    assert trial.readers.count("not whole when repeated") == 0
+
+
+def test_two_refreshes_started_together_take_turns(live):
+    waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    with locked(live, "training"):  # holds both at the same starting line
+        jobs = [Command(*REFRESH) for _ in range(2)]
+        wait_for(lambda: sql(live, waiting) == [(2,)])
+    said = [job.finish() for job in jobs]
+
+    assert [job.process.exitcode for job in jobs] == [0, 0], said
+    assert all("Waiting for the training lock" in words for words in said)
+    (_, first_ended), (second_began, _) = sql(
+        live, "SELECT started_at, published_at FROM mednet.releases WHERE id > 1 ORDER BY id"
+    )
+    assert first_ended < second_began and all(list_sizes(live).values())
+
+
+def test_a_full_disk_leaves_the_live_lists_in_place(live, mednet):
+    before, limits = live.graph.read(EVERY_ENTRY), resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    # Mounting a small disk would need root. With this limit too, the kernel fails each write part-way.
+    with locked(live, "training"):
+        job = Command(*REFRESH)
+        resource.prlimit(job.process.pid, resource.RLIMIT_FSIZE, (2048, limits[1]))
+    said = job.finish()
+
+    assert job.process.exitcode == 1 and said.splitlines()[-1].startswith("The disk is full"), said
+    assert live.graph.read(EVERY_ENTRY) == before
+    assert "The disk is full" in mednet("status", code=1).stdout
+    mednet(*REFRESH)
+    assert live.graph.read(EVERY_ENTRY) != before
+
+
+def test_training_that_outlasts_its_time_is_ended(live, mednet, monkeypatch):
+    before = live.graph.read(EVERY_ENTRY)
+    monkeypatch.setenv("MEDNET_TRAINING_TIMEOUT_MINUTES", "0.0001")
+
+    assert "Raise MEDNET_TRAINING_TIMEOUT_MINUTES" in mednet("refresh", code=1).stderr
+    assert live.graph.read(EVERY_ENTRY) == before
+
+
+def test_a_dump_restored_into_a_new_home_serves_again(live, mednet, monkeypatch, tmp_path):
+    """The runbook's commands, on a home whose path has spaces and lies in a closed folder."""
+    dump, tools = tmp_path / "mednet.dump", postgres_bin()
+    command = [tools / "pg_dump", "--format=custom", "--schema=mednet", f"--file={dump}", live.postgres_url]
+    subprocess.run(command, check=True)
+    monkeypatch.setenv("MEDNET_HOME", str(tmp_path / "new home"))
+
+    with Site(Settings()) as new:
+        try:
+            mednet("up")
+            sql(new, "DROP SCHEMA IF EXISTS mednet CASCADE")
+            options = ["--no-owner", "--single-transaction", f"--dbname={new.postgres_url}"]
+            subprocess.run([tools / "pg_restore", *options, dump], check=True)
+            for words in (["migrate"], REFRESH, ["check"]):
+                mednet(*words)
+
+            sizes = list_sizes(new)
+            assert sizes == list_sizes(live)
+            doctor, task = next(iter(sizes))
+            feed = new.graph.read(query("feed"), doctor=doctor, task=task, k=5)
+            assert [(row["rank"], row["release"]) for row in feed] == [(rank, 2) for rank in range(1, 6)]
+        finally:
+            stop_servers(new)
