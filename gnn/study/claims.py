@@ -88,6 +88,7 @@ CLAIMS = (
     Claim("Not in the study", "The linear decoder ranks worse", VIEW, v.LINEAR, v.TWO_STAGE, **LOWER),
     Claim("Not in the study", "Categories alone rank worse", VIEW, v.PLAIN, v.TWO_STAGE, **LOWER),
 )
+NEED_ANSWERS = ("Answer stage", "One stage or two")
 
 
 def verdicts(tables: Tables) -> pd.DataFrame:
@@ -119,7 +120,8 @@ def _judged(claim: Claim, tables: Tables) -> dict[str, object]:
     compared = claim.subject.label + (f" − {claim.rival.label}" if claim.rival else "")  # noqa: RUF001
     about = {"experiment": claim.experiment, "outcome": claim.outcome, "verdict": UNTESTED}
     about |= {"measure": claim.measure, "compared": compared}
-    if not values.size:
+    has_answers = (tables["summary"]["task"] == "answer").any()
+    if not values.size or (claim.experiment in NEED_ANSWERS and not has_answers):
         return {**about, "value": np.nan, "low": np.nan, "high": np.nan}
     if claim.rival:
         values = values - measure(tables, claim.rival)

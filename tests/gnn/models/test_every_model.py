@@ -1,0 +1,153 @@
+"""One suite for every registered model, the graph models' main variants, and the docs' own model."""
+
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from mednet.gnn import Snapshot
+from mednet.gnn.data.relations import ACTIVITY, ANSWERED, DAY, VIEWED
+from mednet.gnn.evaluation.splits import time_split
+from mednet.gnn.models.base import Context
+from mednet.gnn.models.registry import MODELS
+from mednet.gnn.models.storage import TrainedModel, load_model, save_model
+from mednet.gnn.ranking.eligibility import Eligibility
+from mednet.gnn.ranking.top import top_questions
+from support.models import busy_site, fitted, scores
+from support.tiny import START, right_answers, tiny_site
+
+CUT = START + 90 * DAY
+CASES = {name: (name, {}) for name in MODELS} | {
+    "fine-tuned": ("sage-two-stage", {"answer_stage": "fine-tuned"}),
+    "edge-type": ("rgcn", {"objective": "edge-type"}),
+    "own": ("mymodels:TopicCount", {}),
+}
+every_model = pytest.mark.parametrize("case", CASES)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_model(tmp_path_factory):
+    page = (Path(__file__).parents[3] / "docs" / "models.md").read_text()
+    folder = tmp_path_factory.mktemp("own")
+    (folder / "mymodels.py").write_text(re.search(r"```python\n(# mymodels.py.*?)```", page, re.DOTALL)[1])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        yield
+
+
+def fit(case, snapshot):
+    name, settings = CASES[case]
+    return fitted(name, snapshot, **settings)
+
+
+@cache
+def past():
+    return time_split(busy_site(), CUT, 7 * DAY).past
+
+
+@cache
+def model_of(case):
+    return fit(case, past())
+
+
+@every_model
+def test_learns_the_tiny_site(case):
+    site = tiny_site()
+    model, doctors = fit(case, site), np.arange(len(site.doctors))
+    scorer, right = model.bind(site, Context()), site.doctors.index.map(right_answers())
+    for task in ("view", "answer"):
+        firsts = top_questions(scorer, Eligibility(site), task, doctors, 1).indexes[:, 0]
+        share = np.mean(site.questions.index[firsts] == right)
+        assert share >= 0.95 if model.personal else share < 0.2
+
+
+@every_model
+def test_scores_doctors_and_questions_that_it_never_saw(case):
+    site = busy_site()
+    strangers = {
+        "doctor": pd.DataFrame({"specialty": ["Unheard of", None]}, ["stranger", "blank"]),
+        "question": pd.DataFrame({"title": ["zygomycosis", None]}, ["novel", "blank"]),
+    }
+    nodes = {kind: pd.concat([frame, strangers.get(kind)]) for kind, frame in site.nodes.items()}
+    later = Snapshot.of(nodes, site.edges)
+
+    found = scores(model_of(case), later)
+    scorer = model_of(case).bind(later, Context())
+    experts = scorer.score_experts("answer", np.array([0, len(later.questions) - 1]), np.arange(82))
+
+    assert found.shape == (2 * 82, 62) and np.isfinite(found.to_numpy()).all()
+    assert experts.shape == (2, 82) and experts.isfinite().all()
+
+
+@every_model
+def test_scores_the_same_after_saving_and_holds_no_doctor(case, tmp_path):
+    save_model(TrainedModel(CASES[case][0], model_of(case), CUT, 7), tmp_path)
+
+    loaded = load_model(tmp_path).model
+
+    pd.testing.assert_frame_equal(scores(loaded, past()), scores(model_of(case), past()), check_exact=True)
+    assert not any(b"doctor-1" in file.read_bytes() for file in tmp_path.iterdir())
+    assert not any(len(past().doctors) in tensor.shape for tensor in loaded.state().values())
+
+
+@every_model
+def test_a_score_does_not_depend_on_what_else_is_asked(case):
+    scorer = model_of(case).bind(past(), Context())
+    doctors, questions = np.array([7, 2, 30]), np.array([11, 3])
+
+    whole = scorer.score("view", np.arange(len(past().doctors)), np.arange(len(past().questions)))
+
+    torch.testing.assert_close(scorer.score("view", doctors, questions), whole[doctors][:, questions])
+
+
+@every_model
+def test_repeats_exactly_with_a_seed(case):
+    torch.manual_seed(123)  # whatever else the process has drawn
+    again = fit(case, past())
+    pd.testing.assert_frame_equal(scores(again, past()), scores(model_of(case), past()), check_exact=True)
+
+
+def without_the_future(site):
+    edges = {relation: frame[frame["first_at"] <= CUT] for relation, frame in site.edges.items()}
+    return replace(site, edges=edges).select(question=site.questions["created_at"].to_numpy() <= CUT)
+
+
+def with_another_future(site):
+    """Later events go to other doctors, old pairs are repeated later, and later questions say other things."""
+    edges = dict(site.edges)
+    for relation in ACTIVITY:
+        frame = edges[relation].assign(count=99, last_at=site.now)
+        frame.loc[frame["first_at"] > CUT, "source"] //= 2
+        edges[relation] = frame.sort_values("first_at").drop_duplicates(["source", "target"]).sort_index()
+    questions = site.questions.copy()
+    questions.loc[questions["created_at"] > CUT, ["title", "keywords"]] = "atrial migraine"
+    return replace(site, nodes={**site.nodes, "question": questions}, edges=edges)
+
+
+@every_model
+@pytest.mark.parametrize("change", [without_the_future, with_another_future])
+def test_nothing_after_the_cut_changes_a_score(case, change):
+    split = time_split(change(busy_site()), CUT, 7 * DAY)
+    assert not split.held_out["view"].equals(time_split(busy_site(), CUT, 7 * DAY).held_out["view"])
+
+    found = scores(fit(case, split.past), split.past)
+
+    pd.testing.assert_frame_equal(found, scores(model_of(case), past()), check_exact=True)
+
+
+@every_model
+def test_serves_a_site_with_nothing_but_views(case):
+    site = busy_site()
+    bare = Snapshot.of(
+        {"doctor": site.doctors[[]], "question": site.questions[["created_at"]]}, {VIEWED: site.edges[VIEWED]}
+    )
+    assert bare.edges[ANSWERED].empty
+
+    scorer = fit(case, bare).bind(bare, Context())
+
+    assert scorer.score("view", np.arange(80), np.arange(60)).isfinite().all()

@@ -1,0 +1,135 @@
+"""`train`, `evaluate` and `study`, as a user runs them. None needs a server."""
+
+import io
+import json
+import shutil
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+import torch
+from lxml import html
+
+from mednet.gnn.data.relations import DAY, VIEWED
+from mednet.gnn.data.storage import write_snapshot
+from mednet.gnn.models.storage import load_model
+from mednet.gnn.study.comparison import BASELINES
+from support.homes import run_in_process as mednet
+from support.models import busy_site
+
+SMALL = "--set", "width=8", "--set", "epochs=1"
+MARKUP = "</td><script>alert(1)</script>"
+
+
+@pytest.fixture
+def snapshot(tmp_path):
+    site = busy_site()
+    doctors = site.doctors.assign(specialty=MARKUP)
+    write_snapshot(replace(site, nodes={**site.nodes, "doctor": doctors}), tmp_path / "snapshot")
+    return tmp_path / "snapshot"
+
+
+def test_train_takes_the_command_line_over_the_file_and_saves_a_calibrated_model(snapshot, tmp_path):
+    (tmp_path / "rgcn.toml").write_text('width = 32\nobjective = "edge-type"\n')
+
+    done = mednet(
+        "train", snapshot, "--model=rgcn", "--config", tmp_path / "rgcn.toml", *SMALL, "--format=json"
+    )
+
+    trained = load_model(snapshot / "model")
+    assert (trained.model.config.width, trained.model.config.objective) == (8, "edge-type")
+    assert trained.data_until == busy_site().now and "view" in trained.calibration.curves
+    assert {"task", "ndcg", "popularity precision"} <= set(json.loads(done.stdout)[0])
+    assert "backend native" in done.stderr
+
+
+def test_evaluate_prints_the_baselines_beside_the_model_and_writes_a_report(snapshot):
+    done = mednet("evaluate", snapshot, "--model", "sage-two-stage", *SMALL, "--format", "csv")
+
+    rows = pd.read_csv(io.StringIO(done.stdout)).query("task == 'view'").set_index("model")
+    assert set(rows.index) == {"sage-two-stage", *BASELINES}
+    assert ((rows["ndcg_low"] <= rows["ndcg"]) & (rows["ndcg"] <= rows["ndcg_high"])).all()
+    page = html.parse(snapshot / "evaluation" / "report.html")
+    assert {"Reliability", "Loss curves", "Precision and recall"} <= set(page.xpath("//h2/text()"))
+    assert f"specialty: {MARKUP}" in page.xpath("//td/text()")
+    assert not page.xpath("//*[@src] | //link[@rel='stylesheet']")
+    assert len(pd.read_csv(snapshot / "evaluation" / "reliability.csv"))
+
+
+def test_a_saved_model_is_judged_only_on_events_that_it_has_not_seen(snapshot, tmp_path):
+    write_snapshot(busy_site().until(busy_site().now - 30 * DAY), tmp_path / "earlier")
+    for source in (snapshot, tmp_path / "earlier"):
+        mednet("train", source, "--model", "item-knn")
+
+    def warnings(model, *words):
+        return mednet("evaluate", snapshot, "--from", model / "model", "--baseline=popularity", *words).stderr
+
+    assert "has seen held-out events" in warnings(snapshot)
+    assert "has seen held-out events" in warnings(tmp_path / "earlier", "--split", "pair")
+    assert "has seen held-out events" not in warnings(tmp_path / "earlier")
+
+
+def test_a_study_marks_every_outcome_and_resumes(snapshot):
+    words = "study", snapshot, *SMALL, "--set", "answer_epochs=1", "--seeds=1", "--windows=1", "--format=csv"
+    first = mednet(*words)
+    shutil.rmtree(snapshot / "study" / "runs" / "single-stage-seed-0")
+
+    again = mednet(*words)
+
+    outcomes = pd.read_csv(snapshot / "study" / "outcomes.csv").set_index("outcome")["verdict"]
+    assert set(outcomes) <= {"seen", "not seen", "within noise"}
+    assert outcomes["Views improve after it, when frozen"] == "not seen"
+    assert first.stderr.count("Running ") == 17 and again.stderr.count("Running ") == 1
+    assert again.stdout == first.stdout
+    page = html.parse(snapshot / "study" / "report.html")
+    assert page.xpath("//span[@class='verdict']/text()") == outcomes.tolist()
+    assert mednet(*words, "--set", "margin=0.1").stderr.count("Running ") == 2
+
+
+def test_a_study_says_what_a_site_without_answers_or_text_cannot_test(tmp_path):
+    site = busy_site()
+    nodes = {"doctor": site.doctors, "question": site.questions[["created_at"]]}
+    write_snapshot(site.of(nodes, {VIEWED: site.edges[VIEWED]}), tmp_path)
+
+    done = mednet("study", tmp_path, *SMALL, "--seeds=1", "--split=pair", "--format=csv")
+
+    untested = pd.read_csv(io.StringIO(done.stdout)).query("verdict == 'not testable'")
+    assert untested["experiment"].value_counts().to_dict() == {
+        "Keywords": 2,
+        "Answer stage": 2,
+        "One stage or two": 3,
+    }
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train --model sage", "choose hybrid, sage-two-stage"),
+        ("train --model rgcn --set depth=2", "its settings are: layers, width"),
+        ("train --model rgcn --set dropout=1", "dropout=1"),
+        ("train --model rgcn --set decoder=linear", "set objective=edge-type"),
+        ("train --model rgcn --set learning_rate=1e20 --set width=8", "not finite"),
+        ("train --model ease --set ridge=[]", "ridge"),
+        ("train --config missing.toml", "missing.toml"),
+        ("train --device tpu", "choose auto, cpu or cuda"),
+        ("evaluate --from nowhere", "nowhere is not a model"),
+        ("evaluate --horizon-days 1e-12", "raise --horizon-days"),
+        ("study --set depth=2", "theirs are: layers, width"),
+    ],
+)
+def test_bad_input_ends_in_one_line(snapshot, words, message):
+    command, *options = words.split()
+    done = mednet(command, snapshot, *options, code=1)
+    assert message in done.stderr.splitlines()[-1] and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate", "study"])
+def test_a_damaged_snapshot_is_refused_by_name(snapshot, command):
+    (snapshot / "doctor.parquet").write_bytes(b"half")
+    assert "doctor.parquet is missing or damaged" in mednet(command, snapshot, code=1).stderr
+
+
+def test_cuda_without_a_gpu_is_an_error(snapshot, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("MEDNET_DEVICE", "cuda")
+    assert "finds no GPU" in mednet("train", snapshot, "--model", "popularity", code=1).stderr

@@ -1,0 +1,71 @@
+"""Models small enough for tests, and a small site that has a little of everything."""
+
+import numpy as np
+import pandas as pd
+
+from mednet.gnn import Snapshot
+from mednet.gnn.data.relations import ABOUT, ANSWERED, ASKED, CITES, COMMENTED, DAY, VIEWED, WROTE
+from mednet.gnn.models.base import Context
+from mednet.gnn.models.registry import create_model
+from support.tiny import FIELDS, START
+
+SMALL = {"width": 16, "epochs": 2}
+QUICK = {
+    "hybrid": {"cuts": 4, "epochs": 6},
+    "sage-two-stage": SMALL | {"answer_epochs": 2},
+    "sage-single-stage": SMALL,
+    "rgcn": SMALL,
+    "ials": {"factors": [6, 8], "ridge": 1},
+}
+
+
+def fitted(name, snapshot, seed=0, **settings):
+    model = create_model(name, QUICK.get(name, {}) | settings)
+    model.fit(snapshot, Context(seed=seed))
+    return model
+
+
+def scores(model, snapshot):
+    """For each task, doctors x questions under their ids."""
+    scorer = model.bind(snapshot, Context())
+    doctors, questions = snapshot.doctors.index, snapshot.questions.index
+    everyone = np.arange(len(doctors)), np.arange(len(questions))
+    tables = {t: pd.DataFrame(scorer.score(t, *everyone), doctors, questions) for t in ("view", "answer")}
+    return pd.concat(tables)
+
+
+def busy_site(seed=0, doctors=80, questions=60, publications=30, days=120):
+    """Nodes arrive throughout, and doctors mostly read in their own field."""
+    random, fields = np.random.default_rng(seed), np.array(list(FIELDS))
+    joined, asked = (START + np.sort(random.random(n)) ** 2 * days * DAY for n in (doctors, questions))
+    own, about = random.integers(len(fields), size=doctors), random.integers(len(fields), size=questions)
+    source, target = np.nonzero(
+        random.random((doctors, questions)) < np.where(own[:, None] == about, 0.7, 0.1)
+    )
+    since = np.maximum(joined[source], asked[target])
+    first_at = since + random.random(len(since)) * (START + days * DAY - since)
+    views = pd.DataFrame({"source": source, "target": target, "first_at": first_at})
+    views = views.assign(count=random.integers(1, 4, len(views)))
+
+    def one_each(count, others, times, end="source"):
+        ends = {end: np.arange(count), "target" if end == "source" else "source": others}
+        return pd.DataFrame(ends | {"first_at": times})
+
+    nodes = {
+        "doctor": {"specialty": fields[own], "joined_at": joined},
+        "question": {"title": [FIELDS[field] for field in fields[about]], "created_at": asked},
+        "publication": {"published_at": np.full(publications, START)},
+    }
+    frames = {
+        kind: pd.DataFrame(columns).rename(index=f"{kind}-{{}}".format) for kind, columns in nodes.items()
+    }
+    edges = {
+        VIEWED: views,
+        ANSWERED: views[::4],
+        COMMENTED: views[1::7],
+        ASKED: one_each(questions, random.integers(np.searchsorted(joined, asked).clip(1)), asked, "target"),
+        ABOUT: one_each(questions, about, asked),
+        CITES: one_each(questions, random.integers(publications, size=questions), asked),
+        WROTE: one_each(publications, random.integers(5, size=publications), START, "target"),
+    }
+    return Snapshot.of(frames | {"topic": pd.DataFrame(index=fields)}, edges)
