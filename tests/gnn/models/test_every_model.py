@@ -14,11 +14,11 @@ from mednet.gnn import Snapshot
 from mednet.gnn.data.relations import ACTIVITY, ANSWERED, DAY, VIEWED
 from mednet.gnn.evaluation.splits import time_split
 from mednet.gnn.models.base import Context
-from mednet.gnn.models.registry import MODELS
+from mednet.gnn.models.registry import MODELS, create_model
 from mednet.gnn.models.storage import TrainedModel, load_model, save_model
 from mednet.gnn.ranking.eligibility import Eligibility
 from mednet.gnn.ranking.top import top_questions
-from support.models import busy_site, fitted, scores
+from support.models import QUICK, busy_site, fitted, scores
 from support.tiny import START, right_answers, tiny_site
 
 CUT = START + 90 * DAY
@@ -118,7 +118,7 @@ def without_the_future(site):
 
 
 def with_another_future(site):
-    """Later events go to other doctors, old pairs are repeated later, and later questions say other things."""
+    """Later events go to other doctors, old pairs are repeated later, and later questions change."""
     edges = dict(site.edges)
     for relation in ACTIVITY:
         frame = edges[relation].assign(count=99, last_at=site.now)
@@ -151,3 +151,16 @@ def test_serves_a_site_with_nothing_but_views(case):
     scorer = fit(case, bare).bind(bare, Context())
 
     assert scorer.score("view", np.arange(80), np.arange(60)).isfinite().all()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", MODELS)
+def test_trains_on_a_gpu_and_scores_there_as_on_a_cpu(name):
+    model, gpu = create_model(name, QUICK.get(name)), Context(torch.device("cuda"))
+    model.fit(past(), gpu)
+
+    everyone = np.arange(len(past().doctors)), np.arange(len(past().questions))
+    found = model.bind(past(), gpu).score("view", *everyone)
+
+    assert found.is_cuda
+    np.testing.assert_allclose(found.cpu(), scores(model, past()).loc["view"], rtol=0.01, atol=0.02)

@@ -12,15 +12,13 @@ from torch_geometric.nn import SAGEConv
 
 from mednet.gnn.data.relations import CITES
 from mednet.gnn.errors import GnnError, NotFinite
-from mednet.gnn.models.base import Context
 from mednet.gnn.models.graph.batches import Batches
 from mednet.gnn.models.graph.layers import Encoder, RelationalConv
 from mednet.gnn.models.graph.trainer import Trainer
-from mednet.gnn.models.registry import create_model
 from mednet.gnn.training import sampling
 from mednet.gnn.training.graph import ENGAGED, MessageGraph
 from mednet.gnn.training.pairs import Pairs
-from support.models import SMALL, busy_site, fitted, scores
+from support.models import busy_site, fitted, scores
 from support.tiny import tiny_site
 
 SITE = busy_site()
@@ -156,13 +154,3 @@ def test_the_sparse_backend_learns_the_same_and_says_that_it_ran(name, caplog):
 def test_the_sparse_backend_without_its_extra_names_it():
     with pytest.raises(GnnError, match=r"install mednet-graph\[sparse\]"):
         fitted("rgcn", SITE, backend="torch-sparse")
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", ["sage-two-stage", "sage-single-stage", "rgcn"])
-def test_a_model_trained_on_a_gpu_scores_alike_on_a_cpu(name):
-    model, gpu = create_model(name, SMALL), Context(torch.device("cuda"))
-    model.fit(SITE, gpu)
-    found = model.bind(SITE, gpu).score("view", np.arange(80), np.arange(60))
-    assert found.is_cuda
-    np.testing.assert_allclose(found.cpu(), scores(model, SITE).loc["view"], atol=1e-2)
