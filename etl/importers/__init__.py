@@ -11,7 +11,7 @@ from sqlalchemy import Engine
 from ..errors import EtlError
 from ..progress import Progress, silent
 from .dumps import is_dump, opened_dump
-from .folder import folder_sources, table_named_by
+from .folder import folder_sources, has_tables
 from .loading import load
 from .mapping import MappedSite
 from .options import DateOrder, ImportOptions
@@ -38,7 +38,7 @@ def import_path(
     with _transaction(engine) as connection:
         if path.suffix.lower() == ".toml":
             return _import_mapping(connection, path, options, progress)
-        if is_dump(path) and not any(map(table_named_by, path.glob("*"))):
+        if is_dump(path) and not has_tables(path):
             return _import_dump(connection, path, options, progress)
         return _import_folder(connection, path, options, progress)
 

@@ -16,9 +16,13 @@ _TABLE_FILE = re.compile(r"(?P<stem>.+?)\.([ct]sv(\.gz)?|parquet)", re.IGNORECAS
 _TABLES = {plain(table.name): table for table in SITE_TABLES}
 
 
-def table_named_by(path: Path) -> Table | None:
+def _table_named_by(path: Path) -> Table | None:
     match = _TABLE_FILE.fullmatch(path.name)
     return _TABLES.get(plain(match["stem"])) if match else None
+
+
+def has_tables(path: Path) -> bool:
+    return path.is_dir() and any(_table_named_by(file) is not None for file in path.iterdir())
 
 
 def file_source(path: Path, table: Table, wanted: Wanted, options: ImportOptions) -> Source:
@@ -33,7 +37,7 @@ def folder_sources(path: Path, options: ImportOptions, notes: list[str]) -> list
     files = [file for file in sorted(path.iterdir()) if file.name[0] != "."] if path.is_dir() else [path]
     found: dict[Table, Path] = {}
     for file in files:
-        if (table := table_named_by(file)) is None or file.is_dir():
+        if (table := _table_named_by(file)) is None or file.is_dir():
             notes.append(f"Skipped {file.name}: not a .csv, .tsv or .parquet file named after a table.")
         elif found.setdefault(table, file) != file:
             raise EtlError(f"{found[table].name} and {file.name} both hold {table.name}; remove one of them.")
