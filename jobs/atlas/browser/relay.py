@@ -22,7 +22,11 @@ log = logging.getLogger(__name__)
 
 HOST = "localhost"  # the one name from which Browser plays a guide without further configuration
 LOOPBACK = (HOST, "127.0.0.1")
-RELAYED_HEADERS = ("Content-Type", "Content-Security-Policy")
+# Narrower than Neo4j's own policy, which lets Browser load analytics and fonts from other companies.
+POLICY = (
+    "default-src 'self'; img-src 'self' guides.neo4j.com data:; style-src 'self' 'unsafe-inline'; "
+    "connect-src 'self' ws: wss: http: https:; base-uri 'none'; object-src 'none'; frame-ancestors 'none'"
+)
 HTML = {"Content-Type": "text/html; charset=utf-8"}
 
 Reply = tuple[int, dict[str, str], bytes]
@@ -62,7 +66,8 @@ class Relay(ThreadingHTTPServer):
             request = Request(self.upstream + path, headers={"Accept": "application/json, */*;q=0.1"})
             with build_opener(proxies).open(request, timeout=30) as response:
                 headers = {
-                    name: response.headers[name] for name in RELAYED_HEADERS if name in response.headers
+                    "Content-Type": response.headers.get("Content-Type", ""),
+                    "Content-Security-Policy": POLICY,
                 }
                 return response.status, headers, response.read()
         except HTTPError as error:

@@ -21,7 +21,7 @@ class ListView {
 
   caption() {
     const { marked, shared, noun } = this.side;
-    const more = marked.length > MOST_LISTED ? `; the first ${MOST_LISTED} are listed, and the CSV has all` : "";
+    const more = marked.length > MOST_LISTED ? ` (${MOST_LISTED} listed, all in the CSV)` : "";
     return `${formatted(marked.length)} of the ${noun} ${shared ? "linked to the selection" : "selected"}${more}`;
   }
 

@@ -1,6 +1,7 @@
 // Draws one side. A large side shows a sample of what is in view, so zooming in reveals the rest.
 
 const MOST_DRAWN = 30000;
+const FEW = 200;
 const DIMMED = "#d5d9e0";
 const LABEL = { characters: 30, characterWidth: 6, height: 19 };
 
@@ -31,12 +32,11 @@ class MapView {
   }
 
   drawPoints(back, front, size) {
-    const { marked, shared, degrees, clusters, clusterOf } = this.side;
+    const { marked, clusters, clusterOf } = this.side;
     const nodes = [...back, ...front];
     const isFront = (place) => place >= back.length;
-    // A linked node is as bright as the share of its links that go to the selection.
-    const glow = (node) => (shared && front.length > 200 ? 0.12 + (0.88 * shared[node]) / degrees[node] : 0.95);
-    const frontSize = front.length > 200 ? size + 0.5 : size + 4;
+    const glow = this.glow(front);
+    const frontSize = size + (front.length > FEW ? 0.5 : 4);
     this.points.data = {
       x: Float32Array.from(nodes, (node) => this.at.x[node]),
       y: Float32Array.from(nodes, (node) => this.at.y[node]),
@@ -49,7 +49,16 @@ class MapView {
     };
   }
 
-  // A label goes in the middle of its cluster's points, unless a larger cluster's label is in the way.
+  // Of many linked nodes, the brightest are those with the greatest share of their links in the selection.
+  glow(nodes) {
+    const { shared, degrees } = this.side;
+    if (!shared || nodes.length <= FEW) return () => 0.95;
+    const shares = Float32Array.from(shared, (links, node) => links / degrees[node]);
+    const full = quantile(nodes, shares, 0.97);
+    return (node) => 0.06 + 0.9 * Math.min(shares[node] / full, 1) ** 2;
+  }
+
+  // A label goes above a small cluster and inside a wide one, unless a larger cluster's label is in the way.
   drawLabels(nodes) {
     const members = this.side.clusters.map(() => []);
     for (const node of nodes) members[this.side.clusterOf[node]].push(node);
@@ -60,11 +69,12 @@ class MapView {
       if (!nodes.length) return;
       const text = shortened(this.clusterTitles[cluster]);
       const reach = (text.length * LABEL.characterWidth) / 2 / across;
-      const x = Math.min(Math.max(median(nodes, this.at.x), start + reach), end - reach);
+      const x = Math.min(Math.max(quantile(nodes, this.at.x, 0.5), start + reach), end - reach);
       const isFree = (y) =>
         placed.every((other) => Math.abs(other.x - x) > other.reach + reach || Math.abs(other.y - y) * down >= LABEL.height);
-      const middle = median(nodes, this.at.y);
-      const y = [0, 1, -1].map((lines) => middle + (lines * LABEL.height) / down).find(isFree);
+      const line = LABEL.height / down;
+      const best = Math.min(quantile(nodes, this.at.y, 0.95), quantile(nodes, this.at.y, 0.5) + 2 * line) + 0.7 * line;
+      const y = [best, best + line, best - line].filter((y) => y + line / 2 < this.plot.y_range.end).find(isFree);
       if (y !== undefined) placed.push({ x, y, text, reach });
     });
     this.labels.data = Object.fromEntries(["x", "y", "text"].map((key) => [key, placed.map((label) => label[key])]));
@@ -103,8 +113,8 @@ function sample(nodes, most) {
   return nodes.filter((node) => noise(node, 2) * nodes.length < most);
 }
 
-function median(nodes, values) {
-  return Float32Array.from(nodes, (node) => values[node]).sort()[nodes.length >> 1];
+function quantile(nodes, values, share) {
+  return Float32Array.from(nodes, (node) => values[node]).sort()[Math.floor(share * nodes.length)];
 }
 
 // As many whole terms of a cluster's name as fit.

@@ -50,7 +50,7 @@ def _map(side: str) -> figure:
         height=560,
         sizing_mode="stretch_width",
         x_range=Range1d(-0.05, 1.05),
-        y_range=Range1d(-0.05, 1.05),
+        y_range=Range1d(-0.03, 1.07),
         x_axis_type=None,
         y_axis_type=None,
         tools=[lasso, "pan", "box_zoom", zoom, "reset", "save"],
@@ -58,7 +58,7 @@ def _map(side: str) -> figure:
         active_drag=lasso,
         active_scroll=zoom,
         outline_line_color="#e4e7ec",
-        min_border=1,
+        min_border=0,
         output_backend="webgl",
     )
     plot.toolbar.logo = None
@@ -83,7 +83,6 @@ def _add_labels(plot: figure, side: str) -> None:
     plot.text(
         source=_source(f"{side}-labels", "x", "y", "text"),
         anchor="center",
-        y_offset=-12,  # so that it does not hide a small cluster
         padding=(4, 2),
         border_radius=4,
         text_font_size="11px",

@@ -171,7 +171,7 @@ def test_a_large_side_draws_a_sample_but_selects_from_all(page, atlas, tmp_path)
     rows = replace(atlas.rows, side=side, map=SideMap(frames, nodes % 3))
     show(page, replace(atlas, graph=graph, rows=rows), tmp_path)
     assert len(drawn(page, "rows", "x")) == pytest.approx(30_000, rel=0.02)
-    lasso(page, "rows", (0.5, -0.02), (1.02, 1.02))
+    lasso(page, "rows", (0.5, -0.015), (1.02, 1.02))
     expect(page.locator("#rows-selection p")).to_contain_text("10,000 of the doctors selected")
     assert len(downloaded(page, "rows")) == 10_000
     page.goto("about:blank")

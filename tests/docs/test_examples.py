@@ -1,0 +1,157 @@
+"""Runs every Cypher block of the README and docs/, and every example for apps and analysts, as written."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mednet.etl.synthetic import generate
+from mednet.jobs.servers import browser_url
+from mednet.jobs.servers.programs import postgres_bin
+from mednet.jobs.settings import Settings
+from mednet.jobs.site import Site
+from mednet.schema.browser import saved_queries
+from mednet.schema.queries import query
+from support.homes import empty, run_in_process
+from support.planted import planted
+from support.programs import program
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+APPS, ANALYSTS = ROOT / "docs/apps.md", ROOT / "docs/analysts.md"
+BUSY_EXPERT = """
+MATCH (q:Question)-[:ROUTED_TO]->(d:Doctor) WHERE q.embedding IS NOT NULL
+RETURN d.id AS doctor, q.id AS question
+ORDER BY COUNT { (d)-[:RECOMMENDED]->() } DESC, doctor, question LIMIT 1"""
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^ *```{language}\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+@pytest.fixture(scope="module")
+def live(servers_home, tmp_path_factory):
+    """A generated site after its first refresh, with the working folder of someone who reads the docs."""
+    folder = tmp_path_factory.mktemp("reader")
+    with pytest.MonkeyPatch.context() as patch, Site(Settings(home=servers_home)) as site:
+        patch.setenv("MEDNET_HOME", str(servers_home))
+        patch.setenv("MEDNET_MODEL_CONFIG", str(folder / "quick.toml"))
+        patch.setenv("MEDNET_MODEL", "sage-single-stage")
+        patch.chdir(folder)
+        empty(site)
+        Path("quick.toml").write_text("epochs = 1\nwidth = 16\nlayers = 1\n")
+        generate(folder / "data", 0.001, 0)
+        run_in_process("import", "data")
+        run_in_process("refresh", "--model", "sage-single-stage")
+        site.graph.read("CALL db.awaitIndexes()")
+        yield site
+
+
+@pytest.fixture(scope="module")
+def ids(live):
+    return live.graph.read(BUSY_EXPERT)[0].data()
+
+
+@pytest.fixture(scope="module")
+def run(live, ids):
+    """Runs a program with what docs/apps.md says that an app has."""
+    for path in ROOT.glob("schema/queries/*.cypher"):
+        shutil.copy(path, ".")
+    variables = json.loads(run_in_process("env", "--json").stdout) | {
+        name.upper(): id for name, id in ids.items()
+    }
+    variables |= {"NEO4J_HTTP": browser_url(live).partition("/browser")[0], "no_proxy": "127.0.0.1"}
+
+    def output(*command, input=None):
+        done = subprocess.run(
+            command, input=input, env=os.environ | variables, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return output
+
+
+def feed(site, doctor, task="view", k=10):
+    return [row["id"] for row in site.graph.read(query("feed"), doctor=doctor, task=task, k=k)]
+
+
+def test_every_command_for_analysts_runs(live):
+    loans = np.transpose(planted(2, rows=40, columns=20)[0].nonzero())
+    np.savetxt("loans.csv", loans, fmt="%d", delimiter=",", header="reader_id,book_id", comments="")
+    commands = [shlex.split(line) for block in blocks(ANALYSTS, "sh") for line in block.splitlines()]
+    commands.remove(["mednet", "browser"])  # it runs until it is stopped, in tests/jobs/atlas/test_browser.py
+    for name, *words in commands:
+        assert name == "mednet"
+        run_in_process(*words, *(["--rounds", 1] if words[0] == "atlas" else []))
+    assert "Which readers link to which books" in Path("loans.html").read_text(encoding="utf-8")
+    assert "The model is sage-single-stage" in Path("model.html").read_text(encoding="utf-8")
+    run_in_process("check")
+
+
+@pytest.mark.parametrize(
+    ("page", "block"),
+    [pytest.param(page, block, id=page.name) for page in PAGES for block in blocks(page, "cypher")],
+)
+def test_every_cypher_block_runs(live, ids, page, block):
+    if "IN_COMMUNITY" in block and not live.graph.read("MATCH (c:Community) RETURN c.id"):
+        run_in_process("atlas", "atlas.html", "--write", "--rounds", 1)
+    with live.graph.driver.session(database=live.graph.database) as session:
+        for statement in filter(str.strip, re.split(r";\s*$", block, flags=re.MULTILINE)):
+            transaction = session.begin_transaction()
+            rows = transaction.run(statement, ids, task="view", k=10).data()
+            transaction.rollback()
+            assert rows or page != ANALYSTS
+
+
+def test_the_page_for_analysts_names_every_saved_query():
+    examples = dict.fromkeys(["doctor", "question", "words", "community"], "")
+    assert [
+        q.title for q in saved_queries(examples) if q.title not in ANALYSTS.read_text(encoding="utf-8")
+    ] == []
+
+
+@pytest.mark.parametrize("language", ["python", "javascript", "sh"])
+def test_an_app_reads_the_feed_and_the_routes(live, ids, run, language):
+    [example] = blocks(APPS, language)
+    if language == "javascript":
+        run(program("npm"), "install", "--prefix", ".", "--no-audit", "--no-fund", "neo4j-driver@6")
+        command = [program("node"), "--input-type=module"]
+    elif language == "sh":
+        assert program("curl") and program("jq")
+        command = ["bash", "-eo", "pipefail"]
+    else:
+        command = [sys.executable]
+    printed = [tuple(line.split()[:2]) for line in run(*command, input=example).splitlines()]
+    assert [id for kind, id in printed if kind == "feed"] == feed(live, ids["doctor"]) != []
+    assert {("request", ids["question"]), ("expert", ids["doctor"])} <= set(printed)
+
+
+def test_a_recorded_view_and_dismissal_leave_the_feed(live, run):
+    [(doctor,)] = live.graph.read(
+        "MATCH (d)-[:RECOMMENDED {rank: 20}]->() RETURN d.id ORDER BY d.id DESC LIMIT 1"
+    )
+    viewed, dismissed, *others = feed(live, doctor)
+    variables = [
+        f"--set={name}={id}" for name, id in dict(doctor=doctor, viewed=viewed, dismissed=dismissed).items()
+    ]
+    [example] = blocks(APPS, "sql")
+    run(
+        postgres_bin() / "psql",
+        "--no-psqlrc",
+        "--set=ON_ERROR_STOP=1",
+        *variables,
+        live.postgres_url,
+        input=example,
+    )
+    run_in_process("sync")
+    assert feed(live, doctor, k=len(others)) == others
