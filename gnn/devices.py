@@ -1,5 +1,8 @@
 """Where tensors live."""
 
+import ctypes
+import platform
+
 import torch
 
 from .errors import GnnError
@@ -11,4 +14,13 @@ def choose_device(name: str = "auto") -> torch.device:
         raise GnnError(f"unknown device {name!r}; choose auto, cpu or cuda")
     if name == "cuda" and not torch.cuda.is_available():
         raise GnnError("the device is cuda, but PyTorch finds no GPU; check the driver or use auto or cpu")
+    _reuse_freed_memory()
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def _reuse_freed_memory() -> None:
+    """glibc gives each freed block of scores back, and faulting it in again costs more than filling it."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)

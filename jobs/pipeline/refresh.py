@@ -10,6 +10,7 @@ from ...gnn.evaluation.trial import Training, train
 from ...gnn.models.base import Model
 from ...gnn.models.registry import create_model, model_class, read_settings
 from ...gnn.models.storage import TrainedModel, load_model
+from ..atlas.vectors import index_questions
 from ..deadline import training_deadline
 from ..errors import JobError
 from ..locks import locked
@@ -42,7 +43,10 @@ def refresh(site: Site, model: str | None = None, source: Path | None = None, fo
         with locked(site, "lists"):
             _release(run, candidate, comparisons, by_hand=model is not None, force=force)
             prune_models(site)
-            return require_live_release(site)
+            release = require_live_release(site)
+        with run.stage("vectors"):
+            index_questions(site, snapshot)
+        return release
 
 
 def _unfitted(site: Site, name: str) -> Model:

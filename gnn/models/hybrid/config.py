@@ -18,4 +18,5 @@ class HybridConfig(ModelConfig):
     layers: int = Field(2, ge=1, description="depth of the graph encoder")
     epochs: int = Field(30, ge=1, description="the most passes; validation ends training sooner")
     learning_rate: float = Field(0.005, gt=0)
+    shrinkage: float = Field(25, ge=0, description="the ranker's L2 penalty, which fades as lists accumulate")
     weight_decay: float = Field(0.1, ge=0)

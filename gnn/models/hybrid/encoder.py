@@ -1,5 +1,6 @@
 """GraphSAGE over the whole heterogeneous graph, trained on what the ranker gets wrong."""
 
+import copy
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from .ranker import finite, list_losses
 
 PAIR = ("doctor", "question")
 STEPS = 16  # between two validations
-PATIENCE = 3
+PATIENCE = 2
 
 
 class Encoder(nn.Module):
@@ -68,34 +69,39 @@ class Encoder(nn.Module):
 class Residue(NamedTuple):
     """A cut's graph and text, and its examples with the ranker's out-of-fold scores added to the offsets."""
 
+    moment: float
+    until: float
     graph: CutGraph
     text: Tensor
     examples: dict[str, Examples]
 
 
 def fit_encoder(encoder: Encoder, cuts: Sequence[Residue], config: HybridConfig) -> list[float]:
-    """Validate on the newest cuts, and keep the best weights: maybe the first, which add nothing."""
-    held_out = max(len(cuts) // 4, 1)
-    validation, training = cuts[:held_out], cuts[held_out:]
+    """Validate on the newest cuts. Weights are kept only if they beat adding nothing by more than noise."""
+    validation = cuts[: max(len(cuts) // 4, 1)]
+    training = [cut for cut in cuts if cut.until <= validation[-1].moment]  # no event is in both
     optimiser = torch.optim.AdamW(
-        encoder.parameters(), config.learning_rate, weight_decay=config.weight_decay
+        encoder.parameters(), config.learning_rate / 2, weight_decay=config.weight_decay
     )
     order = itertools.chain.from_iterable(torch.randperm(len(training)).tolist() for _ in itertools.count())
-    losses, best = [], {}
-    while True:
-        with torch.no_grad():
-            total = torch.cat([_losses(encoder, cut) for cut in validation]).mean()
-        losses.append(finite(total))
-        if losses[-1] == min(losses):
-            best = {name: value.clone() for name, value in encoder.state_dict().items()}
-        if not training or len(losses) > min(losses.index(min(losses)) + PATIENCE, config.epochs // 3):
-            break
+    untrained = _validate(encoder, validation)
+    losses, best = [finite(untrained.mean())], copy.deepcopy(encoder.state_dict())
+    while training and len(losses) <= min(losses.index(min(losses)) + PATIENCE, config.epochs // 3):
         for cut in itertools.islice(order, STEPS):
             optimiser.zero_grad()
             _losses(encoder, training[cut]).mean().backward()
             optimiser.step()
+        gains = untrained - _validate(encoder, validation)
+        losses.append(losses[0] - finite(gains.mean()))
+        if losses[-1] == min(losses) and gains.mean() > 2 * gains.std(correction=0) / len(gains) ** 0.5:
+            best = copy.deepcopy(encoder.state_dict())
     encoder.load_state_dict(best)
     return losses
+
+
+@torch.no_grad()
+def _validate(encoder: Encoder, cuts: Sequence[Residue]) -> Tensor:
+    return torch.cat([_losses(encoder, cut) for cut in cuts])
 
 
 def _losses(encoder: Encoder, cut: Residue) -> Tensor:

@@ -12,8 +12,8 @@ from torch import Tensor
 from ...data.snapshot import Snapshot
 from ...ranking.eligibility import Eligibility
 from ..base import Context
-from .links import Likeness, Path, Table
-from .pairs import pair_evidence
+from .links import Likeness, Table
+from .pairs import Link, pair_evidence
 from .signals import Signals, doctor_signals, prior, question_signals
 from .texts import Texts
 
@@ -21,7 +21,7 @@ BY_READERS = ("similar regression", "similar readers lately")
 BY_CONTENT = ("similar words", "answered_similar words", "topic read", "asker", "cites_you")
 BY_FIELD = "specialty specialty words"
 SHARES = {"seen": 0.075, "prior": 0.275, "readers": 0.35, "content": 0.3}
-FAINTEST = 0.003  # a path's weight counts on a log scale from here up
+PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
 
 
 class Shortlist(NamedTuple):
@@ -52,12 +52,12 @@ class Evidence:
 
     def from_doctors(self, listable: np.ndarray | None = None) -> "Side":
         shown = self.rules.questions["view"] if listable is None else listable
-        order = prior(self.signals["question"], ("trending viewed", "trending answered 16"), "new")
+        order = prior(self.signals["question"])
         done = self.rules.done["view"], self.rules.done["answer"]
         return Side("doctor", self.links, self.nodes, *done, self._on_device(order * shown), self._candidates)
 
     def from_questions(self) -> "Side":
-        order = prior(self.signals["doctor"], ("active answered", "active viewed 16"), "active last viewed")
+        order = prior(self.signals["doctor"])
         links = {name: link.flipped for name, link in self.links.items()}
         done = self.rules.done["view"].T.tocsr(), self.rules.done["answer"].T.tocsr()
         order = self._on_device(order * self.rules.routable)
@@ -72,7 +72,7 @@ class Side:
     """`prior` orders the other side's nodes for everyone alike, and is zero for those never listed."""
 
     anchor: str
-    links: dict[str, Path | Table | Likeness]
+    links: dict[str, Link]
     nodes: dict[str, Tensor]
     seen: sp.csr_array
     done: sp.csr_array
@@ -84,9 +84,8 @@ class Side:
         blocks = {
             name: link.block(anchors, self.prior.device)
             for name, link in self.links.items()
-            if not isinstance(link, Likeness)
-            and not link.empty
-            and (isinstance(link, Path) or name == BY_FIELD)
+            if not (isinstance(link, Likeness) or link.empty)
+            and (name == BY_FIELD or not isinstance(link, Table))
         }
         others, places, eligible = self._candidates(anchors, blocks)
         rows = torch.from_numpy(anchors).to(others.device)
@@ -125,21 +124,18 @@ class Side:
         self, rows: Tensor, others: Tensor, blocks: dict[str, Tensor], unseen: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each kind of evidence on its own scale, and as a share of the anchor's best candidate's."""
-        columns, paths = [], []
+        columns, units = [], []
         for name, link in self.links.items():
-            if not isinstance(link, Path):
-                columns.append(link.at(rows, others))
+            if isinstance(link, Likeness | Table):
+                columns += link.at(rows, others).unbind(-1)
+                units += [COSINE_UNIT] * _width(link)
             else:
-                columns.append(
-                    (blocks[name].gather(1, others) if name in blocks else others * 0.0)[..., None]
-                )
-            paths += [isinstance(link, Path)] * columns[-1].shape[-1]
-        values = torch.cat(columns, -1)
-        best = (values * unseen[..., None]).amax(1, keepdim=True).clamp(min=1e-4)
-        logs = (values.clamp(min=0) / FAINTEST).log1p()
-        return torch.where(torch.tensor(paths, device=rows.device), logs, 5 * values), (values / best).clamp(
-            -1, 2
-        )
+                columns.append(blocks[name].gather(1, others) if name in blocks else others * 0.0)
+                units.append(PATH_UNIT)
+        values = torch.stack(columns)  # features first, so that each step runs over contiguous memory
+        best = (values * unseen).amax(2, keepdim=True).clamp_(min=1e-4)
+        logs = (values.abs() / values.new_tensor(units)[:, None, None]).log1p_().copysign_(values)
+        return logs.permute(1, 2, 0), values.div_(best).clamp_(-1, 2).permute(1, 2, 0)
 
     def _cells(self, pairs: sp.csr_array, anchors: np.ndarray) -> tuple[Tensor, ...]:
         return tuple(torch.from_numpy(side).long().to(self.prior.device) for side in pairs[anchors].nonzero())
@@ -156,5 +152,5 @@ def _stacked(signals: Signals, device: torch.device) -> Tensor:
     return torch.from_numpy(np.stack(list(signals.values()), 1, dtype=np.float32)).to(device)
 
 
-def _width(link: Path | Table | Likeness) -> int:
-    return link.first.shape[1] if isinstance(link, Likeness) else 1
+def _width(link: Link) -> int:
+    return link.first.shape[1] * link.second.shape[1] if isinstance(link, Likeness) else 1

@@ -52,6 +52,7 @@ class Lesson:
     """One cut: its examples by the kind of anchor, with indexes into its `graph`."""
 
     moment: float
+    until: float
     examples: dict[str, Examples]
     graph: CutGraph
 
@@ -91,13 +92,16 @@ def learn_from(
     }
     examples = {}
     for kind, (side, wanted) in sides.items():
-        limit = min(quota if kind == "doctor" else quota // 2, int(MAX_CELLS / len(side.prior)))
+        limit = min(
+            quota if kind == "doctor" else quota // (2 if wanted[1].nnz else 4),
+            int(MAX_CELLS / len(side.prior)),
+        )
         anchors = _anchors(wanted if kind == "doctor" or not wanted[1].nnz else wanted[1:], limit, random)
         parts = [_examples(side, rows, wanted, random) for rows in chunks(anchors, len(side.prior))]
         if parts:
             examples[kind] = Examples.join(parts)
     graph, examples = _with_graph(evidence, examples, random)
-    return Lesson(moment, examples, graph), evidence.columns
+    return Lesson(moment, moment + window, examples, graph), evidence.columns
 
 
 def _anchors(wanted: Sequence[sp.csr_array], limit: int, random: np.random.Generator) -> np.ndarray:

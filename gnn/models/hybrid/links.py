@@ -33,9 +33,16 @@ class Path:
 
     def block(self, anchors: np.ndarray, device: torch.device) -> Tensor:
         """Anchors x all nodes of the other side."""
-        if device.type == "cpu":
-            return torch.from_numpy((self.first[anchors] @ self.second).toarray())
-        return (to_torch(self.first[anchors], device) @ to_torch(self.second, device)).to_dense()
+        first = self.first[anchors]
+        if device.type != "cpu":
+            return (to_torch(first, device) @ to_torch(self.second, device)).to_dense()
+        # Laying the stops' rows end to end, for `toarray` to add up, is thrice as fast as a sparse product.
+        steps = self.second[first.indices]
+        weights = steps.data * np.repeat(first.data, np.diff(steps.indptr))
+        shape = len(anchors), self.second.shape[1]  # pyright: ignore[reportOptionalSubscript]
+        return torch.from_numpy(
+            sp.csr_array((weights, steps.indices, steps.indptr[first.indptr]), shape).toarray()
+        )
 
     def strongest_stops(self, doctors: np.ndarray, questions: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """For each pair, the usable stop that adds most to it, or -1."""

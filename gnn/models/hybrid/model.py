@@ -123,7 +123,8 @@ class Hybrid(Model):
         for n, lesson in enumerate(self._lessons):
             rows = texts.ids.get_indexer(lesson.graph.question_ids)
             text = torch.from_numpy(texts.vectors[rows]).to(context.device)
-            cuts.append(Residue(lesson.graph, text, {kind: residues[kind][n] for kind in lesson.examples}))
+            examples = {kind: residues[kind][n] for kind in lesson.examples}
+            cuts.append(Residue(lesson.moment, lesson.until, lesson.graph, text, examples))
         self._record("encoder", fit_encoder(self._encoder, cuts, self.config))
 
     def _build(self) -> None:

@@ -1,18 +1,15 @@
-"""For each question, the questions that are most like it: by readers, by regression and by words."""
+"""For each question, the questions that are most like it: by readers and by words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ...training.adjacency import multiply, to_torch
-
 NEIGHBOURS = 128
 BLOCK = 512
 MAX_PRODUCTS = 3e8  # bounds the cost of one questions x questions product
-MAX_INVERSE = 6000
 SHRINK = 3
 
 
@@ -46,39 +43,6 @@ def nearest(rows: sp.csr_array) -> sp.csr_array:
         crowded = block.nnz > NEIGHBOURS * (len(block.indptr) - 1)
         parts.append(_strongest(torch.from_numpy(block.toarray())) if crowded else block)
     return _without_diagonal(parts)
-
-
-def regression_weights(readers: sp.csr_array, device: torch.device) -> sp.csr_array:
-    """The largest weights of EASE (Steck 2019), which predicts each question from a doctor's others."""
-    counts = readers.sum(0)
-    kept = np.flatnonzero(counts > 1)
-    if len(readers.indptr) > MAX_INVERSE:
-        kept = kept[np.argsort(-counts[kept], kind="stable")[: MAX_INVERSE // 2]]
-    if len(kept) < 2:
-        return sp.csr_array((len(counts), len(counts)), dtype=np.float32)
-    ridge = max(10.0, 5 * float(counts[kept].mean()))
-    rows = _inverse_rows(readers[:, kept], ridge, device)
-    weights = _without_diagonal(_strongest(block) for block in rows).T.tocoo()
-    return sp.csr_array((weights.data, (kept[weights.row], kept[weights.col])), shape=(len(counts),) * 2)
-
-
-def _inverse_rows(x: sp.csr_array, ridge: float, device: torch.device) -> Iterator[Tensor]:
-    """Blocks of -P / diag(P), where P = (X'X + ridge)^-1, by inverting on the smaller side of X."""
-    transposed = x.T.tocsr()
-    doctors, questions = len(x.indptr) - 1, len(transposed.indptr) - 1
-    dual = doctors < questions
-    gram = torch.from_numpy((x @ transposed if dual else transposed @ x).toarray()).to(device)
-    gram.diagonal().add_(ridge)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram)).T.contiguous()
-    by_question = to_torch(transposed, device)
-    for start in range(0, questions, BLOCK):
-        if dual:
-            solved = multiply(to_torch(transposed[start : start + BLOCK], device), inverse)
-            block = -multiply(by_question, solved.T).T.contiguous()
-            block.diagonal(start).add_(1)
-        else:
-            block = inverse[start : start + BLOCK]
-        yield block / -block.diagonal(start)[:, None]
 
 
 def _strongest(block: Tensor) -> sp.csr_array:

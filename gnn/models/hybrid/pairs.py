@@ -15,12 +15,15 @@ from ...data.snapshot import Snapshot, ends
 from ...training.adjacency import multiply, row_normalised, to_torch
 from ..base import Context
 from .links import Likeness, Path, Table
-from .neighbours import read_together, regression_weights, typical_readers
+from .neighbours import read_together, typical_readers
+from .regression import Regression
 from .signals import days_ago
 from .texts import Texts
 
-TASTE_RANK = 64
+TASTE_RANK = 128
 MAX_GROUPS = 300
+
+Link = Path | Regression | Table | Likeness
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +38,14 @@ class History:
 
     @classmethod
     def of(cls, snapshot: Snapshot, horizon_days: float) -> Self:
-        fading = _recency(snapshot, VIEWED, horizon_days).maximum(_recency(snapshot, ASKED, horizon_days))
+        days = horizon_days / 3
+        fading = _recency(snapshot, VIEWED, days).maximum(_recency(snapshot, ASKED, days))
         touched = _float32(fading > 0)
         profiles = touched, fading.power(2), _recency(snapshot, ANSWERED, 8 * horizon_days)
         return cls(touched, fading, *(_float32(row_normalised(profile)) for profile in profiles))
 
 
-def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context) -> dict[str, Path | Table | Likeness]:
+def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context) -> dict[str, Link]:
     history = History.of(snapshot, context.horizon_days)
     words = torch.from_numpy(texts.vectors).to(context.device)
     return {
@@ -54,13 +58,13 @@ def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context) -> dict[st
     }
 
 
-def _readers(history: History, context: Context) -> dict[str, Path | Likeness]:
+def _readers(history: History, context: Context) -> dict[str, Link]:
     readers = typical_readers(history.touched, history.fading)
-    together, weights = read_together(readers), regression_weights(readers, context.device)
+    together = read_together(readers)
     return {
         "similar readers": Path(history.ever, together, "question"),
         "similar readers lately": Path(history.lately, together, "question"),
-        "similar regression": Path(history.ever, weights, "question"),
+        "similar regression": Regression.fit(readers, history.ever, context.device),
         "similar taste": _likeness(_taste(readers, context), history.ever, history.lately),
     }
 

@@ -1,6 +1,5 @@
 """A small ensemble that turns the evidence about a pair into a score for view and one for answer."""
 
-import itertools
 from collections.abc import Iterator
 
 import torch
@@ -38,6 +37,11 @@ class Ranker(nn.Module):
         scores = scores + x @ self.direct[chosen].mean(0)
         return (scores[:, :1] + scores[:, 1:]).view(*features.shape[:-1], 2)
 
+    def size(self) -> Tensor:
+        """The sum of squared weights, where those next to the output count most."""
+        inner = self.first.weight.square().sum() + self.second.square().sum()
+        return self.direct.square().sum() + self.third.square().sum() + 0.1 * inner
+
     def standardise(self, features: Tensor, used: Tensor) -> None:
         """A feature that never varied in training is ignored later, since its weights learned nothing."""
         sample = features[:: max(len(features) // 2000, 1)].flatten(0, 1).float()
@@ -73,6 +77,7 @@ def fit_ranker(
             for member, rows in enumerate(map(next, batches)):
                 batch = examples.take(rows)
                 list_losses(ranker(batch.features, member), batch.offsets, batch.labels).mean().backward()
+            (config.shrinkage / len(folds) * ranker.size()).backward()
             optimiser.step()
             average.update_parameters(ranker)
         scores = _out_of_fold(average.module, examples, folds)
@@ -95,10 +100,10 @@ def _best_epoch(losses: list[float]) -> int:
 
 
 def _batches(usable: Tensor) -> Iterator[Tensor]:
-    rows = (usable if usable.any() else ~usable).nonzero().flatten()
-    return itertools.chain.from_iterable(
-        rows[torch.randperm(len(rows))].split(BATCH) for _ in itertools.count()
-    )
+    """Lists come newest first, and the newest are drawn most often, since a site changes."""
+    chances = torch.exp(-torch.arange(len(usable)) / len(usable)) * (usable.cpu() if usable.any() else 1)
+    while True:
+        yield torch.multinomial(chances, min(BATCH, int(chances.count_nonzero())))
 
 
 @torch.no_grad()

@@ -14,7 +14,7 @@ from .links import Path
 # For each reason, the evidence in the graph that has to bear it out, in order of preference.
 FOR_DOCTORS = {
     "cites_you": ("cites_you",),
-    "similar": ("similar words", "similar readers", "similar regression"),
+    "similar": ("similar words", "similar readers"),
     "answered_similar": ("answered_similar words",),
     "topic": ("topic read",),
     "same_paper": ("same_paper",),

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from mednet.gnn.evaluation.reliability import Shown, calibrate, predictions, reliability
+from mednet.gnn.ranking.top import Top
+
+
+def lists(seed, slope=1.0, weight=1.0):
+    random = np.random.default_rng(seed)
+    scores = -np.sort(random.normal(size=(4000, 20)).astype(np.float32))
+    lively = random.normal(size=(4000, 2))
+    hits = random.random(scores.shape) < expit(slope * np.arcsinh(scores) + lively[:, :1] - 3)
+    weights = np.where(hits.any(1), 1.0, weight)
+    return Shown("view", Top(np.zeros(scores.shape, int), scores), lively, hits, weights)
+
+
+def test_chances_match_the_rates_of_a_later_window_in_every_decile():
+    table = reliability(predictions(calibrate([lists(0)]), lists(1)))
+
+    assert list(table["decile"]) == list(range(1, 11))
+    assert (table["predicted"] / table["observed"]).between(1 / 1.5, 1.5).all()
+
+
+def test_a_list_that_stands_for_many_counts_as_many():
+    sample = lists(0, weight=10)
+
+    rows = predictions(calibrate([sample]), sample)
+
+    assert rows["chance"] @ rows["weight"] == pytest.approx(sample.hits.sum(), rel=0.02)
+
+
+def test_chances_never_rise_down_a_list_even_if_the_model_has_it_backwards():
+    sample = lists(0, slope=-1)
+
+    chances = calibrate([sample]).chances("view", sample.top, sample.liveliness)
+
+    assert (np.diff(chances) <= 1e-12).all()

@@ -1,0 +1,108 @@
+"""The default model's own parts. What every model must do is in test_every_model.py."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+
+from mednet.gnn.models.base import Context
+from mednet.gnn.models.hybrid import neighbours, regression
+from mednet.gnn.models.hybrid.encoder import Encoder, Residue, fit_encoder
+from mednet.gnn.models.hybrid.evidence import Shortlist
+from mednet.gnn.models.hybrid.examples import _thin_out
+from mednet.gnn.models.hybrid.links import Path
+from mednet.gnn.models.registry import create_model
+from support.models import busy_site
+
+CPU = torch.device("cpu")
+
+
+def sparse(rows, columns, seed=0, density=0.3):
+    return sp.random_array((rows, columns), density=density, format="csr", dtype=np.float32, rng=seed)
+
+
+@pytest.fixture(scope="module")
+def model():
+    model = create_model("hybrid", {"cuts": 4, "epochs": 3})
+    model.fit(busy_site(), Context())
+    return model
+
+
+def test_a_path_is_the_product_of_its_steps_from_either_side():
+    path = Path(sparse(6, 9), sparse(9, 7, seed=1))
+    steps = path.first.toarray()[:, :, None] * path.second.toarray()
+    doctors, questions = np.indices((6, 7)).reshape(2, -1)
+
+    assert path.block(np.array([4, 1]), CPU).numpy() == pytest.approx(steps.sum(1)[[4, 1]])
+    assert path.flipped.block(np.arange(7), CPU).numpy() == pytest.approx(steps.sum(1).T)
+    strongest = np.where(steps[:, 1:].any(1), steps[:, 1:].argmax(1) + 1, -1)
+    assert list(path.strongest_stops(doctors, questions, np.arange(9) > 0)) == list(strongest.flat)
+
+
+@pytest.mark.parametrize("shape", [(12, 30), (30, 12)])
+def test_the_regression_is_ease_whichever_side_is_inverted(shape):
+    readers = sp.csr_array(sparse(*shape, density=0.6) > 0, dtype=np.float32)
+    damped = readers.toarray() * readers.sum(1)[:, None] ** -0.25
+    gram = damped.T @ damped
+    inverse = np.linalg.inv(gram + regression.RIDGE * gram.diagonal().mean() * np.eye(shape[1]))
+    expected = readers @ (np.eye(shape[1]) - inverse / inverse.diagonal())
+
+    link = regression.Regression.fit(readers, readers, CPU)
+
+    assert link.block(np.arange(shape[0]), CPU).numpy() == pytest.approx(expected, abs=1e-5)
+    assert link.flipped.block(np.arange(shape[1]), CPU).numpy() == pytest.approx(expected.T, abs=1e-5)
+
+
+def test_crowded_neighbourhoods_keep_their_strongest_members(monkeypatch):
+    monkeypatch.setattr(neighbours, "NEIGHBOURS", 4)
+    rows = sparse(20, 10, density=0.8)
+    products = (rows @ rows.T).toarray()
+    expected = products * (products >= np.sort(products)[:, -4:-3]) * (1 - np.eye(20))
+
+    assert neighbours.nearest(rows).toarray() == pytest.approx(expected)
+
+
+def test_sampled_candidates_stand_for_all_of_them_and_keep_the_hits():
+    positive = torch.zeros(2000, 300, dtype=torch.bool).index_fill(1, torch.tensor([299]), True)
+    shortlist = Shortlist(None, torch.arange(300), torch.ones(2000, 300, 2, dtype=torch.bool), None)
+
+    columns, offsets = _thin_out(shortlist, positive, np.random.default_rng(0))
+
+    assert (columns == 299).any(1).all()
+    assert offsets.exp().sum(1).mean() == pytest.approx(300, rel=0.02)
+
+
+def test_a_doctors_scores_do_not_depend_on_who_else_is_scored(model):
+    site = busy_site()
+    scorer, questions = model.bind(site, Context()), np.arange(len(site.questions))
+
+    together = scorer.score("view", np.arange(10), questions)
+
+    assert torch.allclose(scorer.score("view", np.array([3]), questions), together[3], atol=1e-4)
+
+
+def test_the_encoder_learns_what_the_ranker_leaves_unexplained(model):
+    lesson = model._lessons[0]
+    lists = lesson.examples["doctor"]
+    text = torch.randn(len(lesson.graph.question_ids), 8, generator=torch.Generator().manual_seed(0))
+    cuts = [Residue(-day, 1 - day, lesson.graph, text, {"doctor": lists}) for day in range(2)]
+    encoder = Encoder(model.learned["widths"] | {"text": 8}, model.config)
+
+    losses = fit_encoder(encoder, cuts, model.config.model_copy(update={"epochs": 12}))
+
+    assert min(losses) < losses[0] - 0.1
+    assert encoder.heads["doctor"].any()
+
+
+def test_the_encoder_adds_nothing_when_its_only_lessons_overlap_the_validation(model):
+    lesson = model._lessons[0]
+    text = torch.zeros(len(lesson.graph.question_ids), 8)
+    encoder = Encoder(model.learned["widths"] | {"text": 8}, model.config)
+
+    fit_encoder(
+        encoder,
+        [Residue(-day, 7 - day, lesson.graph, text, lesson.examples) for day in range(4)],
+        model.config,
+    )
+
+    assert not encoder.heads["doctor"].any()

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from mednet.jobs.pipeline.releases import live_release
+from support.rows import sql
+from support.sites import feed, load_tiny, quick_settings
+from support.tiny import right_answers
+
+MOODY = "support.sites:Moody"
+
+
+@pytest.fixture
+def refresh(site, mednet, monkeypatch, tmp_path):
+    load_tiny(site)
+    monkeypatch.setenv("MEDNET_VIEW_LIST_SIZE", "2")
+    monkeypatch.setenv("MEDNET_ANSWER_LIST_SIZE", "2")
+
+    def refresh(mood, *words, code=0):
+        quick_settings(monkeypatch, tmp_path, MOODY, f"mood = '{mood}'")
+        result = mednet("refresh", *words, code=code)
+        return result.stderr if code else live_release(site)
+
+    return refresh
+
+
+@pytest.mark.parametrize(
+    ("mood", "objection"),
+    [
+        ("nan", "not finite"),
+        ("alike", "the same list"),
+        ("narrow", "sampled lists cover"),
+        ("backwards", "for item-knn"),
+    ],
+)
+def test_a_bad_model_is_refused_and_the_live_one_rescores_todays_data(site, mednet, refresh, mood, objection):
+    first = refresh("sound")
+    sql(site, "INSERT INTO mednet.doctors (id) VALUES ('newcomer')")
+
+    release = refresh(mood)
+
+    assert (release.outcome, release.model_folder) == ("refused", first.model_folder)
+    assert objection in release.message
+    assert objection in mednet("status", "--json", code=None).stdout
+    assert feed(site, "Oncology-d0")[0]["id"] == right_answers()["Oncology-d0"]
+    assert [row["release"] for row in feed(site, "newcomer")] == [release.id] * 2
+
+
+def test_the_live_model_is_a_rival_on_the_events_since_its_training(site, refresh):
+    sql(site, "CREATE TABLE mednet.later AS SELECT * FROM mednet.activity WHERE occurred_at > '2024-04-01'")
+    sql(site, "DELETE FROM mednet.activity WHERE occurred_at > '2024-04-01'")
+    refresh("sound")
+    sql(site, "INSERT INTO mednet.activity SELECT * FROM mednet.later")
+
+    assert "for the live model" in refresh("backwards").message
+
+
+def test_a_collapse_of_the_data_is_refused_until_it_is_forced(site, mednet, refresh):
+    refresh("sound")
+    sql(site, "DELETE FROM mednet.activity WHERE occurred_at < '2024-03-01'")
+
+    releases = [
+        refresh("sound"),
+        refresh("sound", "--model", MOODY),
+        refresh("sound", "--force"),
+        refresh("sound"),
+    ]
+
+    assert [release.outcome for release in releases] == ["refused", "refused", "forced", "trained"]
+    assert "views fell from 672" in json.loads(mednet("releases", "--format", "json").stdout)[1]["message"]
+
+
+def test_a_first_release_is_refused_for_faults_but_not_for_accuracy(refresh):
+    assert "no earlier one" in refresh("nan", "--force", code=1)
+    assert refresh("backwards").outcome == "trained"
+
+
+def test_a_model_named_by_hand_is_not_refused_for_accuracy_or_sameness(refresh):
+    refresh("sound")
+
+    assert refresh("alike", "--model", MOODY).outcome == "trained"

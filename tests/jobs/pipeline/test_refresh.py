@@ -1,0 +1,141 @@
+import csv
+import io
+import json
+from datetime import timedelta
+
+import pytest
+
+from support.rows import insert, sql
+from support.sites import feed, load_generated, load_tiny, newest_event, quick_settings
+from support.tiny import right_answers
+
+WITNESSED = {
+    "similar": "(d)-[:VIEWED|AUTHORED]->(:Question {id: r.reason_id})",
+    "answered_similar": "(d)-[:ANSWERED]->(:Question {id: r.reason_id})",
+    "topic": "(d)-[:VIEWED|AUTHORED]->()-[:ABOUT]->(:Topic {name: r.reason_id})<-[:ABOUT]-(q)",
+    "cites_you": "(d)-[:AUTHORED]->(:Publication {id: r.reason_id})<-[:CITES]-(q)",
+    "same_paper": "(d)-[:VIEWED|AUTHORED]->()-[:CITES]->(:Publication {id: r.reason_id})<-[:CITES]-(q)",
+    "asker": "(d)-[:VIEWED]->()<-[:AUTHORED]-()-[:AUTHORED]->(q)",
+    "seen": "(d)-[:VIEWED]->(q)",
+    "specialty": "(d WHERE d.specialty IS NOT NULL)",
+}
+
+
+def test_the_default_model_learns_the_tiny_site_and_apps_read_it(site, mednet, monkeypatch, tmp_path):
+    quick_settings(monkeypatch, tmp_path)
+    load_tiny(site)
+
+    mednet("refresh")
+
+    for task in ("view", "answer"):
+        assert {doctor: feed(site, doctor, task)[0]["id"] for doctor in right_answers()} == right_answers()
+    rows = list(csv.DictReader(io.StringIO(mednet("recommend", "--all", "--k", 1, "--format", "csv").stdout)))
+    assert list(rows[0]) == ["doctor_id", "question_id", "rank", "score", "title", "reason"]
+    assert {row["doctor_id"]: row["question_id"] for row in rows} == right_answers()
+    assert "no doctor 'nobody'" in mednet("recommend", "nobody", code=1).stderr
+    assert "no question 'nothing'" in mednet("experts", "nothing", code=1).stderr
+
+
+def test_lists_routes_and_reasons_keep_the_contract_before_and_after_an_update(
+    site, mednet, monkeypatch, tmp_path
+):
+    quick_settings(monkeypatch, tmp_path)
+    monkeypatch.setenv("MEDNET_OPEN_REQUESTS_CAP", "2")
+    monkeypatch.setenv("MEDNET_ROUTE_DAYS", "400")
+    load_generated(site, tmp_path / "tables")
+    mednet("refresh")
+    assert_contract(site)
+
+    [(title, specialty, author)] = sql(site, MOST_READ)
+    posted = newest_event(site) + timedelta(minutes=1)
+    insert(site, "doctors", [{"id": "newcomer", "specialty": specialty}])
+    question = {
+        "id": "fresh",
+        "title": title,
+        "author_id": author,
+        "is_anonymous": True,
+        "created_at": posted,
+    }
+    insert(site, "questions", [question])
+    experts = json.loads(mednet("experts", "fresh", "--format", "json").stdout)
+    mednet("update")
+
+    assert_contract(site)
+    assert [row["rank"] for row in experts] == list(range(1, 11))
+    assert author not in [row["doctor_id"] for row in experts]
+    assert [row["reason"] for row in feed(site, "newcomer")] == ["fallback"] * 20
+    assert count(site, "MATCH (:Question {id: 'fresh'})<-[:RECOMMENDED]-()") > 0
+    assert count(site, "MATCH (:Question {id: 'fresh'})-[:ROUTED_TO]->()") == 3
+    assert "Rescored 0 doctors" in mednet("update").stdout
+
+
+def test_a_site_without_answers_trains_views_and_says_so(site, mednet):
+    load_tiny(site, kind="view")
+
+    assert "no answers" in mednet("refresh", "--model", "item-knn").stderr
+    assert [row["reason"] for row in feed(site, "Oncology-d0", "answer")] == ["fallback"] * 10
+
+
+@pytest.mark.parametrize("words", [["update"], ["rollback"], ["recommend", "--all"], ["experts", "q"]])
+def test_before_any_release_commands_point_to_refresh(mednet, words):
+    assert "run `mednet refresh`" in mednet(*words, code=1).stderr
+
+
+def test_an_empty_site_and_a_young_one_each_get_one_line(site, mednet):
+    assert "mednet import" in mednet("refresh", code=1).stderr
+    load_tiny(site)
+    sql(site, "DELETE FROM mednet.activity WHERE occurred_at > '2024-01-02'")
+
+    assert "too young" in mednet("refresh", code=1).stderr.splitlines()[-1]
+
+
+def test_the_demo_never_mixes_into_other_data(site, mednet, monkeypatch):
+    insert(site, "doctors", [{"id": "real"}])
+
+    assert "holds other data" in mednet("demo", code=1).stderr
+    monkeypatch.setenv("MEDNET_POSTGRES_URL", site.postgres_url)
+    assert "only on local servers" in mednet("demo", code=1).stderr
+    assert sql(site, "SELECT id FROM mednet.doctors") == [("real",)]
+
+
+MOST_READ = """
+    SELECT title, specialty, d.id FROM mednet.activity a JOIN mednet.doctors d ON d.id = doctor_id
+    JOIN mednet.questions q ON q.id = question_id WHERE kind = 'answer' AND d.routable AND d.status = 'active'
+    ORDER BY count(*) OVER (PARTITION BY d.id) DESC, occurred_at DESC LIMIT 1
+"""
+
+
+def count(site, match):
+    return site.graph.read(f"{match} RETURN count(*)")[0][0]
+
+
+def assert_contract(site):
+    served = {id for (id,) in sql(site, "SELECT id FROM mednet.doctors WHERE lower(status) <> 'deactivated'")}
+    listed = "MATCH (d:Doctor)-[r:RECOMMENDED]->(q:Question)"
+    lists = site.graph.read(
+        f"{listed} WITH d, r ORDER BY r.rank RETURN d.id, r.task, collect(r.rank), collect(r.score)"
+    )
+    assert {(doctor, task) for doctor, task, *_ in lists} == {
+        (d, t) for d in served for t in ("view", "answer")
+    }
+    for _, _, ranks, scores in lists:
+        assert ranks == list(range(1, len(ranks) + 1))
+        assert 1 >= scores[0] >= scores[-1] > 0
+    assert not count(
+        site, f"{listed} WHERE q.status IN ['draft', 'removed'] OR (d)-[:AUTHORED|ANSWERED|DISMISSED]->(q)"
+    )
+    assert not count(site, f"{listed} WHERE r.task = 'view' AND (d)-[:VIEWED]->(q)")
+
+    joined = {
+        tuple(row)
+        for row in site.graph.read("MATCH (d)-[:RECOMMENDED|ROUTED_TO]-(q:Question) RETURN d.id, q.id")
+    }
+    assert not joined & set(sql(site, "SELECT author_id, id FROM mednet.questions"))
+    loads = site.graph.read("MATCH ()-[:ROUTED_TO]->(d) RETURN d.id, d.routable, count(*)")
+    assert max(load for *_, load in loads) == 2
+    assert all(routable and doctor in served for doctor, routable, _ in loads)
+
+    assert count(site, f"{listed} WHERE r.reason_id IS NOT NULL") > 100
+    for reason, pattern in WITNESSED.items():
+        either = "MATCH (d:Doctor)-[r:RECOMMENDED|ROUTED_TO]-(q:Question)"
+        assert not count(site, f"{either} WHERE r.reason = '{reason}' AND NOT EXISTS {{ {pattern} }}"), reason
