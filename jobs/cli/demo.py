@@ -2,7 +2,6 @@
 
 import logging
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -52,6 +51,5 @@ def _suggest(doctor: str) -> None:
         "atlas atlas.html": "map the communities of readers",
         "down": "stop the servers",
     }
-    command = ".venv/bin/mednet" if sys.argv[0].startswith(".venv/") else "mednet"  # as `make demo` runs it
     for words, purpose in steps.items():
-        say(f"  {command} {words:<{max(map(len, steps))}}  # {purpose}")
+        say(f"  mednet {words:<{max(map(len, steps))}}  # {purpose}")
