@@ -24,8 +24,11 @@ MARKUP = "</td><script>alert(1)</script>"
 @pytest.fixture
 def snapshot(tmp_path):
     site = busy_site()
-    doctors = site.doctors.assign(specialty=MARKUP)
-    write_snapshot(replace(site, nodes={**site.nodes, "doctor": doctors}), tmp_path / "snapshot")
+    nodes = {
+        "doctor": site.doctors.assign(specialty=MARKUP),
+        "question": site.questions.assign(keywords="ct"),
+    }
+    write_snapshot(replace(site, nodes={**site.nodes, **nodes}), tmp_path / "snapshot")
     return tmp_path / "snapshot"
 
 

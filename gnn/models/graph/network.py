@@ -13,7 +13,7 @@ from .config import GraphConfig
 from .layers import Encoder, Features
 
 SHARPNESS = 5.0  # turns a cosine into a logit
-CATEGORY_SCALE = 0.02
+CATEGORY_SCALE = 0.02  # small, so that untrained categories do not drown the positions
 ACTIVITY_WIDTH = 32
 
 
@@ -68,8 +68,9 @@ class Network(nn.Module):
         heads: Mapping[str, int],
     ) -> None:
         super().__init__()
+        scale = CATEGORY_SCALE if config.positions else config.width**-0.5
         self.categories = nn.ParameterDict(
-            {kind: torch.randn(count, config.width) * CATEGORY_SCALE for kind, count in categories.items()}
+            {kind: torch.randn(count, config.width) * scale for kind, count in categories.items()}
         )
         self.encoder = Encoder(relations, config.width, config.layers, config.dropout, config.skip)
         self.heads = nn.ModuleDict({name: Head(config, outputs) for name, outputs in heads.items()})
@@ -88,8 +89,7 @@ class Network(nn.Module):
     def _start_as_averaging(self, reading: Relation) -> None:
         """Start near "a doctor is the mean of their questions", which already ranks well."""
         for name, weights in self.encoder.named_parameters():
-            if self.encoder.skip:
-                weights *= 0 if name.endswith("bias") else 0.3
+            weights *= 0 if name.endswith("bias") else 0.3 if self.encoder.skip else 2
         first = self.encoder.convs[0]
         for name in ("own.question", f"neighbours.question-rev_{reading.name}-doctor"):
             first.get_parameter(f"{name}.weight").diagonal().add_(1)
