@@ -22,8 +22,9 @@ class Graph:
     database: str
 
     def read(self, query: str, /, **parameters: Any) -> list[Record]:
+        # In a cluster, only the leader is sure to have what the last job wrote.
         with self._session() as session:
-            return session.execute_read(_run, [(query, parameters)])
+            return session.execute_write(_run, [(query, parameters)])
 
     def write(self, query: str, /, **parameters: Any) -> list[Record]:
         return self.write_together([(query, parameters)])
@@ -59,7 +60,6 @@ class Graph:
     def _session(self) -> Session:
         return self.driver.session(
             database=self.database,
-            bookmark_manager=self.driver.execute_query_bookmark_manager,  # a cluster reads its own writes
             notifications_min_severity=NotificationMinimumSeverity.OFF,  # "unknown label", on a young site
         )
 

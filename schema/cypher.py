@@ -37,8 +37,8 @@ def read_links(link: Link, anchor: Anchor) -> str:
 
 def match_keyless_nodes(node: Node) -> str:
     """Binds `n` to the nodes that carry our label, but no key that a table could hold."""
-    key = f"n.{node.key}"
-    return f"MATCH (n:{node.label}) WHERE NOT {key} IS :: STRING NOT NULL OR {key} = ''"
+    key = f"coalesce(n.{node.key}, '')"  # a bare property is looked for in the index, which lacks these nodes
+    return f"MATCH (n:{node.label}) WHERE {key} = '' OR NOT {key} IS :: STRING"
 
 
 def match_nodes(node: Node) -> str:

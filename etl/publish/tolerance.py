@@ -1,57 +1,59 @@
 """When a stored list is close enough to the new one to be left alone."""
 
-import numpy as np
+from collections.abc import Iterable, Sequence
+from math import log2
+from typing import Any
+
 import pandas as pd
 
-LIST = ["doctor_id", "task"]
+from ...gnn.data.lists import LIST_COLUMNS
+
 DRIFT = 5  # scores move with each calibration, and matter less than the order: they get this much more room
 LEAST_GAIN = 1e-12  # so that lists whose scores are all zero are still told apart
 
+ListKey = tuple[str, str]  # doctor and task
+Entry = Sequence[Any]  # rank, question, score, reason, reason_id
+
+
+def has_changed(stored: Sequence[Entry], fresh: Sequence[Entry], tolerance: float) -> bool:
+    """With the fresh scores as gains, and none for a question that has dropped out, a stored list stays if
+
+    - it has as many questions;
+    - its DCG is within `tolerance` of the fresh list's, as a share of that; and
+    - the sum of its own scores is within a factor of `1 + 5 * tolerance` of the fresh list's.
+
+    At zero tolerance it stays only if every entry is the same.
+    """
+    if len(stored) != len(fresh):
+        return True
+    if not tolerance:
+        return set(map(tuple, stored)) != set(map(tuple, fresh))
+    gains = {entry[1]: entry[2] + LEAST_GAIN for entry in fresh}
+    stored_dcg, dcg = _dcg(stored, gains), _dcg(fresh, gains)
+    low, high = sorted(sum(entry[2] for entry in entries) for entries in (stored, fresh))
+    return abs(stored_dcg - dcg) > tolerance * dcg or high > (1 + DRIFT * tolerance) * low
+
 
 def changed_lists(stored: pd.DataFrame, fresh: pd.DataFrame, tolerance: float) -> pd.DataFrame:
-    """The `doctor_id` and `task` of each list that has changed materially. Both frames have `LIST_COLUMNS`.
-
-    With the fresh scores as gains, and none for a question that has dropped out, a stored list stays if
-
-    - its DCG is within `tolerance` of the fresh list's, as a share of that;
-    - the sum of its own scores is within a factor of `1 + 5 * tolerance` of the fresh list's; and
-    - it has as many questions.
-
-    At zero tolerance it stays only if it is the same in every column.
-    """
-    both = fresh.merge(stored, how="outer", on=[*LIST, "question_id"], suffixes=("", "_stored"))
-    totals = both[LIST].assign(**_terms(both)).groupby(LIST, observed=True).sum()
-    if tolerance:
-        room = 1 + DRIFT * tolerance
-        is_changed = (
-            ((totals["stored_dcg"] - totals["dcg"]).abs() > tolerance * totals["dcg"])
-            | (totals["stored_score"] > room * totals["score"])
-            | (totals["score"] > room * totals["stored_score"])
-            | (totals["growth"] != 0)
-        )
-    else:
-        is_changed = totals["edits"] > 0
-    return totals.index[is_changed].to_frame(index=False)
+    """The `doctor_id` and `task` of each list that `has_changed`, between two frames with `LIST_COLUMNS`."""
+    old, new = by_list(frame_rows(stored)), by_list(frame_rows(fresh))
+    keys = [key for key in {**old, **new} if has_changed(old.get(key, []), new.get(key, []), tolerance)]
+    return pd.DataFrame(keys, columns=LIST_COLUMNS[:2])
 
 
-def _terms(both: pd.DataFrame) -> dict[str, np.ndarray]:
-    """What each question adds to its list's totals; NaN adds nothing."""
-    score, stored_score, rank, stored_rank = (
-        both[name].to_numpy(float) for name in ("score", "score_stored", "rank", "rank_stored")
-    )
-    gain = np.maximum(score, LEAST_GAIN)
-    is_edited = (
-        (rank != stored_rank) | (score != stored_score) | both.duplicated([*LIST, "question_id"]).to_numpy()
-    )
-    for name in ("reason", "reason_id"):
-        is_edited |= both[name].to_numpy(object, na_value="") != both[f"{name}_stored"].to_numpy(
-            object, na_value=""
-        )
-    return {
-        "dcg": gain / np.log2(1 + rank),
-        "stored_dcg": gain / np.log2(1 + stored_rank),
-        "score": score,
-        "stored_score": stored_score,
-        "growth": np.isfinite(rank).astype(int) - np.isfinite(stored_rank),
-        "edits": is_edited,
-    }
+def frame_rows(frame: pd.DataFrame) -> Iterable[Sequence[Any]]:
+    """Plain Python values, with None for what is missing."""
+    *columns, reason_ids = (frame[name] for name in LIST_COLUMNS)
+    values = [*(column.tolist() for column in columns), reason_ids.to_numpy(object, na_value=None).tolist()]
+    return zip(*values, strict=True)
+
+
+def by_list(rows: Iterable[Sequence[Any]]) -> dict[ListKey, list[Entry]]:
+    lists = {}
+    for row in rows:
+        lists.setdefault((row[0], row[1]), []).append(row[2:])
+    return lists
+
+
+def _dcg(entries: Sequence[Entry], gains: dict[str, float]) -> float:
+    return sum(gains.get(entry[1], 0) / log2(1 + entry[0]) for entry in entries)

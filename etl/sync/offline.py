@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,9 +13,9 @@ from ...schema.tables import SITE_TABLES
 from ..graph import Graph
 from .tables import Tables, usable_time
 
-FEWEST_ROWS = 1_000_000  # a smaller site is loaded over Bolt before the server could restart
+FEWEST_ROWS = 500_000  # a smaller site is loaded over Bolt before the server could restart
 CSV_TYPES = {str: "string", int: "long", bool: "boolean", datetime: "datetime"}
-OPTIONS = ["--multiline-fields=true", "--trim-strings=false", "--legacy-style-quoting=false"]
+OPTIONS = ["--trim-strings=false", "--legacy-style-quoting=false"]
 
 # The importer limits a field's size and cannot escape within a list, so bodies and keywords follow by Bolt.
 LOADED_LATER = (QUESTION,)
@@ -26,6 +27,18 @@ class Importer:
 
     run: Callable[[list[str]], None]
     scratch: Path
+
+
+@dataclass(frozen=True)
+class _File:
+    part: Part
+    path: Path
+    rows: int
+
+    def has_line_breaks(self) -> bool:
+        with self.path.open("rb") as file:
+            blocks = iter(partial(file.read, 2**24), b"")
+            return sum(block.count(b"\n") + (b"\r" in block) for block in blocks) > 1 + self.rows
 
 
 def repays_restart(tables: Tables, graph: Graph) -> bool:
@@ -40,22 +53,35 @@ def load_offline(tables: Tables, graph: Graph, importer: Importer) -> int:
     indexes = _index_statements(graph)
     importer.scratch.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=importer.scratch) as folder:
-        files = {part: Path(folder, f"{number}.csv") for number, part in enumerate(PARTS)}
-        counts = {
-            part: _write(tables, part, files[part])
-            for part in tables.progress(PARTS, "Writing files", len(PARTS))
-        }
-        arguments = [
-            *OPTIONS,
-            f"--report-file={folder}/report",
-            *(_argument(part, files[part]) for part in PARTS),
-        ]
+        files = _write_files(tables, Path(folder))
         for _ in tables.progress([0], "Neo4j's offline importer"):
-            importer.run(arguments)
-    for statement in tables.progress(indexes, "Building indexes", len(indexes)):
+            importer.run([f"--report-file={folder}/report", *_arguments(files)])
+    _build_indexes(tables, graph, indexes)
+    return sum(file.rows for file in files if file.part not in LOADED_LATER)
+
+
+def _write_files(tables: Tables, folder: Path) -> list[_File]:
+    tables.connection.exec_driver_sql("SET LOCAL enable_hashagg = off")  # the rows are sorted anyway
+    numbered = tables.progress(enumerate(PARTS), "Writing files", len(PARTS))
+    return [_write(tables, part, folder / f"{number}.csv") for number, part in numbered]
+
+
+def _arguments(files: list[_File]) -> list[str]:
+    inputs = [
+        f"--nodes={file.part.label}={file.path}"
+        if isinstance(file.part, Node)
+        else f"--relationships={file.path}"
+        for file in files
+    ]
+    # Allowing line breaks leaves all parsing to one thread.
+    multiline = ["--multiline-fields=true"] if any(file.has_line_breaks() for file in files) else []
+    return [*OPTIONS, *multiline, *inputs]
+
+
+def _build_indexes(tables: Tables, graph: Graph, statements: list[str]) -> None:
+    for statement in tables.progress(statements, "Building indexes", len(statements)):
         graph.write(statement)
     graph.read("CALL db.awaitIndexes(86400)")
-    return sum(count for part, count in counts.items() if part not in LOADED_LATER)
 
 
 def _index_statements(graph: Graph) -> list[str]:
@@ -68,23 +94,18 @@ def _index_statements(graph: Graph) -> list[str]:
     return [record[0] for record in (*indexes, *constraints)]
 
 
-def _argument(part: Part, file: Path) -> str:
-    return f"--nodes={part.label}={file}" if isinstance(part, Node) else f"--relationships={file}"
-
-
-def _write(tables: Tables, part: Part, file: Path) -> int:
+def _write(tables: Tables, part: Part, path: Path) -> _File:
     properties = {} if part in LOADED_LATER else part.properties
     header = [*_identity_header(part), *(f"{name}:{CSV_TYPES[kind]}" for name, kind in properties.items())]
     values = [*part.identity, *(_as_text(name, kind) for name, kind in properties.items())]
-    query = (
-        f"COPY (SELECT {', '.join(values)} FROM ({part.sql}) AS part) TO STDOUT (FORMAT csv, FORCE_QUOTE *)"
-    )
+    # In this order, each doctor's relationships lie together on the disk.
+    rows = f"SELECT {', '.join(values)} FROM ({part.sql}) AS part ORDER BY {', '.join(part.identity)}"
     connection: Any = tables.connection.connection.driver_connection
-    with file.open("wb") as output, connection.cursor() as cursor:
+    with path.open("wb") as output, connection.cursor() as cursor:
         output.write(f"{','.join(header)}\n".encode())
-        with cursor.copy(query) as copy:
+        with cursor.copy(f"COPY ({rows}) TO STDOUT (FORMAT csv, FORCE_QUOTE *)") as copy:
             output.writelines(copy)
-        return cursor.rowcount
+        return _File(part, path, cursor.rowcount)
 
 
 def _identity_header(part: Part) -> list[str]:

@@ -39,7 +39,7 @@ def test_what_is_published_is_read_back(site):
 
 
 def test_only_lists_that_changed_get_the_new_release(site, monkeypatch):
-    monkeypatch.setattr(publishing, "COMPARED_TOGETHER", 2)
+    monkeypatch.setattr(publishing, "DOCTORS", 2)
     first = lists(ann_view=MANY[:3], ann_answer=["q1"], bob_view=["q1"], cy_view=["q1"], cy_answer=["q2"])
     publish_lists(site.graph, first, 1, 0.1)
     second = lists(ann_view=["q2", "q5"], ann_answer=["q1"], bob_view=[], cy_view=["q3"])
@@ -105,3 +105,9 @@ def test_a_release_is_recorded_once(site):
         "MATCH (r:Release) RETURN r.id, r.model, r.horizon_days, r.published_at <= datetime()"
     )
     assert tuple(found) == (3, "hybrid", 7.0, True)
+
+
+def test_a_question_that_is_stored_twice_ends_up_once(site):
+    publish_lists(site.graph, lists(cy_view=["q1", "q1", "q2"]), 1, 0)
+    publish_lists(site.graph, lists(cy_view=["q2", "q1", "q3"]), 2, 0.1)
+    assert feed(site, "cy") == [("q2", 2), ("q1", 2), ("q3", 2)]

@@ -86,7 +86,7 @@ def open_writer(site):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_the_graph_and_the_working_snapshot_end_equal_to_the_tables(site, seed, monkeypatch):
-    monkeypatch.setattr(tables, "PAGE", 4)
+    monkeypatch.setattr(tables, "PAGE", 8)
     dice, kills = random.Random(seed), 0
 
     def meanwhile():
