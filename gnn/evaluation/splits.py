@@ -41,24 +41,24 @@ class Split:
 
     def with_upcoming_questions(self) -> "Split":
         """The same cut, with the questions of the window added as they were posted, to find experts for."""
-        return replace(self, past=self.whole.until(self.past.now, self.past.now + self.seconds))
+        return time_split(self.whole, self.past.now, self.seconds, upcoming=True)
 
     def _pairs(self, task: Task) -> sp.csr_array:
         source, target = ends(self.held_out[task])
-        doctors = self.past.doctors.index.get_indexer(self.whole.doctors.index[source])
-        questions = self.past.questions.index.get_indexer(self.whole.questions.index[target])
+        doctors = self.past.doctors.index.get_indexer(self.whole.doctors.index)[source]
+        questions = self.past.questions.index.get_indexer(self.whole.questions.index)[target]
         known = (doctors >= 0) & (questions >= 0)
         shape = len(self.past.doctors), len(self.past.questions)
         return sp.csr_array((np.ones(known.sum(), bool), (doctors[known], questions[known])), shape=shape)
 
 
-def time_split(snapshot: Snapshot, moment: float, seconds: float) -> Split:
+def time_split(snapshot: Snapshot, moment: float, seconds: float, upcoming: bool = False) -> Split:
     """History up to `moment`, and what happened first in the `seconds` after it."""
     held_out: dict[Task, pd.DataFrame] = {}
     for task, relation in TASKS.items():
         edges = snapshot.evidence(relation)
         held_out[task] = edges[edges["first_at"].between(moment, moment + seconds, inclusive="right")]
-    return Split(snapshot, snapshot.until(moment), held_out, seconds)
+    return Split(snapshot, snapshot.until(moment, moment + seconds * upcoming), held_out, seconds)
 
 
 def time_splits(snapshot: Snapshot, horizon_days: float, windows: int = 1) -> list[Split]:

@@ -30,18 +30,20 @@ class Shortlist(NamedTuple):
     others: Tensor
     places: Tensor  # the position of each candidate in the source that found it
     open: Tensor
-    features: Tensor
+    pairs: Tensor  # the features of the pair, without those of its two nodes
 
 
 class Evidence:
     """All that the ranker may know at one moment, seen from doctors or from questions."""
 
-    def __init__(self, snapshot: Snapshot, texts: Texts, context: Context, candidates: int) -> None:
+    def __init__(
+        self, snapshot: Snapshot, rules: Eligibility, texts: Texts, context: Context, candidates: int
+    ) -> None:
         self.snapshot, self.texts, self.device = snapshot, texts, context.device
         self.signals = {"doctor": doctor_signals(snapshot), "question": question_signals(snapshot)}
         self.nodes = {kind: _stacked(signals, context.device) for kind, signals in self.signals.items()}
         self.links = pair_evidence(snapshot, texts, context)
-        self.rules = Eligibility(snapshot)
+        self.rules = rules
         self._candidates = candidates
 
     @cached_property
@@ -89,14 +91,19 @@ class Side:
         }
         others, places, eligible = self._candidates(anchors, blocks)
         rows = torch.from_numpy(anchors).to(others.device)
-        pairs = self._pair_features(rows, others, blocks, eligible[..., 0])
-        ends = self.nodes[self.anchor][rows, None].expand(-1, others.shape[1], -1), self._other_nodes[others]
-        features = torch.cat([*pairs, *(ends if self.anchor == "doctor" else ends[::-1])], -1)
-        return Shortlist(others, places, eligible, features)
+        pairs = torch.cat(self._pair_features(rows, others, blocks, eligible[..., 0]))
+        return Shortlist(others, places, eligible, pairs.permute(1, 2, 0))
+
+    def features(self, anchors: np.ndarray, shortlist: Shortlist, slots: Tensor) -> Tensor:
+        """All features of the candidates in some `slots` of each list, in the order of `columns`."""
+        picked = torch.arange(len(anchors), device=slots.device)[:, None], slots
+        own = self.nodes[self.anchor][anchors, None].expand(-1, slots.shape[1], -1)
+        ends = own, self.nodes[self.other][shortlist.others[picked]]
+        return torch.cat([shortlist.pairs[picked], *(ends if self.anchor == "doctor" else ends[::-1])], -1)
 
     @property
-    def _other_nodes(self) -> Tensor:
-        return self.nodes["question" if self.anchor == "doctor" else "doctor"]
+    def other(self) -> str:
+        return "question" if self.anchor == "doctor" else "doctor"
 
     def _candidates(self, anchors: np.ndarray, blocks: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """Each source in turn adds its best nodes among those that are still free."""
@@ -123,7 +130,7 @@ class Side:
     def _pair_features(
         self, rows: Tensor, others: Tensor, blocks: dict[str, Tensor], unseen: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Each kind of evidence on its own scale, and as a share of the anchor's best candidate's."""
+        """Features x anchors x candidates: on their own scale, and as a share of the list's best."""
         columns, units = [], []
         for name, link in self.links.items():
             if isinstance(link, Likeness | Table):
@@ -132,10 +139,10 @@ class Side:
             else:
                 columns.append(blocks[name].gather(1, others) if name in blocks else others * 0.0)
                 units.append(PATH_UNIT)
-        values = torch.stack(columns)  # features first, so that each step runs over contiguous memory
+        values = torch.stack(columns)
         best = (values * unseen).amax(2, keepdim=True).clamp_(min=1e-4)
         logs = (values.abs() / values.new_tensor(units)[:, None, None]).log1p_().copysign_(values)
-        return logs.permute(1, 2, 0), values.div_(best).clamp_(-1, 2).permute(1, 2, 0)
+        return logs, values.div_(best).clamp_(-1, 2)
 
     def _cells(self, pairs: sp.csr_array, anchors: np.ndarray) -> tuple[Tensor, ...]:
         return tuple(torch.from_numpy(side).long().to(self.prior.device) for side in pairs[anchors].nonzero())

@@ -81,9 +81,9 @@ def learn_from(
     context: Context,
 ) -> tuple[Lesson, list[str]]:
     """The lesson of one moment, with up to `quota` lists a side, and the names of its features."""
-    split = time_split(snapshot, moment, window).with_upcoming_questions()
+    split = time_split(snapshot, moment, window, upcoming=True)
     past, random = split.past, np.random.default_rng([context.seed, int(abs(moment))])
-    evidence = Evidence(past, texts.at(past), context, config.candidates)
+    evidence = Evidence(past, split.rules, texts.at(past), context, config.candidates)
     existing = split.rules.questions["view"] & (past.questions["created_at"].to_numpy() <= moment)
     truth = [split.truth[task] for task in TASKS]
     sides = {
@@ -116,14 +116,16 @@ def _anchors(wanted: Sequence[sp.csr_array], limit: int, random: np.random.Gener
 def _examples(
     side: Side, anchors: np.ndarray, wanted: Sequence[sp.csr_array], random: np.random.Generator
 ) -> Examples:
-    shortlist = Shortlist(*(part.cpu() for part in side.shortlist(anchors)))
+    on_device = side.shortlist(anchors)
+    shortlist = Shortlist(*(part.cpu() for part in on_device))
     hits = np.stack([found(truth[anchors], shortlist.others.numpy()) for truth in wanted], -1)
     labels = torch.from_numpy(hits) & shortlist.open
     columns, offsets = _thin_out(shortlist, labels.any(-1), random)
     picked = torch.arange(len(anchors))[:, None], columns
     offsets = torch.where(shortlist.open[picked], offsets[..., None], -torch.inf)
     labels = labels[picked] & offsets.isfinite()
-    parts = shortlist.others[picked], shortlist.features[picked].half(), offsets, labels
+    features = side.features(anchors, on_device, columns.to(side.prior.device)).half().cpu()
+    parts = shortlist.others[picked], features, offsets, labels
     return Examples(torch.from_numpy(anchors), *parts).take(labels.flatten(1).any(1))
 
 

@@ -1,6 +1,7 @@
 """The default model, from a snapshot to trained weights."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Self
 
 import torch
@@ -10,6 +11,7 @@ from ...data.snapshot import Snapshot
 from ...errors import GnnError
 from ...evaluation.splits import window_seconds
 from ...features.text import Vocabulary, term_counts
+from ...ranking.eligibility import Eligibility
 from ..base import Context, Model, Scorer
 from .config import HybridConfig
 from .encoder import PAIR, Encoder, Residue, fit_encoder
@@ -30,7 +32,7 @@ class Hybrid(Model):
     Config = HybridConfig
     config: HybridConfig
     _vocabulary: Vocabulary
-    _rankers: nn.ModuleDict
+    _rankers: dict[str, Ranker]
     _encoder: Encoder
     _lessons: tuple[Lesson, ...] = ()
 
@@ -44,10 +46,11 @@ class Hybrid(Model):
         return model
 
     def bind(self, snapshot: Snapshot, context: Context) -> Scorer:
-        context = Context(**vars(context) | {"horizon_days": self.learned["horizon_days"]})
+        context = replace(context, horizon_days=self.learned["horizon_days"])
         texts = Texts.of(snapshot, self._vocabulary, self.config.text_encoder, context)
-        evidence = Evidence(snapshot, texts, context, self.config.candidates)
-        return HybridScorer(evidence, self._rankers.to(context.device), self._encoder.to(context.device))
+        evidence = Evidence(snapshot, Eligibility(snapshot), texts, context, self.config.candidates)
+        self._network().to(context.device)
+        return HybridScorer(evidence, self._rankers, self._encoder)
 
     def state(self) -> dict[str, Tensor]:
         words = {f"vocabulary.{name}": torch.from_numpy(v) for name, v in vars(self._vocabulary).items()}
@@ -108,7 +111,6 @@ class Hybrid(Model):
         first_node_feature = len(names) - sum(self.learned["widths"][each] for each in PAIR)
         used = (torch.arange(len(names)) >= first_node_feature) | self.config.pair_evidence
         ranker = self._rankers[kind]
-        assert isinstance(ranker, Ranker)
         ranker.standardise(examples.features, used.to(context.device))
         folds = torch.arange(count, device=context.device) * MEMBERS // count
         scores, losses = fit_ranker(ranker, examples, folds, self.config)
@@ -129,11 +131,11 @@ class Hybrid(Model):
 
     def _build(self) -> None:
         features = len(self.learned["features"])
-        self._rankers = nn.ModuleDict({kind: Ranker(features, self.config.hidden) for kind in PAIR})
+        self._rankers = {kind: Ranker(features, self.config.hidden) for kind in PAIR}
         self._encoder = Encoder(self.learned["widths"], self.config)
 
     def _network(self) -> nn.Module:
-        return nn.ModuleDict({"rankers": self._rankers, "encoder": self._encoder})
+        return nn.ModuleDict({"rankers": nn.ModuleDict(self._rankers), "encoder": self._encoder})
 
     def _record(self, stage: str, losses: Iterable[float]) -> None:
         self.history += [{"stage": stage, "epoch": n, "validation_loss": x} for n, x in enumerate(losses, 1)]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 NEIGHBOURS = 128
 BLOCK = 512
-MAX_PRODUCTS = 3e8  # bounds the cost of one questions x questions product
+MAX_PRODUCTS = 2e8  # bounds the cost of one questions x questions product
 SHRINK = 3
 
 

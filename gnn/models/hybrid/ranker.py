@@ -13,6 +13,7 @@ MEMBERS = 4
 BATCH = 64
 MIN_STEPS = 24  # between two validations
 PATIENCE = 3
+EVERY = slice(None)
 
 
 class Ranker(nn.Module):
@@ -28,14 +29,21 @@ class Ranker(nn.Module):
 
     def forward(self, features: Tensor, member: int | None = None) -> Tensor:
         """[..., features] to [..., 2]: one member's scores, or the mean of all."""
-        chosen = slice(None) if member is None else slice(member, member + 1)
-        x = ((features.flatten(0, -2) - self.mean) * self.scale).clamp_(-6, 6)
-        weight, bias = self.first.weight.unflatten(0, (MEMBERS, -1)), self.first.bias.view(MEMBERS, -1)
-        hidden = torch.addmm(bias[chosen].flatten(), x, weight[chosen].flatten(0, 1).T).relu_()
-        hidden = hidden.unflatten(1, (-1, bias.shape[1])).transpose(0, 1)
-        scores = ((hidden @ self.second[chosen]).relu_() @ self.third[chosen]).mean(0)
-        scores = scores + x @ self.direct[chosen].mean(0)
-        return (scores[:, :1] + scores[:, 1:]).view(*features.shape[:-1], 2)
+        members = EVERY if member is None else slice(member, member + 1)
+        return self.finish(self.project(features, EVERY, members), members)
+
+    def project(self, features: Tensor, columns: slice, members: slice = EVERY) -> Tensor:
+        """What some columns add to the first layer and the linear model. A node's share can be reused."""
+        scale = self.scale[columns]
+        x = torch.addcmul(-self.mean[columns] * scale, features, scale).clamp_(-6, 6)
+        first = self.first.weight.unflatten(0, (MEMBERS, -1))[members].flatten(0, 1)
+        return x @ torch.cat([first.T, self.direct[members].mean(0)], 1)[columns]
+
+    def finish(self, projected: Tensor, members: slice = EVERY) -> Tensor:
+        rows, bias = projected.flatten(0, -2), self.first.bias.view(MEMBERS, -1)[members]
+        hidden = (rows[:, :-3].unflatten(1, bias.shape) + bias).relu_().transpose(0, 1)
+        scores = ((hidden @ self.second[members]).relu_() @ self.third[members]).mean(0) + rows[:, -3:]
+        return (scores[:, :1] + scores[:, 1:]).view(*projected.shape[:-1], 2)
 
     def size(self) -> Tensor:
         """The sum of squared weights, where those next to the output count most."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..base import Reasons
-from .evidence import Evidence, Shortlist
+from .evidence import Evidence, Shortlist, Side
 from .links import Path
 
 # For each reason, the evidence in the graph that has to bear it out, in order of preference.
@@ -34,6 +34,7 @@ FOR_EXPERTS = {
 }
 PERSONAL_BONUS = 2  # of two reasons of like weight, the one about the doctor says more
 SMALLEST_GAIN = 0.01
+USUAL_STRIDE = 8  # the usual candidate is the mean of every eighth
 
 
 class Explainer:
@@ -42,19 +43,21 @@ class Explainer:
 
     def explain(
         self,
-        anchor: str,
+        side: Side,
         anchors: np.ndarray,
         shortlist: Shortlist,
         eligible: Tensor,
         lists: np.ndarray,
         judge: Callable[[Tensor], Tensor],
     ) -> Reasons:
-        kinds = FOR_DOCTORS if anchor == "doctor" else FOR_EXPERTS
+        kinds = FOR_DOCTORS if side.anchor == "doctor" else FOR_EXPERTS
         listed = torch.from_numpy(lists).to(eligible.device)
         ranked, slots = ((listed[:, :, None] == shortlist.others[:, None]) & eligible[:, None]).max(2)
-        features = shortlist.features[torch.arange(len(lists))[:, None], slots].flatten(0, 1)
-        usual = (eligible[:, None].float() @ shortlist.features)[:, 0] / eligible.sum(1, True).clamp(min=1)
-        usual = usual.repeat_interleave(lists.shape[1], 0)
+        features = side.features(anchors, shortlist, slots).flatten(0, 1)
+        spread = torch.arange(0, eligible.shape[1], USUAL_STRIDE, device=slots.device)
+        weights = eligible[:, None, spread] / eligible[:, None, spread].sum(2, True).clamp(min=1)
+        usual = weights @ side.features(anchors, shortlist, spread.expand(len(anchors), -1))
+        usual = usual[:, 0].repeat_interleave(lists.shape[1], 0)
         scores = judge(features)
         gains = torch.stack(
             [self._gain(c, links, features, usual, scores, judge) for c, links in kinds.items()], 1
@@ -63,7 +66,7 @@ class Explainer:
         codes = np.array([*kinds, "predicted"], object)[choice.where(gain > SMALLEST_GAIN, -1).cpu().numpy()]
         codes[~ranked.flatten().cpu().numpy()] = "fallback"
         pairs = np.repeat(anchors, lists.shape[1]), lists.flatten()
-        ids = self._witnesses(kinds, codes, *(pairs if anchor == "doctor" else pairs[::-1]))
+        ids = self._witnesses(kinds, codes, *(pairs if side.anchor == "doctor" else pairs[::-1]))
         return Reasons(codes.reshape(lists.shape), ids.reshape(lists.shape))
 
     def _gain(

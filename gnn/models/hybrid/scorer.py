@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.functional import embedding
 
 from ...data.relations import TASKS, Task
 from ..base import Reasons, Scorer
 from .encoder import Encoder
 from .evidence import Evidence, Shortlist, Side
 from .graph import CutGraph
+from .ranker import Ranker
 from .reasons import Explainer
 
 FLOOR = -30.0  # below every candidate
-PAIRS_AT_ONCE = 8192  # the ranker's activations then stay in the processor's cache
+LISTS_AT_ONCE = 16  # the ranker's activations then stay in the processor's cache
 
 
 class Ranked(NamedTuple):
@@ -28,9 +30,10 @@ class Ranked(NamedTuple):
 class HybridScorer(Scorer):
     """A candidate's score is the log of its share of the list's next event; the rest follow, by prior."""
 
-    def __init__(self, evidence: Evidence, rankers: nn.ModuleDict, encoder: Encoder) -> None:
+    def __init__(self, evidence: Evidence, rankers: dict[str, Ranker], encoder: Encoder) -> None:
         self._evidence, self._rankers, self._encoder = evidence, rankers, encoder
         self._explainer = Explainer(evidence)
+        self._projected: dict[str, Tensor] = {}
         self._latest: Ranked | None = None
 
     def score(self, task: Task, doctors: np.ndarray, questions: np.ndarray) -> Tensor:
@@ -72,7 +75,7 @@ class HybridScorer(Scorer):
         if self._latest and self._latest.side is side and np.array_equal(self._latest.anchors, anchors):
             return self._latest
         shortlist = side.shortlist(anchors)
-        scores = self._judge(side.anchor, shortlist.features)
+        scores = self._judge(side, anchors, shortlist)
         if self._encoder.heads[side.anchor].any():
             rows = torch.from_numpy(anchors).to(scores.device)
             scores += self._encoder.score(self._embeddings, side.anchor, rows, shortlist.others)
@@ -80,10 +83,21 @@ class HybridScorer(Scorer):
         self._latest = Ranked(side, anchors.copy(), shortlist, log_shares)
         return self._latest
 
-    def _judge(self, anchor: str, features: Tensor) -> Tensor:
-        pairs = features.flatten(0, -2)
-        parts = pairs.split(PAIRS_AT_ONCE) if pairs.is_cpu else [pairs]
-        return torch.cat([self._rankers[anchor](part) for part in parts]).view(*features.shape[:-1], 2)
+    def _judge(self, side: Side, anchors: np.ndarray, shortlist: Shortlist) -> Tensor:
+        """The ranker on whole shortlists. A node's features pass its first layer once, not for each pair."""
+        ranker, width = self._rankers[side.anchor], shortlist.pairs.shape[-1]
+        middle = width + side.nodes["doctor"].shape[1]
+        columns = {"doctor": slice(width, middle), "question": slice(middle, None)}
+        if side.anchor not in self._projected:
+            self._projected[side.anchor] = ranker.project(side.nodes[side.other], columns[side.other])
+        own = ranker.project(side.nodes[side.anchor][anchors, None], columns[side.anchor])
+        size, scores = LISTS_AT_ONCE if own.is_cpu else len(own), []
+        for pairs, others, mine in zip(
+            *(x.split(size) for x in (shortlist.pairs, shortlist.others, own)), strict=True
+        ):
+            projected = ranker.project(pairs, slice(width)).add_(mine)
+            scores.append(ranker.finish(projected.add_(embedding(others, self._projected[side.anchor]))))
+        return torch.cat(scores)
 
     def _spread(self, ranked: Ranked, task: Task, columns: np.ndarray) -> Tensor:
         side, anchors, shortlist, log_shares = ranked
@@ -94,12 +108,10 @@ class HybridScorer(Scorer):
 
     @torch.no_grad()
     def _explain(self, ranked: Ranked, task: Task, lists: np.ndarray) -> Reasons:
-        def judge(features: Tensor) -> Tensor:
-            return self._judge(ranked.side.anchor, features)[..., _head(task)]
-
-        eligible = ranked.shortlist.open[..., _head(task)]
+        side, anchors, shortlist, _ = ranked
+        ranker, eligible = self._rankers[side.anchor], shortlist.open[..., _head(task)]
         return self._explainer.explain(
-            ranked.side.anchor, ranked.anchors, ranked.shortlist, eligible, lists, judge
+            side, anchors, shortlist, eligible, lists, lambda x: ranker(x)[..., _head(task)]
         )
 
 
