@@ -1,0 +1,115 @@
+"""From the snapshot to lists, and the lists as apps read them."""
+
+import random
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from mednet.schema.queries import query
+
+from . import references
+from .loading import script
+from .measuring import Bench, Row, command, seconds
+
+READS = 2_000
+PAUSE = 0.05  # between reads during a refresh, so that the reader takes little of the machine
+PUBLISHED_DOCTORS = 5_000
+
+
+def first_refresh(bench: Bench) -> Iterator[Row]:
+    yield Row("first refresh", *command("refresh"))
+    yield from _inner_stages(bench, "refresh")
+
+
+def nightly_refresh(bench: Bench) -> Iterator[Row]:
+    events = _let_in(bench, until="evening", questions="ALL", events="ALL")
+    read, times = _reader(bench), []
+    with ThreadPoolExecutor(1) as pool:
+        refresh = pool.submit(command, "refresh")
+        while not refresh.done():
+            times.append(seconds(read))
+            time.sleep(PAUSE)
+    yield Row("nightly refresh", *refresh.result(), note=f"after a day with {events:,} events")
+    yield from _inner_stages(bench, "refresh")
+    yield _latency("feed.cypher p99, during that refresh", times)
+
+
+def update(bench: Bench) -> Iterator[Row]:
+    events = _let_in(bench, until="'infinity'", questions=10, events=1_000)
+    measured = command("update")
+    rescored = bench.last_run("update")["rescored"]
+    yield Row("update", *measured, note=f"{events:,} events, 10 questions; {rescored:,} doctors rescored")
+    yield from _inner_stages(bench, "update")
+
+
+def feed(bench: Bench) -> Iterator[Row]:
+    read = _reader(bench)
+    times = [seconds(read) for _ in range(2 * READS)]
+    yield _latency("feed.cypher p99, at rest", times[READS:])  # the first half warms the server up
+
+
+def publish(bench: Bench) -> Iterator[Row]:
+    """Without the scoring: some doctors get each other's lists, and then their own again."""
+    from mednet.etl.publish import publish_lists, read_lists
+    from mednet.gnn.data.lists import Lists
+
+    graph, doctors = bench.site.graph, _doctors(bench)[:PUBLISHED_DOCTORS]
+    [(release,)] = bench.sql("SELECT max(id) FROM mednet.releases")
+    own = read_lists(graph, doctors)
+    swapped = own.assign(doctor_id=own["doctor_id"].map(dict(zip(doctors, doctors[::-1], strict=True))))
+    plain = own.astype(object).where(own.notna(), None).to_dict("records")
+    reference = len(own) * references.replace_lists(graph, plain)
+    publish_lists(graph, [Lists(doctors, swapped)], release, 0)
+    again = partial(publish_lists, graph, [Lists(doctors, own)], release)
+    note = f"{len(own):,} edges of {len(doctors):,} doctors; reference: DELETE and UNWIND MERGE"
+    yield Row("publish, all lists changed", seconds(partial(again, 0)), None, reference, note)
+    tolerance = bench.site.settings.publish_tolerance
+    yield Row("publish, none changed", seconds(partial(again, tolerance)), None, reference)
+
+
+def commands(bench: Bench) -> Iterator[Row]:
+    for words in (["--help"], ["recommend", _doctors(bench)[0]]):
+        yield Row(
+            f"mednet {words[0]}", statistics.median(command(*words)[0] for _ in range(5)), note="median of 5"
+        )
+
+
+def training(bench: Bench) -> Iterator[Row]:
+    """The comparisons with stock PyG layers and with `implicit` print a table of their own."""
+    subprocess.run([sys.executable, Path(__file__).parents[1] / "training.py", bench.snapshot], check=True)
+    yield from ()
+
+
+def _let_in(bench: Bench, **limits: object) -> int:
+    [(before,)] = bench.sql("SELECT count(*) FROM benchmark.activity")
+    bench.sql(script("let_in").format(**limits))
+    return before - bench.sql("SELECT count(*) FROM benchmark.activity")[0][0]
+
+
+def _inner_stages(bench: Bench, job: str) -> Iterator[Row]:
+    """As the job recorded them. A stage's memory is the job's peak up to its end."""
+    details = bench.last_run(job)
+    for stage, taken in sorted(details["timings"].items(), key=lambda item: -item[1]):
+        yield Row(f"  {stage}", taken, details["peak_mb"].get(stage))
+
+
+def _doctors(bench: Bench) -> list[str]:
+    rows = bench.sql("SELECT id FROM mednet.doctors WHERE lower(status) <> 'deactivated' ORDER BY md5(id)")
+    return [id for (id,) in rows]
+
+
+def _reader(bench: Bench) -> Callable[[], object]:
+    if not bench.count("()-[:RECOMMENDED]->()"):
+        raise SystemExit("This home has no lists; run the stage `refresh` first.")
+    doctors, draws, cypher = _doctors(bench), random.Random(bench.seed), query("feed")
+    return lambda: bench.site.graph.read(cypher, doctor=draws.choice(doctors), task="view", k=20)
+
+
+def _latency(stage: str, times: list[float]) -> Row:
+    note = f"median {statistics.median(times) * 1000:.1f} ms, of {len(times):,} reads"
+    return Row(stage, statistics.quantiles(times, n=100)[-1], note=note)
