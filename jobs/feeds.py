@@ -63,7 +63,7 @@ def read_feeds(graph: Graph, doctor_ids: Sequence[str], task: str, k: int) -> It
         feeds = dict(map(tuple, graph.read(FEEDS, doctors=doctors, task=task, k=k)))
         rows = [(doctor, *row) for doctor in doctors for row in feeds.get(doctor, [])]
         reasons = sentences(graph, [row[-2:] for row in rows], SENTENCES)
-        yield from (Entry(*row[:5], reason) for row, reason in zip(rows, reasons, strict=True))
+        yield from (Entry._make([*row[:5], reason]) for row, reason in zip(rows, reasons, strict=True))
 
 
 def sentences(graph: Graph, reasons: Sequence[Sequence[Any]], templates: dict[str, str]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from math import log2
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ...gnn.data.lists import LIST_COLUMNS
@@ -44,8 +45,8 @@ def changed_lists(stored: pd.DataFrame, fresh: pd.DataFrame, tolerance: float) -
 def frame_rows(frame: pd.DataFrame) -> Iterable[Sequence[Any]]:
     """Plain Python values, with None for what is missing."""
     *columns, reason_ids = (frame[name] for name in LIST_COLUMNS)
-    values = [*(column.tolist() for column in columns), reason_ids.to_numpy(object, na_value=None).tolist()]
-    return zip(*values, strict=True)
+    known_ids = np.where(reason_ids.isna(), np.array(None), reason_ids.to_numpy(object))
+    return zip(*(column.tolist() for column in (*columns, known_ids)), strict=True)
 
 
 def by_list(rows: Iterable[Sequence[Any]]) -> dict[ListKey, list[Entry]]:

@@ -37,7 +37,7 @@ class Ease(Baseline):
         kept = np.sort(liveliest[views.sum(0)[liveliest] > 0][: self.config.max_questions])
         history = views[:, kept]
         read = history[np.diff(history.indptr) > 0]
-        placement = sp.csr_array(sp.eye_array(len(liveliest), dtype=np.float32, format="csr"))[kept]
+        placement = sp.csr_array(sp.eye_array(len(liveliest)), dtype=np.float32)[kept]
         return lambda ridge: Product(history, weights(read, ridge, device), placement, device=device)
 
 

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 from scipy.special import rel_entr
 
-from .links import membership, transposed
+from .links import membership, tally, transposed
 
 GRID = 200
 BANDWIDTHS = np.geomspace(0.02, 0.15, 11)  # shares of the map's width
@@ -29,7 +29,8 @@ def find_clusters(points: np.ndarray, links: sp.csr_array, bandwidth: float | No
 
 def mean_shift(points: np.ndarray, bandwidth: float) -> np.ndarray:
     """Every point climbs the map's Gaussian density, and those that reach one peak are a cluster."""
-    cells = (unit_square(points) * (GRID - 1)).round().astype(int) @ [GRID, 1]
+    rows, columns = (unit_square(points) * (GRID - 1)).round().astype(int).T
+    cells = np.ravel_multi_index((rows, columns), (GRID, GRID))
     counts = np.bincount(cells, minlength=GRID**2).reshape(GRID, GRID).astype(float)
     peaks = _peaks(gaussian_filter(counts, bandwidth * GRID, mode="constant"))
     return _by_size(_without_specks(peaks[cells], points))
@@ -40,7 +41,7 @@ def cohesion(column_rows: sp.csr_array, clusters: np.ndarray) -> float:
 
     Modularity takes the difference of the same two rates, and so merges small communities.
     """
-    counts = (column_rows @ membership(clusters)).toarray().astype(float)
+    counts = tally(column_rows, membership(clusters))
     counts = counts[counts.sum(axis=1) > 1]
     if not len(counts):
         return 0.0

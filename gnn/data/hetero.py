@@ -34,7 +34,7 @@ def to_hetero(snapshot: Snapshot) -> "HeteroData":
             numeric = column.dtype.kind in "bf"
             data[kind][name] = torch.tensor(column.to_numpy()) if numeric else column.tolist()
     for relation, edges in snapshot.edges.items():
-        store = data[tuple(relation)]
+        store = data[relation.source, relation.name, relation.target]
         store.edge_index = torch.from_numpy(np.stack(ends(edges))).long()
         for name, column in edges.drop(columns=["source", "target"]).items():
             store[name] = torch.tensor(column.to_numpy())

@@ -37,7 +37,8 @@ class Vocabulary:
         idf = np.log((1 + len(counts.indptr)) / (1 + frequency[buckets])).astype(np.float32)
         vocabulary = cls(buckets, idf, np.zeros((len(buckets), width), np.float32))
         if width:
-            *_, directions = randomized_svd(vocabulary.tfidf(counts), width, n_iter=2, random_state=seed)
+            rows = vocabulary.tfidf(counts)
+            *_, directions = randomized_svd(rows, width, n_iter=2, random_state=seed)  # pyright: ignore[reportArgumentType]
             vocabulary.directions[:, : len(directions)] = directions.T
         return vocabulary
 
@@ -52,9 +53,8 @@ class Vocabulary:
 def term_counts(snapshot: Snapshot) -> sp.csr_array:
     """Questions x buckets, damped. A title, keyword or topic counts twice as much as the body."""
     questions = snapshot.questions
-    words = HashingVectorizer(
-        n_features=BUCKETS, alternate_sign=False, norm=None, stop_words="english", dtype=np.float32
-    )
+    words = HashingVectorizer(n_features=BUCKETS, alternate_sign=False, stop_words="english")
+    words.set_params(norm=None, dtype=np.float32)
     heading = words.transform(questions["title"] + "\n" + questions["keywords"] + "\n" + _topics(snapshot))
     counts = sp.csr_array(2 * heading + words.transform(questions["body"].str.slice(0, BODY_CHARACTERS)))
     counts.data = 1 + np.log(counts.data)

@@ -46,7 +46,7 @@ def fit_curve(
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         logits, shift = design @ theta, theta - prior
         value = weight @ (np.logaddexp(0, logits) - hit * logits) + RIDGE * shift @ shift
-        return value, design.T @ (weight * (expit(logits) - hit)) + 2 * RIDGE * shift
+        return float(value), design.T @ (weight * (expit(logits) - hit)) + 2 * RIDGE * shift
 
     bounds = [(0, None), (None, 0), *[(None, None)] * (len(mean) - 1)]
     theta = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x

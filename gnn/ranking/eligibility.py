@@ -30,7 +30,7 @@ class Eligibility:
 
     def allowed(self, task: Task, pairs: sp.csr_array) -> sp.csr_array:
         """Those of some doctor x question pairs that a list could hold."""
-        doctors, questions = (pairs.astype(bool) > self.done[task]).nonzero()
+        doctors, questions = sp.csr_array(pairs.astype(bool) > self.done[task]).nonzero()
         keep = self.served[doctors] & self.questions[task][questions]
         return _matrix(doctors[keep], questions[keep], pairs.shape)
 

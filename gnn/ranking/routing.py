@@ -1,5 +1,7 @@
 """Share open questions out among experts, so that nobody is asked too much."""
 
+from typing import Any, cast
+
 import numpy as np
 import pandas as pd
 from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
@@ -20,7 +22,7 @@ def assign(experts: pd.DataFrame, existing: pd.DataFrame, per_question: int, cap
     doctors, free = _room(offers["doctor_id"], existing["doctor_id"], cap)
     costs = np.round((1 - offers["score"].to_numpy()) * COST_STEPS) + offers["rank"].to_numpy()
 
-    flow = SimpleMinCostFlow()
+    flow = cast(Any, SimpleMinCostFlow())  # its annotations accept no NumPy array
     ones = np.ones(len(offers), np.int64)
     arcs = flow.add_arcs_with_capacity_and_unit_cost(
         questions, doctors + len(wanted), ones, costs.astype(np.int64)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
+from bokeh.core.property.vectorization import value as bokeh_value
 from bokeh.layouts import column, row
 from bokeh.models import ColumnDataSource, HoverTool, Legend, LegendItem, Slope
 from bokeh.palettes import Category10, Dark2
@@ -45,7 +46,7 @@ class Plots:
             colour, dash = self._colours[str(model)], "dashed" if model in BASELINES else "solid"
             line = plot.line("x", "y", source=source, color=colour, width=2, line_dash=dash, name=model)
             points = plot.scatter("x", "y", source=source, color=colour, size=3, name=model)
-            entries.append(LegendItem(label={"value": model}, renderers=[line, points]))
+            entries.append(LegendItem(label=bokeh_value(str(model)), renderers=[line, points]))
         legend = Legend(items=entries, ncols=3, click_policy="hide", border_line_color=None, spacing=2)
         legend.update(label_text_font=FONT, label_text_font_size="11px", glyph_height=14, label_height=14)
         plot.add_layout(legend, "below")

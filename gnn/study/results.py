@@ -52,7 +52,7 @@ def stacked(runs: Iterable[tuple[Mapping[str, object], Tables]]) -> Tables:
     parts: dict[str, list[pd.DataFrame]] = {}
     for names, found in runs:
         for name, table in found.items():
-            parts.setdefault(name, []).append(table.assign(**names)[[*names, *table.columns]])
+            parts.setdefault(name, []).append(pd.DataFrame({**names, **dict(table.items())}))
     return {name: pd.concat(each, ignore_index=True) for name, each in parts.items()}
 
 

@@ -38,7 +38,8 @@ class Edges(NamedTuple):
         shape = size, int(sources.max(initial=0)) + 1
         order = sp.csr_array((np.arange(len(targets)), (targets, sources)), shape=shape)
         weights, pairs = weights.astype(np.float32), pairs.astype(np.int32)
-        return cls(order.indptr, order.indices.astype(np.int32), weights[order.data], pairs[order.data])
+        rows = np.asarray(order.data, np.intp)
+        return cls(order.indptr, order.indices.astype(np.int32), weights[rows], pairs[rows])
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,7 +69,7 @@ class LoaderSampler(NeighbourSampler):
             data[kind].num_nodes = size
         for relation, edges in self.graph.edges.items():
             targets = np.repeat(np.arange(len(edges.starts) - 1), np.diff(edges.starts))
-            data[tuple(relation)].edge_index = torch.from_numpy(np.stack([edges.sources, targets])).long()
+            data[relation[:]].edge_index = torch.from_numpy(np.stack([edges.sources, targets])).long()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Using 'NeighborSampler' without a 'pyg-lib'")
             return data, NeighborSampler(data, [self.fanout or -1] * self.layers)

@@ -1,7 +1,7 @@
 """The evidence that joins a doctor to a question. Each name starts with the reason that it would give."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,7 @@ class History:
     @classmethod
     def of(cls, snapshot: Snapshot, horizon_days: float) -> Self:
         days = horizon_days / 3
-        fading = _recency(snapshot, VIEWED, days).maximum(_recency(snapshot, ASKED, days))
+        fading = _float32(_recency(snapshot, VIEWED, days).maximum(_recency(snapshot, ASKED, days)))
         touched = _float32(fading > 0)
         profiles = touched, fading.power(2), _recency(snapshot, ANSWERED, 8 * horizon_days)
         return cls(touched, fading, *(_float32(row_normalised(profile)) for profile in profiles))
@@ -107,7 +107,7 @@ def _specialties(snapshot: Snapshot, history: History, words: Tensor) -> dict[st
         common = names[names != ""].value_counts().index[:MAX_GROUPS]
         groups = pd.Index(common).get_indexer(pd.Index(names)) + 1
         members = sp.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
-        reads = torch.from_numpy((members @ history.touched).toarray()).to(words.device)
+        reads = torch.from_numpy(_float32(members @ history.touched).toarray()).to(words.device)
         shares = (reads.sum(1, keepdim=True) + 1) / (reads.sum() + 1)
         lift = (reads + 3 * shares) / (reads.sum(0) + 3) / shares
         wording = (normalize(reads @ words) - normalize(reads.sum(0, keepdim=True) @ words)) @ words.T
@@ -119,7 +119,7 @@ def _specialties(snapshot: Snapshot, history: History, words: Tensor) -> dict[st
 
 def _own_contact(snapshot: Snapshot) -> dict[str, Path]:
     """A doctor often answers what they have just read, discussed or saved."""
-    same = sp.csr_array(sp.identity(len(snapshot.questions), np.float32))
+    same = _float32(sp.eye_array(len(snapshot.questions)))
     return {
         f"seen {relation.name}": Path(_recency(snapshot, relation, 0.5), same)
         for relation in (VIEWED, COMMENTED, SAVED)
@@ -156,5 +156,5 @@ def _unit_rows(matrix: sp.sparray) -> sp.csr_array:
     return rows
 
 
-def _float32(matrix: sp.sparray) -> sp.csr_array:
+def _float32(matrix: Any) -> sp.csr_array:
     return sp.csr_array(matrix, dtype=np.float32)
