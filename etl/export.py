@@ -104,16 +104,17 @@ def _edge_page(
         for column, (name, kind) in zip(values, link.properties.items(), strict=True)
     }
     is_known = (columns["source"] >= 0) & (columns["target"] >= 0)
-    return {kind: pd.DataFrame(columns)[is_known & (types == kind)] for kind in link.types}
+    return {kind: pd.DataFrame(columns).loc[is_known & (types == kind)] for kind in link.types}
 
 
 def _place(link: Link, keys: Sequence[Any], indexes: Indexes) -> dict[str, np.ndarray]:
-    ids = (
-        dict(zip(("source", "target"), zip(*keys, strict=True), strict=True))
-        if link.anchor == "pair"
-        else {link.anchor: keys}
-    )
-    return {end: _look_up(indexes[getattr(link, end).subject], ids[end]) for end in ids}
+    if link.anchor != "pair":
+        return {link.anchor: _look_up(indexes[link.subject], keys)}
+    sources, targets = zip(*keys, strict=True)
+    return {
+        "source": _look_up(indexes[link.source.subject], sources),
+        "target": _look_up(indexes[link.target.subject], targets),
+    }
 
 
 def _indexes(nodes: Mapping[str, pd.DataFrame]) -> Indexes:

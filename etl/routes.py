@@ -40,6 +40,6 @@ def write_routes(
     graph: Graph, rows: pd.DataFrame, release: int, routed_at: datetime, expires_at: datetime
 ) -> None:
     """Add routes. One that is open already keeps its times, and one that would have ended is left out."""
-    rows = rows[EXPERT_COLUMNS].astype(object)
+    rows = rows.loc[:, EXPERT_COLUMNS].astype(object)
     for batch in pages(rows.where(rows.notna(), None).to_dict("records"), 5_000):
         graph.write(WRITE, rows=batch, release=release, routed_at=routed_at, expires_at=expires_at)

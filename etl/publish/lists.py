@@ -122,4 +122,4 @@ def _regrouped(batches: Iterable[Lists]) -> Iterator[Lists]:
     for batch in batches:
         page_of_row = pd.Index(batch.doctor_ids).get_indexer(pd.Index(batch.rows["doctor_id"])) // DOCTORS
         for number, doctor_ids in enumerate(pages(batch.doctor_ids, DOCTORS)):
-            yield Lists(list(doctor_ids), batch.rows[page_of_row == number])
+            yield Lists(list(doctor_ids), batch.rows.loc[page_of_row == number])

@@ -13,7 +13,7 @@ from .snapshot import Snapshot, ends
 def with_nodes(snapshot: Snapshot, kind: str, ids: Sequence[str], fresh: pd.DataFrame) -> Snapshot:
     """Replace the nodes `ids` by `fresh`. One that is not in `fresh` is gone, and takes its edges along."""
     old, fresh = snapshot.nodes[kind], Snapshot.of({kind: fresh}, {}).nodes[kind]
-    new = pd.concat([old[~old.index.isin(ids)], fresh]).sort_index()
+    new = pd.concat([old[~old.index.isin(list(ids))], fresh]).sort_index()
     if new.index.equals(old.index):
         return replace(snapshot, nodes={**snapshot.nodes, kind: new})
     moved_to = new.index.get_indexer(old.index).astype(np.int32)
@@ -27,11 +27,11 @@ def with_edges(snapshot: Snapshot, relation: Relation, fresh: pd.DataFrame, **at
     """Replace by `fresh` the edges at some `source` or `target` indexes; given both, at those pairs."""
     old = snapshot.edges[relation]
     if len(at) == 2:
-        is_stale = pd.Series(_pair_codes(*ends(old))).isin(_pair_codes(at["source"], at["target"]))
+        is_stale = pd.Index(_pair_codes(*ends(old))).isin(_pair_codes(at["source"], at["target"]))
     else:
         ((end, indexes),) = at.items()
-        is_stale = old[end].isin(indexes)
-    return replace(snapshot, edges={**snapshot.edges, relation: in_order([old[~is_stale.to_numpy()], fresh])})
+        is_stale = np.isin(old[end], indexes)
+    return replace(snapshot, edges={**snapshot.edges, relation: in_order([old.loc[~is_stale], fresh])})
 
 
 def in_order(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -47,5 +47,5 @@ def _renumbered(relation: Relation, edges: pd.DataFrame, kind: str, moved_to: np
     for end in ("source", "target"):
         if getattr(relation, end) == kind:
             edges = edges.assign(**{end: moved_to[edges[end].to_numpy()]})
-            edges = edges[edges[end] >= 0].reset_index(drop=True)
+            edges = edges.loc[edges[end] >= 0].reset_index(drop=True)
     return edges

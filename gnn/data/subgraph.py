@@ -38,8 +38,9 @@ def subgraph(
 
 
 def _of_specialties(snapshot: Snapshot, specialties: Sequence[str]) -> np.ndarray:
-    names = pd.concat([snapshot.doctors["specialty"], snapshot.doctors["subspecialty"]])
-    return _named("specialty", names, specialties).reshape(2, -1).any(axis=0)
+    names = pd.Series([*snapshot.doctors["specialty"], *snapshot.doctors["subspecialty"]])
+    by_specialty, by_subspecialty = _named("specialty", names, specialties).reshape(2, -1)
+    return by_specialty | by_subspecialty
 
 
 def _about(snapshot: Snapshot, topics: Sequence[str]) -> np.ndarray:
