@@ -61,6 +61,11 @@ def shuffled(links: sp.csr_array, rng: np.random.Generator) -> sp.csr_array:
     return link_matrix(rows, rng.permutation(columns), sizes(links))
 
 
+def tally(weights: sp.csr_array, marks: sp.csr_array) -> np.ndarray:
+    """Their product, dense: for few enough clusters or terms."""
+    return sp.csr_array(weights @ marks).toarray().astype(float)
+
+
 def membership(clusters: np.ndarray) -> sp.csr_array:
     """Nodes x clusters, one-hot."""
     return link_matrix(np.arange(len(clusters)), clusters, (len(clusters), int(clusters.max()) + 1))

@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from ..progress import Progress, silent
 from .fit import SMALLEST_SIDE, MapConfig, coembed
-from .links import degrees, hold_out, membership, shuffled, sizes, transposed
+from .links import degrees, hold_out, membership, shuffled, sizes, tally, transposed
 from .similarity import BACKGROUND_SHARE, svd_vectors
 
 HELD_OUT_SHARE = 0.2
@@ -82,7 +82,7 @@ def retrieval(
 ) -> Retrieval:
     """Describe a column by its rows' clusters, and send it to the column cluster of lowest KL divergence."""
     shares, unseen = (_shares(links, row_clusters) for links in (fitted, held_out))
-    means = normalize(membership(column_clusters).T @ shares, norm="l1")
+    means = np.asarray(normalize(membership(column_clusters).T @ shares, norm="l1"))
     log_means = np.log((1 - BACKGROUND_SHARE) * means + BACKGROUND_SHARE * shares.mean(axis=0) + 1e-12)
     tested = unseen.any(axis=1)
     # KL(p, mean) = p·log p - p·log mean, and the first term is the same for every cluster.
@@ -111,7 +111,7 @@ def _score_coembedding(
 
 
 def _shares(links: sp.csr_array, row_clusters: np.ndarray) -> np.ndarray:
-    return np.asarray(normalize((links.T @ membership(row_clusters)).toarray(), norm="l1"))
+    return np.asarray(normalize(tally(transposed(links), membership(row_clusters)), norm="l1"))
 
 
 def _svd_kmeans(links: sp.csr_array, count: int, seed: int) -> np.ndarray:

@@ -54,7 +54,7 @@ def svd_vectors(links: sp.csr_array, seed: int) -> np.ndarray:
     popularity = links.sum(axis=0)
     weighted = normalize(links.multiply((popularity + popularity.mean()) ** -0.5).tocsr())
     rank = min(SVD_RANK, *sizes(links))
-    vectors, strengths, _ = randomized_svd(weighted, rank, n_iter=5, random_state=seed)
+    vectors, strengths, _ = randomized_svd(weighted, rank, n_iter=5, random_state=seed)  # pyright: ignore[reportArgumentType]
     return vectors * strengths**2
 
 
@@ -82,8 +82,8 @@ def kernels(points: np.ndarray, anchors: int | None, rng: np.random.Generator) -
 
 def _radius(points: np.ndarray) -> float:
     k = min(max(round(NEIGHBOUR_SHARE * len(points)), FEWEST_NEIGHBOURS), len(points) - 1)
-    distances, _ = KDTree(points).query(points, [k + 1])
-    return float(max(np.median(distances), 1e-3 * np.ptp(points), 1e-9))
+    distances, _ = KDTree(points).query(points, k + 1)
+    return float(max(np.median(np.asarray(distances)[:, -1]), 1e-3 * np.ptp(points), 1e-9))
 
 
 def _anchors(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import rel_entr
 
-from ...gnn.coembedding.links import degrees, membership
+from ...gnn.coembedding.links import degrees, membership, tally, transposed
 from .bigraph import Demand, Side, Traits
 
 TERMS_SHOWN, TERMS_IN_NAME = 5, 3
@@ -56,7 +56,7 @@ class Need(NamedTuple):
 
 
 def describe(side: Side, other: Side, links: sp.csr_array, clusters: np.ndarray) -> list[Cluster]:
-    members, counts = sp.csr_array(membership(clusters).T), degrees(links)
+    members, counts = transposed(membership(clusters)), degrees(links)
     own, linked = _profiles(members, side.traits), _profiles(members @ links, other.traits)
     found = []
     for cluster in range(len(own)):
@@ -76,7 +76,7 @@ def describe(side: Side, other: Side, links: sp.csr_array, clusters: np.ndarray)
 
 
 def flows(links: sp.csr_array, row_clusters: np.ndarray, column_clusters: np.ndarray) -> Flows:
-    counts = (membership(row_clusters).T @ links @ membership(column_clusters)).toarray().astype(int)
+    counts = tally(transposed(membership(row_clusters)), links @ membership(column_clusters)).astype(int)
     share = counts / counts.sum(axis=1, keepdims=True)
     return Flows(counts, share, share / (counts.sum(axis=0) / counts.sum()))
 
@@ -96,7 +96,7 @@ def _profiles(weights: sp.csr_array, traits: list[Traits]) -> list[dict[str, lis
     totals = weights.sum(axis=1)
     profiles = [{} for _ in totals]
     for kind in traits:
-        counts = (weights @ kind.node_terms).toarray().astype(float)
+        counts = tally(weights, kind.node_terms)
         overall = counts.sum(axis=0) / totals.sum()
         for profile, row, total in zip(profiles, counts, totals, strict=True):
             if terms := _distinctive(kind.terms, row, row / total, overall):

@@ -80,7 +80,7 @@ def _lines(path: Path, encoding: str) -> list[str]:
 def _has_header(pairs: pd.DataFrame) -> bool:
     """Words that never come again. Were they a link, it would touch no other, and have no place on a map."""
     return len(pairs) > 0 and all(
-        re.search(r"[^\W\d]", pairs[end][0]) and (pairs[end] == pairs[end][0]).sum() == 1 for end in (0, 1)
+        re.search(r"[^\W\d]", ids[0]) and ids[0] not in ids[1:] for ids in pairs.to_numpy().T
     )
 
 

@@ -34,7 +34,7 @@ def _doctors(doctors: pd.DataFrame, names: Mapping[str, str] | None) -> Side:
     facts = doctors.filter(["id", "specialty", "subspecialty"])
     if names is not None:
         facts.insert(1, "name", [names.get(id) or "" for id in facts["id"].tolist()])
-    specialties = pd.concat([doctors["specialty"], doctors["subspecialty"]])
+    specialties = pd.Series(pd.concat([doctors["specialty"], doctors["subspecialty"]]))
     return Side("doctors", "D", _filled(facts), [_traits("specialties", specialties, len(doctors))])
 
 

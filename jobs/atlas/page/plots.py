@@ -11,6 +11,7 @@ from bokeh.models import (
     RadioButtonGroup,
     Range1d,
     Slider,
+    Text,
     TextInput,
     WheelZoomTool,
 )
@@ -43,14 +44,15 @@ def _controls(rounds: int, point_size: float, has_model: bool) -> LayoutDOM:
 
 
 def _map(side: str) -> figure:
-    lasso, zoom = LassoSelectTool(continuous=False), WheelZoomTool(modifiers="ctrl")
+    lasso = LassoSelectTool(continuous=False, renderers=[])  # the script selects, undrawn points too
+    zoom = WheelZoomTool(modifiers="ctrl")
     plot = figure(
         name=side,
         title=" ",
         height=560,
         sizing_mode="stretch_width",
-        x_range=Range1d(-0.05, 1.05),
-        y_range=Range1d(-0.03, 1.07),
+        x_range=Range1d(start=-0.05, end=1.05),
+        y_range=Range1d(start=-0.03, end=1.07),
         x_axis_type=None,
         y_axis_type=None,
         tools=[lasso, "pan", "box_zoom", zoom, "reset", "save"],
@@ -76,20 +78,19 @@ def _add_points(plot: figure, side: str) -> None:
     )
     points.update(selection_glyph=None, nonselection_glyph=None)
     plot.add_tools(HoverTool(renderers=[points], tooltips=TOOLTIP, limit=2, visible=False))
-    plot.select(LassoSelectTool).update(renderers=[])  # the page's own lasso also finds undrawn points
 
 
 def _add_labels(plot: figure, side: str) -> None:
-    plot.text(
-        source=_source(f"{side}-labels", "x", "y", "text"),
+    labels = Text(
         anchor="center",
-        padding=(4, 2),
-        border_radius=4,
+        padding=(4, 2),  # pyright: ignore[reportArgumentType]
+        border_radius=4,  # pyright: ignore[reportArgumentType]
         text_font_size="11px",
         text_color="#101828",
         background_fill_color="white",
         background_fill_alpha=0.82,
     )
+    plot.add_glyph(_source(f"{side}-labels", "x", "y", "text"), labels)
 
 
 def _source(name: str, *columns: str) -> ColumnDataSource:
