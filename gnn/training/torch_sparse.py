@@ -30,7 +30,8 @@ class LoaderSampler(NeighbourSampler):
     """PyG's `LinkNeighborLoader` gives one subgraph for all layers, from which the labels are then cut."""
 
     def around(self, doctors: np.ndarray, questions: np.ndarray, hidden: np.ndarray) -> Subgraph:
-        batch, ends = self._load(doctors.ravel(), questions.ravel())
+        pairs = np.stack(np.broadcast_arrays(doctors, questions))
+        batch, ends = self._load(pairs.reshape(2, -1))
         nodes = {kind: batch[kind].n_id.numpy() for kind in self.graph.sizes}
         shown, edges = self.shown(hidden), {}
         for relation, whole in self.graph.edges.items():
@@ -42,19 +43,20 @@ class LoaderSampler(NeighbourSampler):
                 shape = len(nodes[relation.target]), len(nodes[relation.source])
                 edges[relation] = self.aggregator(sp.csr_array((weights, (targets, sources)), shape=shape))
         block = Block({kind: len(each) for kind, each in nodes.items()}, edges)
-        rows = {"doctor": ends[0].reshape(doctors.shape), "question": ends[1].reshape(questions.shape)}
+        ends = ends.reshape(pairs.shape)
+        rows = {"doctor": ends[0, :, : doctors.shape[1]], "question": ends[1, :, : questions.shape[1]]}
         return Subgraph(nodes, [block] * self.layers, rows)
 
     def aggregator(self, matrix: sp.csr_array) -> Aggregator:
         return SparseTensorAdjacency(matrix, self.device)
 
-    def _load(self, doctors: np.ndarray, questions: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _load(self, pairs: np.ndarray) -> tuple[Any, np.ndarray]:
         from torch_geometric.loader import LinkNeighborLoader
 
         data, sampler = self._sampler
         labelled = next(tuple(r) for r in self.graph.edges if (r.source, r.target) == ("doctor", "question"))
-        labels: Any = labelled, torch.from_numpy(np.stack([doctors, questions])).long()
-        loader = LinkNeighborLoader(data, [], labels, neighbor_sampler=sampler, batch_size=len(doctors))
+        labels: Any = labelled, torch.from_numpy(pairs).long()
+        loader = LinkNeighborLoader(data, [], labels, neighbor_sampler=sampler, batch_size=pairs.shape[1])
         batch = next(iter(loader))
         return batch, batch[labelled].edge_label_index.numpy()
 
