@@ -1,6 +1,6 @@
-"""One pair of real servers for the whole session, emptied before each test that uses it.
+"""One pair of real servers for each process of the session, emptied before each test that uses it.
 
-With MEDNET_TEST_HOME set, the servers of that home are used (and emptied!) and left running.
+With MEDNET_TEST_HOME set, the servers of a home in that folder are used (and emptied!) and left running.
 """
 
 import os
@@ -28,7 +28,7 @@ def own_settings(tmp_path_factory):
         for name in [name for name in os.environ if name.upper().startswith("MEDNET_")]:
             if not name.startswith("MEDNET_TEST_"):
                 patch.delenv(name)
-            elif os.environ[name]:
+            elif os.environ[name] and name in ("MEDNET_TEST_HOME", "MEDNET_TEST_DATA"):
                 patch.setenv(name, str(Path(os.environ[name]).resolve()))
         for name, value in {**SMALL_SERVERS, "MEDNET_HOME": str(tmp_path_factory.mktemp("unused"))}.items():
             patch.setenv(name, value)
@@ -37,9 +37,9 @@ def own_settings(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def servers_home(tmp_path_factory):
+def servers_home(tmp_path_factory, worker_id):
     kept = os.environ.get("MEDNET_TEST_HOME")
-    with Site(Settings(home=kept or tmp_path_factory.mktemp("home"))) as site:
+    with Site(Settings(home=Path(kept, worker_id) if kept else tmp_path_factory.mktemp("home"))) as site:
         try:
             start_servers(site)
             site.graph.migrate()

@@ -97,7 +97,7 @@ def sentence_vectors(snapshot: Snapshot, encoder: str, cache: Path | None, devic
 
 def _encode(texts: list[str], encoder: str, device: str) -> np.ndarray:
     try:
-        from sentence_transformers import SentenceTransformer  # pyright: ignore[reportMissingImports]
+        from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise GnnError(f"the text encoder {encoder} needs an extra; install mednet-graph[text]") from error
     try:
