@@ -15,6 +15,7 @@ from .eligibility import Eligibility
 
 CHUNK_CELLS = 4_000_000
 CHUNK_ROWS = 512
+SMALLEST_GROUP = 8
 
 
 class Top(NamedTuple):
@@ -64,6 +65,20 @@ def top_doctors(
     return Top.stack(parts, k)
 
 
+def largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """As `scores.topk(k)`, but faster on wide rows: the top k lie in the k groups with the largest maxima."""
+    rows, width = scores.shape
+    size = int((width / max(k, 1)) ** 0.5)
+    if size < SMALLEST_GROUP:
+        return scores.topk(k)
+    groups, every = width // size, torch.arange(width, device=scores.device)
+    best = scores[:, : groups * size].unflatten(1, (size, groups)).amax(1).topk(k, sorted=False).indices
+    members = (best[:, None] + groups * every[:size, None]).flatten(1)
+    columns = torch.cat([members, every[groups * size :].expand(rows, -1)], 1)
+    values, places = scores.gather(1, columns).topk(k)
+    return values, columns.gather(1, places)
+
+
 def _best(scores: Tensor, open_columns: np.ndarray, done: sp.csr_array, k: int) -> Top:
     if not scores.sum(dtype=torch.float32).isfinite():
         raise NotFinite("the model gives scores that are not finite; train it with a lower learning rate")
@@ -71,7 +86,7 @@ def _best(scores: Tensor, open_columns: np.ndarray, done: sp.csr_array, k: int) 
     scores = scores.float() + penalty.to(scores.device)
     rows, columns = (torch.from_numpy(side).long().to(scores.device) for side in done.nonzero())
     scores[rows, columns] = -torch.inf
-    best = scores.topk(min(k, scores.shape[1]))
-    padding = (0, 0), (0, k - best.values.shape[1])
-    values = np.pad(best.values.cpu().numpy(), padding, constant_values=-np.inf)
-    return Top(np.where(np.isfinite(values), np.pad(best.indices.cpu().numpy(), padding), -1), values)
+    values, indexes = (part.cpu().numpy() for part in largest(scores, min(k, scores.shape[1])))
+    padding = (0, 0), (0, k - values.shape[1])
+    values = np.pad(values, padding, constant_values=-np.inf)
+    return Top(np.where(np.isfinite(values), np.pad(indexes, padding), -1), values)

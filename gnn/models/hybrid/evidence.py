@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ...data.snapshot import Snapshot
 from ...ranking.eligibility import Eligibility
+from ...ranking.top import largest
 from ..base import Context
 from .links import Likeness, Table
 from .pairs import Link, pair_evidence
@@ -109,16 +110,16 @@ class Side:
         """Each source in turn adds its best nodes among those that are still free."""
         free = (self.prior > 0).float().repeat(len(anchors), 1)
         free[self._cells(self.done, anchors)] = 0
-        base = self.prior * 1e-4
+        base = (self.prior * 1e-4).expand_as(free)
         sources = {
-            "seen": blocks.get("seen viewed", torch.zeros_like(base)),
+            "seen": blocks.get("seen viewed", torch.zeros_like(self.prior)),
             "prior": self.prior,
             "readers": _blend(blocks, BY_READERS, base),
-            "content": _blend(blocks, (*BY_CONTENT, BY_FIELD), base).clamp(min=1e-9) * self.prior**0.25,
+            "content": _blend(blocks, (*BY_CONTENT, BY_FIELD), base).clamp_(min=1e-9).mul_(self.prior**0.25),
         }
         found = []
         for name, scores in sources.items():
-            values, others = (scores * free).topk(min(round(self.size * SHARES[name]), free.shape[1]))
+            values, others = largest(scores * free, min(round(self.size * SHARES[name]), free.shape[1]))
             free.scatter_(1, others, free.gather(1, others) * (values <= 0))
             if name == "seen":
                 free[self._cells(self.seen, anchors)] = 0
@@ -149,9 +150,9 @@ class Side:
 
 
 def _blend(blocks: dict[str, Tensor], names: tuple[str, ...], base: Tensor) -> Tensor:
-    total = base
+    total = base.clone(memory_format=torch.contiguous_format)
     for block in (blocks[name] for name in names if name in blocks):
-        total = torch.addcmul(total, block, 1 / block.amax(1, keepdim=True).clamp(min=1e-9))
+        total.addcmul_(block, 1 / block.amax(1, keepdim=True).clamp(min=1e-9))
     return total
 
 

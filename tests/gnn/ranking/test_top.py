@@ -10,7 +10,7 @@ from mednet.gnn import Snapshot
 from mednet.gnn.data.relations import ANSWERED, ASKED, DISMISSED, VIEWED
 from mednet.gnn.models.base import Scorer
 from mednet.gnn.ranking.eligibility import Eligibility
-from mednet.gnn.ranking.top import Top, top_doctors, top_questions
+from mednet.gnn.ranking.top import Top, largest, top_doctors, top_questions
 from mednet.gnn.ranking.variety import vary
 
 DOCTORS, QUESTIONS = 7, 9
@@ -79,3 +79,15 @@ def test_variety_passes_over_a_full_topic_unless_the_list_would_be_short(share, 
     top = Top(np.arange(7)[None], -np.arange(7.0)[None])
 
     assert listed(vary(top, topics, 4, share)) == [expected]
+
+
+@given(st.integers(0, 99), st.integers(1, 3000), st.integers(1, 30), st.sampled_from([3, 10**6]))
+def test_largest_agrees_with_a_full_sort(seed, width, k, distinct_values):
+    scores = torch.from_numpy(np.random.default_rng(seed).integers(distinct_values, size=(4, width))).log()
+    k = min(k, width)
+
+    values, columns = largest(scores, k)
+
+    assert torch.equal(values, scores.sort(descending=True).values[:, :k])
+    assert torch.equal(values, scores.gather(1, columns))
+    assert all(len(set(row)) == k for row in columns.tolist())
