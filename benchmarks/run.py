@@ -31,6 +31,7 @@ STAGES = {
     "refresh": serving.first_refresh,
     "nightly": serving.nightly_refresh,
     "update": serving.update,
+    "score": serving.score,
     "feed": serving.feed,
     "publish": serving.publish,
     "commands": serving.commands,

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from mednet.schema.queries import query
 
@@ -45,6 +46,14 @@ def update(bench: Bench) -> Iterator[Row]:
     rescored = bench.last_run("update")["rescored"]
     yield Row("update", *measured, note=f"{events:,} events, 10 questions; {rescored:,} doctors rescored")
     yield from _inner_stages(bench, "update")
+
+
+def score(bench: Bench) -> Iterator[Row]:
+    """Scoring alone, since within a refresh it shares the cores with Neo4j."""
+    model = max((bench.site.home / "models").glob("release-*"))
+    with TemporaryDirectory() as out:
+        measured = command("score", bench.snapshot, "--from", model, "--out", Path(out, "lists"))
+    yield Row("score all doctors, to files", *measured)
 
 
 def feed(bench: Bench) -> Iterator[Row]:
