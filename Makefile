@@ -33,5 +33,5 @@ format: .venv/installed-dev
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | .venv/pyvenv.cfg
-	$(UV) pip install --compile-bytecode --python $(BIN)/python --editable '.[dev]'
+	$(UV) pip install --python $(BIN)/python --editable '.[dev]'
 	@touch $@ .venv/installed

@@ -147,9 +147,9 @@ def _ndcg(split: Split, outcome: Outcome, lists: np.ndarray) -> np.ndarray:
 
 
 def _change(before: np.ndarray, after: np.ndarray) -> dict[str, str]:
-    """In percent, with a 95% interval from a bootstrap over the same cases."""
-    mean, low, high = np.array([(after - before).mean(), *interval(after - before)]) / before.mean()
-    return {"change": f"{mean:+.1%}", "interval": f"{low:+.1%} to {high:+.1%}"}
+    """With a 95% interval from a bootstrap over the same cases."""
+    low, high = interval(after - before)
+    return {"change": f"{(after - before).mean():+.3f}", "interval": f"{low:+.3f} to {high:+.3f}"}
 
 
 def _show(title: str, table: pd.DataFrame) -> None:
