@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from mednet.jobs.servers import start_servers, stop_servers
+from mednet.jobs.servers import neo4j, start_servers, stop_servers
 from mednet.jobs.settings import Settings
 from mednet.jobs.site import Site
 from support.homes import SMALL_SERVERS, empty, run_in_process
@@ -33,6 +33,8 @@ def own_settings(tmp_path_factory):
         for name, value in {**SMALL_SERVERS, "MEDNET_HOME": str(tmp_path_factory.mktemp("unused"))}.items():
             patch.setenv(name, value)
         patch.chdir(tmp_path_factory.mktemp("cwd"))
+        # Each test empties the graph, after which Neo4j would plan every query again.
+        patch.setitem(neo4j.OPTIONS, "dbms.cypher.min_replan_interval", "1h")
         yield
 
 
