@@ -17,10 +17,9 @@ from ..pages import Row, pages, read_rows
 from ..progress import Progress, silent
 from .tolerance import Entry, ListKey, by_list, frame_rows, has_changed
 
-DOCTORS = 250  # compared at a time
-COMMITTED = 25  # doctors in one transaction; a reader can see half a list for as long as its commit takes
+DOCTORS = 250  # in one transaction
 WORKERS = 2  # one compares while the other writes
-BACKLOG = 32  # batches that ranking may run ahead
+BACKLOG = 32  # transactions that ranking may run ahead
 
 READ, INELIGIBLE, AMEND, CREATE = (
     Path(__file__).with_name(f"{name}.cypher").read_text()
@@ -89,8 +88,8 @@ class _Publisher:
             if has_changed(stored.get(key, []), fresh.get(key, []), self.tolerance)
         }
         changed |= self._holding_ineligible({key: stored[key] for key in stored.keys() - changed}, fresh)
-        for doctors in pages(_edits(changed, stored, fresh), COMMITTED):
-            parameters = {"doctors": doctors, "release": self.release}
+        if changed:
+            parameters = {"doctors": _edits(changed, stored, fresh), "release": self.release}
             with self.writing:  # two writers would contend for the popular questions
                 self.graph.write_together([(AMEND, parameters), (CREATE, parameters)])
         return Published(written=len(changed), unchanged=len(fresh.keys() - changed))
