@@ -22,10 +22,10 @@ log = logging.getLogger(__name__)
 
 HOST = "localhost"  # the one name from which Browser plays a guide without further configuration
 LOOPBACK = (HOST, "127.0.0.1")
-# Narrower than Neo4j's own policy, which lets Browser load analytics and fonts from other companies.
+# Narrower than Neo4j's own policy: Browser calls its makers' crash reporter even when told not to.
 POLICY = (
     "default-src 'self'; img-src 'self' guides.neo4j.com data:; style-src 'self' 'unsafe-inline'; "
-    "connect-src 'self' ws: wss: http: https:; base-uri 'none'; object-src 'none'; frame-ancestors 'none'"
+    "connect-src 'self' ws: wss:; base-uri 'none'; object-src 'none'; frame-ancestors 'none'"
 )
 HTML = {"Content-Type": "text/html; charset=utf-8"}
 

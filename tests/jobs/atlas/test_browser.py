@@ -117,6 +117,7 @@ def test_an_analyst_logs_in_to_browser_and_runs_saved_queries(filled):
             script.locator("..").get_by_title("Run").click()
         expect(page.get_by_role("cell", name="Heart failure diet")).to_be_visible()
         expect(page.locator("svg .node circle[fill='#3B6FD4']")).to_have_count(2)  # doctors, in our style
+        page.evaluate("fetch('https://reports.test/').catch(() => {})")  # Browser's own calls are at random
         assert page.outside == []
 
         for path, host, status in (("/db/neo4j/tx", "localhost", 404), ("/kit/", "other.test", 403)):
