@@ -1,6 +1,7 @@
 """Are the communities real? The loop finds some in any graph, so only links that it never saw can tell."""
 
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -67,14 +68,12 @@ def run_trial(links: sp.csr_array, config: MapConfig, progress: Progress = silen
     real, fake = hold_out(links, HELD_OUT_SHARE, rng), hold_out(shuffled(links, rng), HELD_OUT_SHARE, rng)
     if not (_is_testable(*real) and _is_testable(*fake)):
         return None
-    ours = _score_coembedding(*real, config, progress, "Testing on held-out links")
-    row_clusters = _svd_kmeans(real[0], ours.row_clusters, config.seed)
-    column_clusters = _svd_kmeans(transposed(real[0]), ours.column_clusters, config.seed)
-    return Trial(
-        coembedding=ours,
-        svd_kmeans=retrieval(*real, row_clusters, column_clusters),
-        shuffled=_score_coembedding(*fake, config, progress, "Testing a shuffled graph"),
-    )
+    with ThreadPool(1) as pool:
+        control = pool.apply_async(_score_coembedding, (*fake, config, progress, "Testing a shuffled graph"))
+        ours = _score_coembedding(*real, config, progress, "Testing on held-out links")
+        row_clusters = _svd_kmeans(real[0], ours.row_clusters, config.seed)
+        column_clusters = _svd_kmeans(transposed(real[0]), ours.column_clusters, config.seed)
+        return Trial(ours, retrieval(*real, row_clusters, column_clusters), control.get())
 
 
 def retrieval(

@@ -43,7 +43,8 @@ def symmetric_kl(profiles: np.ndarray) -> Divergence:
     """KL(p, q) + KL(q, p) = p·log p + q·log q - (p·log q + log p·q)."""
     logs = np.log(profiles)
     own = np.einsum("ij,ij->i", profiles, logs)
-    return Divergence(own, np.hstack([profiles, logs]), np.hstack([logs, profiles]))
+    table, width = np.hstack([profiles, logs, profiles]), profiles.shape[1]
+    return Divergence(own, table[:, : 2 * width], table[:, width:])
 
 
 def svd_vectors(links: sp.csr_array, seed: int) -> np.ndarray:

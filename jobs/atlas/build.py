@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 from ...gnn.coembedding.fit import MapConfig, SideMap, coembed, map_vectors
 from ...gnn.coembedding.links import transposed
@@ -76,16 +78,19 @@ def build_atlas(
     graph: Bigraph, config: MapConfig, embeddings: Embeddings | None = None, progress: Progress = silent
 ) -> Atlas:
     """`graph` has been through `Bigraph.mappable`."""
-    rows, columns = coembed(graph.links, config, progress)
-    return Atlas(
-        graph=graph,
-        rows=_mapped(graph.rows, graph.columns, graph.links, rows, embeddings, config),
-        columns=_mapped(graph.columns, graph.rows, transposed(graph.links), columns, embeddings, config),
-        flows=flows(graph.links, rows.clusters, columns.clusters),
-        needs=unmet_demand(graph.demand, columns.clusters) if graph.demand else [],
-        trial=run_trial(graph.links, config, progress),
-        model=embeddings.model if embeddings else None,
-    )
+    # A map keeps one core busy, so the trial's two are made beside this one. Ctrl-C does not wait for them.
+    with threadpool_limits(1), ThreadPool(1) as pool:
+        trial = pool.apply_async(run_trial, (graph.links, config, progress))
+        rows, columns = coembed(graph.links, config, progress)
+        return Atlas(
+            graph=graph,
+            rows=_mapped(graph.rows, graph.columns, graph.links, rows, embeddings, config),
+            columns=_mapped(graph.columns, graph.rows, transposed(graph.links), columns, embeddings, config),
+            flows=flows(graph.links, rows.clusters, columns.clusters),
+            needs=unmet_demand(graph.demand, columns.clusters) if graph.demand else [],
+            trial=trial.get(),
+            model=embeddings.model if embeddings else None,
+        )
 
 
 def _mapped(
