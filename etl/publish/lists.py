@@ -1,6 +1,6 @@
 """RECOMMENDED: compare each doctor's new lists with the stored ones, and rewrite those that changed."""
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,9 +21,9 @@ DOCTORS = 250  # in one transaction
 WORKERS = 2  # one compares while the other writes
 BACKLOG = 32  # transactions that ranking may run ahead
 
-READ, INELIGIBLE, AMEND, CREATE = (
+READ, INELIGIBLE, DELETE, CREATE = (
     Path(__file__).with_name(f"{name}.cypher").read_text()
-    for name in ("read", "ineligible", "amend", "create")
+    for name in ("read", "ineligible", "delete", "create")
 )
 
 ByList = dict[ListKey, list[Entry]]
@@ -89,9 +89,10 @@ class _Publisher:
         }
         changed |= self._holding_ineligible({key: stored[key] for key in stored.keys() - changed}, fresh)
         if changed:
-            parameters = {"doctors": _edits(changed, stored, fresh), "release": self.release}
+            parameters = {"doctors": _by_doctor(changed, fresh), "release": self.release}
+            # Editing relationships in place is quicker, but readers then see a mixed list far more often.
             with self.writing:  # two writers would contend for the popular questions
-                self.graph.write_together([(AMEND, parameters), (CREATE, parameters)])
+                self.graph.write_together([(DELETE, parameters), (CREATE, parameters)])
         return Published(written=len(changed), unchanged=len(fresh.keys() - changed))
 
     def _holding_ineligible(self, stored: ByList, fresh: ByList) -> set[ListKey]:
@@ -105,17 +106,11 @@ class _Publisher:
         return {(doctor, task) for doctor, task in rows}
 
 
-def _edits(changed: set[ListKey], stored: ByList, fresh: ByList) -> list[dict[str, Any]]:
-    """A question that stays in a list keeps its relationship, which is cheaper than a new one."""
-    doctors = {doctor: {"id": doctor, "kept": {}, "added": {}} for doctor, _ in changed}
-    for doctor, task in changed:
-        held, entries = (
-            Counter(entry[1] for entry in stored.get((doctor, task), [])),
-            fresh.get((doctor, task), []),
-        )
-        doctors[doctor]["kept"][task] = {entry[1]: entry for entry in entries if held.get(entry[1]) == 1}
-        doctors[doctor]["added"][task] = [entry for entry in entries if held.get(entry[1]) != 1]
-    return list(doctors.values())
+def _by_doctor(changed: set[ListKey], fresh: ByList) -> list[dict[str, Any]]:
+    lists = defaultdict[str, dict[str, list[Entry]]](dict)
+    for doctor, task in sorted(changed):
+        lists[doctor][task] = fresh.get((doctor, task), [])
+    return [{"id": doctor, "lists": tasks} for doctor, tasks in lists.items()]
 
 
 def _regrouped(batches: Iterable[Lists]) -> Iterator[Lists]:
