@@ -30,12 +30,14 @@ Indexes = Mapping[str, pd.Index]
 
 def export_graph(graph: Graph, progress: Progress = silent) -> Snapshot:
     graph.state()  # refuses a format that this release does not know
-    nodes = {node.subject: _all_nodes(graph, node) for node in progress(NODES, "Exporting nodes", len(NODES))}
-    indexes, edges = _indexes(nodes), {}
-    for link in LINKS:
-        keys = indexes[link.end(link.paged_by).subject].tolist()
-        edges |= _edges(graph, link, link.paged_by, keys, indexes, progress)
-    return Snapshot.of(nodes, edges)
+    with ThreadPoolExecutor(1) as pool:  # the publications are read while the activity is
+        nodes, edges = {node.subject: pool.submit(_all_nodes, graph, node) for node in NODES}, {}
+        for link in LINKS:
+            ends = link.source.subject, link.target.subject
+            indexes = _indexes({subject: nodes[subject].result() for subject in ends})
+            keys = indexes[link.end(link.paged_by).subject].tolist()
+            edges |= _edges(graph, link, link.paged_by, keys, indexes, progress)
+    return Snapshot.of({subject: frame.result() for subject, frame in nodes.items()}, edges)
 
 
 def patch_snapshot(graph: Graph, snapshot: Snapshot, changed: Mapping[str, Sequence[Any]]) -> Snapshot:
@@ -92,8 +94,8 @@ def _edges(
 def _edge_page(
     graph: Graph, link: Link, anchor: Anchor, indexes: Indexes, keys: Sequence[Any]
 ) -> dict[str, pd.DataFrame]:
-    rows = read_rows(graph, cypher.read_links(link, anchor), keys=keys)
-    sources, targets, types, *values = np.array(rows, dtype=object).reshape(-1, 3 + len(link.properties)).T
+    [record] = graph.read(cypher.read_link_columns(link, anchor), keys=keys)
+    sources, targets, types, *values = (np.fromiter(column, object) for column in record)
     columns = {
         "source": _look_up(indexes[link.source.subject], sources),
         "target": _look_up(indexes[link.target.subject], targets),

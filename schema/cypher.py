@@ -25,14 +25,19 @@ def read_next_nodes(node: Node, properties: Iterable[str]) -> str:
 
 
 def read_links(link: Link, anchor: Anchor) -> str:
-    types = "|".join(link.types)
-    if anchor == "pair":
-        found = f"{_seek_ends(link, 'key')} CALL (s, t) {{ MATCH (s)-[n:{types}]->(t) RETURN n }}"
-    else:
-        pattern = f"(s:{link.source.label})-[n:{types}]->(t:{link.target.label})"
-        found = f"{_seek(anchor[0], link.end(anchor), 'key')} MATCH {pattern}"
     identity = [f"s.{link.source.key}", f"t.{link.target.key}", "type(n)"]
-    return f"UNWIND $keys AS key {found} {_collect(link, identity, link.properties)}"
+    return f"{_match_links(link, anchor)} {_collect(link, identity, link.properties)}"
+
+
+def read_link_columns(link: Link, anchor: Anchor) -> str:
+    """A list for each column: quicker to unpack than rows. No value may be null, which `collect` drops."""
+    columns = [f"coalesce(s.{link.source.key}, '')", f"coalesce(t.{link.target.key}, '')", "type(n)"]
+    columns += [
+        f"coalesce({_microseconds(f'p.{name}')}, NaN)" if kind is datetime else f"coalesce(p.{name}, 1)"
+        for name, kind in link.properties.items()
+    ]
+    lists = ", ".join(f"collect({column})" for column in columns)
+    return f"{_match_links(link, anchor)} WITH s, t, n, properties(n) AS p RETURN {lists}"
 
 
 def match_keyless_nodes(node: Node) -> str:
@@ -67,6 +72,16 @@ def delete_links(link: Link, kind: str) -> str:
     return (
         f"UNWIND $rows AS row {_seek_ends(link, 'row')} CALL (s, t) {{ MATCH (s)-[n:{kind}]->(t) DELETE n }}"
     )
+
+
+def _match_links(link: Link, anchor: Anchor) -> str:
+    types = "|".join(link.types)
+    if anchor == "pair":
+        found = f"{_seek_ends(link, 'key')} CALL (s, t) {{ MATCH (s)-[n:{types}]->(t) RETURN n }}"
+    else:
+        pattern = f"(s:{link.source.label})-[n:{types}]->(t:{link.target.label})"
+        found = f"{_seek(anchor[0], link.end(anchor), 'key')} MATCH {pattern}"
+    return f"UNWIND $keys AS key {found}"
 
 
 def _seek(variable: str, node: Node, key: str) -> str:
