@@ -2,6 +2,8 @@
 
 import numpy as np
 
+DRAWS = 1_000_000  # that the bootstrap holds at a time
+
 
 def precision(hits: np.ndarray, wanted: np.ndarray, k: int) -> np.ndarray:
     return hits[:, :k].sum(1) / k
@@ -43,6 +45,8 @@ def interval(
 ) -> tuple[float, float]:
     """A bootstrap interval of the mean."""
     random = np.random.default_rng(seed)
-    means = [values[random.integers(len(values), size=len(values))].mean() for _ in range(rounds)]
+    blocks = np.array_split(range(rounds), min(rounds, rounds * len(values) // DRAWS + 1))
+    draws = (random.integers(len(values), size=(len(block), len(values))) for block in blocks)
+    means = np.concatenate([values[drawn].mean(1) for drawn in draws])
     low, high = np.quantile(means, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
