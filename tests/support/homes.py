@@ -15,7 +15,7 @@ from mednet.schema.migrate import migrate_postgres
 SMALL_SERVERS = {
     "MEDNET_NEO4J_HEAP_MB": "768",
     "MEDNET_NEO4J_PAGE_CACHE_MB": "128",
-    "MEDNET_NEO4J_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "MEDNET_NEO4J_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xverify:none",  # quick to start
 }
 SERVER_FILES = {"postgres", "neo4j", "servers.json", "servers.lock"}
 

@@ -11,7 +11,7 @@ from support.tiny import FIELDS, START
 
 SMALL = {"width": 16, "epochs": 2}
 QUICK = {
-    "hybrid": {"cuts": 4, "epochs": 6},
+    "hybrid": {"cuts": 4, "epochs": 2, "hidden": 16},
     "sage-two-stage": SMALL | {"answer_epochs": 2},
     "sage-single-stage": SMALL,
     "rgcn": SMALL,

@@ -45,7 +45,7 @@ def feed(site, doctor, task="view", k=20):
     return [dict(row) for row in site.graph.read(query("feed"), doctor=doctor, task=task, k=k)]
 
 
-def quick_settings(monkeypatch, folder, model="hybrid", settings="cuts = 4\nepochs = 6"):
+def quick_settings(monkeypatch, folder, model="hybrid", settings="cuts = 4\nepochs = 2\nhidden = 16"):
     (folder / "model.toml").write_text(settings)
     monkeypatch.setenv("MEDNET_MODEL", model)
     monkeypatch.setenv("MEDNET_MODEL_CONFIG", str(folder / "model.toml"))

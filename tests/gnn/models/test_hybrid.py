@@ -11,8 +11,7 @@ from mednet.gnn.models.hybrid.encoder import Encoder, Residue, fit_encoder
 from mednet.gnn.models.hybrid.evidence import Shortlist
 from mednet.gnn.models.hybrid.examples import _thin_out
 from mednet.gnn.models.hybrid.links import Path
-from mednet.gnn.models.registry import create_model
-from support.models import busy_site
+from support.models import busy_site, fitted
 
 CPU = torch.device("cpu")
 
@@ -23,9 +22,7 @@ def sparse(rows, columns, seed=0, density=0.3):
 
 @pytest.fixture(scope="module")
 def model():
-    model = create_model("hybrid", {"cuts": 4, "epochs": 3})
-    model.fit(busy_site(), Context())
-    return model
+    return fitted("hybrid", busy_site())
 
 
 def test_a_path_is_the_product_of_its_steps_from_either_side():
