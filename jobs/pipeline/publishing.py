@@ -9,6 +9,7 @@ from typing import Any
 from ...etl.publish import publish_lists, record_release
 from ...gnn.data.lists import Lists
 from ...gnn.data.snapshot import Snapshot
+from ...gnn.devices import sparing_a_core
 from ...gnn.ranking.audience import by_recency
 from ...gnn.ranking.recommender import Recommender
 from ..runs import Run
@@ -37,7 +38,7 @@ def publish_release(
         horizon_days=trained.horizon_days,
         data_until=datetime.fromtimestamp(snapshot.now, UTC),
     )
-    with run.stage("publish"):
+    with run.stage("publish"), sparing_a_core():
         record_release(site.graph, release, trained.name, trained.horizon_days)
         tally = _Tally(recommender)
         # A rollback disowns the lists that are there, so none of them is close enough to stay.
