@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -25,17 +26,18 @@ NODE_PAGE = 10_000
 LINK_PAGE = 2_000  # nodes whose relationships are read at a time
 READERS = 2  # the server answers one while Python unpacks the other
 
-Indexes = Mapping[str, pd.Index]
+Indexes = Mapping[str, Mapping[str, int]]  # for each kind of node, the row of each id
 
 
 def export_graph(graph: Graph, progress: Progress = silent) -> Snapshot:
     graph.state()  # refuses a format that this release does not know
     with ThreadPoolExecutor(1) as pool:  # the publications are read while the activity is
         nodes, edges = {node.subject: pool.submit(_all_nodes, graph, node) for node in NODES}, {}
+        indexes = {}
         for link in LINKS:
-            ends = link.source.subject, link.target.subject
-            indexes = _indexes({subject: nodes[subject].result() for subject in ends})
-            keys = indexes[link.end(link.paged_by).subject].tolist()
+            ends = {link.source.subject, link.target.subject} - indexes.keys()
+            indexes |= _indexes({subject: nodes[subject].result() for subject in ends})
+            keys = list(indexes[link.end(link.paged_by).subject])
             edges |= _edges(graph, link, link.paged_by, keys, indexes, progress)
     return Snapshot.of({subject: frame.result() for subject, frame in nodes.items()}, edges)
 
@@ -95,7 +97,7 @@ def _edge_page(
     graph: Graph, link: Link, anchor: Anchor, indexes: Indexes, keys: Sequence[Any]
 ) -> dict[str, pd.DataFrame]:
     [record] = graph.read(cypher.read_link_columns(link, anchor), keys=keys)
-    sources, targets, types, *values = (np.fromiter(column, object) for column in record)
+    sources, targets, types, *values = record
     columns = {
         "source": _look_up(indexes[link.source.subject], sources),
         "target": _look_up(indexes[link.target.subject], targets),
@@ -106,7 +108,8 @@ def _edge_page(
         for column, (name, kind) in zip(values, link.properties.items(), strict=True)
     }
     is_known = (columns["source"] >= 0) & (columns["target"] >= 0)
-    return {kind: pd.DataFrame(columns).loc[is_known & (types == kind)] for kind in link.types}
+    edges, kinds = pd.DataFrame(columns), _look_up(dict(zip(link.types, count())), types)
+    return {kind: edges.loc[is_known & (kinds == number)] for number, kind in enumerate(link.types)}
 
 
 def _place(link: Link, keys: Sequence[Any], indexes: Indexes) -> dict[str, np.ndarray]:
@@ -120,20 +123,17 @@ def _place(link: Link, keys: Sequence[Any], indexes: Indexes) -> dict[str, np.nd
 
 
 def _indexes(nodes: Mapping[str, pd.DataFrame]) -> Indexes:
-    indexes = {kind: frame.index.astype(object) for kind, frame in nodes.items()}
-    for index in indexes.values():
-        _look_up(index, index[:1])  # pandas builds its hash table on first use, which is not safe in threads
-    return indexes
+    return {kind: dict(zip(frame.index.tolist(), count())) for kind, frame in nodes.items()}
 
 
-def _look_up(index: pd.Index, ids: Any) -> np.ndarray:
-    return index.get_indexer(pd.Index(ids, dtype=object)).astype(np.int32)
+def _look_up(index: Mapping[str, int], ids: Iterable[Any]) -> np.ndarray:
+    return np.fromiter(map(index.get, ids, repeat(-1)), np.int32)
 
 
-def _plain(column: np.ndarray, kind: type) -> Any:
+def _plain(column: Any, kind: type) -> Any:
     """Times as seconds, and a list as one item on each line."""
     if kind is datetime:
-        return column.astype(float) / 1e6
+        return np.array(column, float) / 1e6
     if kind is list:
         return ["\n".join(items or ()) for items in column]
-    return column.astype(np.int32) if kind is int else column
+    return np.array(column, np.int32) if kind is int else column

@@ -31,13 +31,19 @@ def read_links(link: Link, anchor: Anchor) -> str:
 
 def read_link_columns(link: Link, anchor: Anchor) -> str:
     """A list for each column: quicker to unpack than rows. No value may be null, which `collect` drops."""
-    columns = [f"coalesce(s.{link.source.key}, '')", f"coalesce(t.{link.target.key}, '')", "type(n)"]
-    columns += [
-        f"coalesce({_microseconds(f'p.{name}')}, NaN)" if kind is datetime else f"coalesce(p.{name}, 1)"
+    source, target = f"coalesce(s.{link.source.key}, '')", f"coalesce(t.{link.target.key}, '')"
+    # Reading properties is most of the server's work, so each is read once, and a known key not at all.
+    ends = {"source": ["key", target], "target": [source, "key"], "pair": ["key[0]", "key[1]"]}[anchor]
+    values = "".join(f", p.{name} AS {name}" for name in link.properties)
+    columns = [
+        f"coalesce({_microseconds(name)}, NaN)" if kind is datetime else f"coalesce({name}, 1)"
         for name, kind in link.properties.items()
     ]
-    lists = ", ".join(f"collect({column})" for column in columns)
-    return f"{_match_links(link, anchor)} WITH s, t, n, properties(n) AS p RETURN {lists}"
+    lists = ", ".join(f"collect({column})" for column in [*ends, "type(n)", *columns])
+    return (
+        f"{_match_links(link, anchor)} WITH key, s, t, n, properties(n) AS p "
+        f"WITH key, s, t, n{values} RETURN {lists}"
+    )
 
 
 def match_keyless_nodes(node: Node) -> str:
