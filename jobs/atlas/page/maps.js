@@ -27,7 +27,7 @@ class MapView {
     const front = marked ? sample(this.inView(marked), MOST_DRAWN / 2).reverse() : [];
     this.drawPoints(back, front, size);
     this.drawLabels(back);
-    const sampled = back.length < inView.length ? " (a sample is drawn: zoom in for the rest)" : "";
+    const sampled = back.length < inView.length ? " (zoom in for all)" : "";
     this.plot.title.text = `${formatted(all.length)} ${noun} in ${clusters.length} clusters${sampled}`;
   }
 
