@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mednet.etl.synthetic import generate
+from mednet.jobs import demo
 from mednet.jobs.servers import browser_url
 from mednet.jobs.servers.programs import postgres_bin
 from mednet.jobs.settings import Settings
@@ -40,18 +40,18 @@ def blocks(page, language):
 
 @pytest.fixture(scope="module")
 def live(servers_home, tmp_path_factory):
-    """A generated site after its first refresh, with the working folder of someone who reads the docs."""
+    """A small site after `mednet demo`, with the working folder of someone who reads the docs."""
     folder = tmp_path_factory.mktemp("reader")
     with pytest.MonkeyPatch.context() as patch, Site(Settings(home=servers_home)) as site:
         patch.setenv("MEDNET_HOME", str(servers_home))
         patch.setenv("MEDNET_MODEL_CONFIG", str(folder / "quick.toml"))
         patch.setenv("MEDNET_MODEL", "sage-single-stage")
+        patch.setenv("MEDNET_ROUTE_DAYS", "400")
         patch.chdir(folder)
         empty(site)
         Path("quick.toml").write_text("epochs = 1\nwidth = 16\nlayers = 1\n")
-        generate(folder / "data", 0.001, 0)
-        run_in_process("import", "data")
-        run_in_process("refresh", "--model", "sage-single-stage")
+        patch.setattr(demo, "SCALE", 0.0005)
+        Path("demo.txt").write_text(run_in_process("demo").stdout, encoding="utf-8")
         site.graph.read("CALL db.awaitIndexes()")
         yield site
 
@@ -83,6 +83,19 @@ def run(live, ids):
 
 def feed(site, doctor, task="view", k=10):
     return [row["id"] for row in site.graph.read(query("feed"), doctor=doctor, task=task, k=k)]
+
+
+def test_the_demo_shows_published_lists_and_what_to_try_next(live):
+    shown = Path("demo.txt").read_text(encoding="utf-8")
+    doctors = re.findall(r"^For .*doctor (\S+):$", shown, re.MULTILINE)
+
+    assert shown.startswith("Release 1 (sage-single-stage, trained)") and len(doctors) == 3
+    for doctor in doctors:
+        rows = live.graph.read(query("feed"), doctor=doctor, task="view", k=5)
+        assert [row["title"] in shown for row in rows] == [True] * 5
+    [suggestion] = re.findall(r"mednet (recommend .*?) +#", shown)
+    assert doctors[0] in run_in_process(*shlex.split(suggestion)).stdout
+    assert browser_url(live) in shown
 
 
 def test_every_command_for_analysts_runs(live):

@@ -94,8 +94,12 @@ def test_a_study_says_what_a_site_without_answers_or_text_cannot_test(tmp_path):
     nodes = {"doctor": site.doctors, "question": site.questions[["created_at"]]}
     write_snapshot(site.of(nodes, {VIEWED: site.edges[VIEWED]}), tmp_path)
 
-    done = mednet("study", tmp_path, *SMALL, "--seeds=1", "--split=pair", "--format=csv")
+    (tmp_path / "small.toml").write_text("width = 8\nepochs = 1\n")
+    options = "--seeds=1", "--seed=3", "--split=pair", "--horizon-days=30", "--device=cpu", "--format=csv"
 
+    done = mednet("study", tmp_path, "--config", tmp_path / "small.toml", "--out", tmp_path / "out", *options)
+
+    assert (tmp_path / "out" / "runs" / "single-stage-seed-3").is_dir()
     untested = pd.read_csv(io.StringIO(done.stdout)).query("verdict == 'not testable'")
     assert untested["experiment"].value_counts().to_dict() == {
         "Keywords": 2,

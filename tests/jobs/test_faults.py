@@ -113,5 +113,6 @@ def test_a_dump_restored_into_a_new_home_serves_again(live, mednet, monkeypatch,
             doctor, task = next(iter(sizes))
             feed = new.graph.read(query("feed"), doctor=doctor, task=task, k=5)
             assert [(row["rank"], row["release"]) for row in feed] == [(rank, 2) for rank in range(1, 6)]
+            assert mednet("down").stdout == "Stopped Postgres and Neo4j.\n"
         finally:
             stop_servers(new)

@@ -10,6 +10,14 @@ def test_a_generated_site_imports_and_gets_keywords(mednet, site, tmp_path):
     assert sql(site, "SELECT count(DISTINCT question_id) FROM mednet.question_keywords") == [(67,)]
 
 
+def test_keywords_by_a_model_that_cannot_be_had_are_one_line(mednet, site, tmp_path):
+    sql(site, "INSERT INTO mednet.questions (id, title, created_at) VALUES ('q', 'Gout', now())")
+
+    [line] = mednet("keywords", "--model", tmp_path / "nowhere", code=1).stderr.splitlines()
+
+    assert "nowhere" in line
+
+
 def test_each_refusal_is_one_line_that_names_its_option(mednet, site, tmp_path):
     (tmp_path / "doctors.csv").write_bytes("id,joined_at\né,01/02/2024\nb,[red]x\n".encode("cp1252"))
     words = ["import", tmp_path]

@@ -1,0 +1,94 @@
+"""A site that ran a release goes on running: its databases, its home and its apps' queries."""
+
+import json
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+from mednet.gnn.data.storage import read_snapshot
+from support.graphs import assert_graph_equals_tables, assert_same_snapshot
+from support.releases import query_results
+from support.rows import insert, sql
+from support.sites import feed, newest_event
+
+# Their LIMIT falls among equals, so only the number and the columns of their rows are fixed.
+CUT_OFF_AMONG_TIES = (
+    "02-why",
+    "04-experts",
+    "07-papers",
+    "08-search",
+    "09-similar",
+    "11-reading",
+    "12-topics",
+)
+
+
+def releases(mednet):
+    return json.loads(mednet("releases", "--format", "json").stdout)
+
+
+def test_the_released_queries_give_what_they_gave(upgraded, stored):
+    found = query_results(upgraded.graph.driver, stored / "queries", stored.json("example.json"))
+
+    expected = stored.json("results.json.gz")
+    assert all(expected.values())
+    for name, rows in expected.items():
+        if name in CUT_OFF_AMONG_TIES:
+            assert list(map(list, found[name])) == list(map(list, rows)), name
+        else:
+            assert sorted(map(str, found[name])) == sorted(map(str, rows)), name
+    assert found["feed"] == expected["feed"]
+
+
+def test_the_records_are_whole_and_the_erased_doctor_stays_erased(upgraded, stored, mednet):
+    erased = stored.json("example.json")["erased"]
+
+    insert(upgraded, "doctors", [{"id": erased}])
+
+    assert sql(upgraded, "SELECT FROM mednet.doctors WHERE id = :id", id=erased) == []
+    for now, then in zip(releases(mednet), stored.json("releases.json"), strict=True):
+        assert then.items() <= now.items()
+    jobs = json.loads(mednet("status", "--json", code=None).stdout)["jobs"]
+    assert {name: job["outcome"] for name, job in jobs.items()} == dict.fromkeys(
+        ["atlas", "check", "erase", "import", "refresh", "rollback", "sync"], "done"
+    )
+
+
+def test_the_jobs_go_on_from_where_the_release_stopped(upgraded, stored, mednet, tmp_path):
+    example = stored.json("example.json")
+    doctor, viewed = example["doctor"], example["first"]
+    routes = "MATCH (q)-[r:ROUTED_TO]->(d) RETURN q.id, d.id, r.expires_at"
+    routed = set(map(tuple, upgraded.graph.read(routes)))
+    assert feed(upgraded, doctor)[0]["id"] == viewed
+
+    assert mednet("sync").stdout.startswith("Sync done: 1 ")
+    updated = mednet("update")
+
+    assert updated.stdout.startswith("Rescored 1 doctors") and not updated.stderr
+    assert viewed not in [row["id"] for row in feed(upgraded, doctor)] and len(feed(upgraded, doctor)) == 20
+    assert routed <= set(map(tuple, upgraded.graph.read(routes)))
+    upgraded.graph.write("MATCH (c:Community) DETACH DELETE c")
+    upgraded.graph.write("MATCH (q:Question) REMOVE q.embedding")
+    assert_graph_equals_tables(upgraded)
+    mednet("export", tmp_path)
+    assert_same_snapshot(read_snapshot(upgraded.home / "snapshots/working"), read_snapshot(tmp_path))
+
+
+def test_a_refresh_settles_the_pending_lists_and_a_rollback_reaches_the_stored_models(
+    upgraded, stored, mednet
+):
+    live = stored.json("releases.json")[0]
+    pending = pd.read_parquet(stored / f"home/snapshots/pending-v1/{live['id']}.parquet")
+    listed = pending.query("task == 'view'")
+    later = newest_event(upgraded) + timedelta(days=live["horizon_days"])
+    event = listed.iloc[0][["doctor_id", "question_id"]].to_dict() | {"kind": "view", "occurred_at": later}
+    insert(upgraded, "activity", [event])
+
+    assert not mednet("refresh", "--model", "mymodels:TopicCount").stderr
+    observed = releases(mednet)[1]["observed"]["view"]
+    mednet("rollback")
+
+    assert (observed["recommended"], observed["observed"]) == (len(listed), 1)  # the unsynced view
+    assert observed["predicted"] == pytest.approx(listed["score"].astype(float).sum(), abs=0.1)
+    assert releases(mednet)[0]["model_folder"] == live["model_folder"]
