@@ -16,9 +16,10 @@ install: .venv/installed  ## Install the mednet command into .venv
 test: .venv/installed-dev  ## Run the tests, on real servers of their own; ARGS go to pytest
 	PATH="$(CURDIR)/$(BIN):$$PATH" OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist worksteal $(ARGS)
 
-lint: .venv/installed-dev  ## Check style, format and types
+lint: .venv/installed-dev  ## Check style, format, the order of imports, and types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/pyright
 
 format: .venv/installed-dev

@@ -21,10 +21,10 @@ from live_site import Command, ListKey, change, fill, is_whole, list_sizes, succ
 from neo4j import Session
 from neo4j.exceptions import DriverError, Neo4jError
 
-from mednet.jobs.servers.control import local_servers
-from mednet.jobs.servers.process import end
-from mednet.jobs.site import Site
 from mednet.schema.queries import query
+from mednet.store.servers.control import local_servers
+from mednet.store.servers.process import end
+from mednet.store.site import Site
 
 REFRESH = ("refresh", "--model", "popularity")
 STAGES = ("export", "train", "compare", "catch up", "gate", "publish", "route")

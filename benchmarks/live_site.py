@@ -14,9 +14,9 @@ from pathlib import Path
 from mednet.etl.importers import import_path
 from mednet.etl.synthetic import generate
 from mednet.jobs import cli
-from mednet.jobs.servers import start_servers, stop_servers
-from mednet.jobs.settings import Settings
-from mednet.jobs.site import Site
+from mednet.store.servers import start_servers, stop_servers
+from mednet.store.settings import Settings
+from mednet.store.site import Site
 
 # With no tolerance, every refresh rewrites every list whose scores have moved: the worst case.
 ENVIRONMENT = {"MEDNET_PUBLISH_TOLERANCE": "0", "MEDNET_LOG_LEVEL": "warning"}
@@ -73,7 +73,7 @@ class Command:
     """A `mednet` command in a process of its own, forked from one that has loaded torch already."""
 
     def __init__(self, *words: str) -> None:
-        FORKS.set_forkserver_preload(["live_site", "mednet.jobs.pipeline.refresh", "mednet.jobs.failures"])
+        FORKS.set_forkserver_preload(["live_site", "mednet.jobs.pipeline.refresh", "mednet.store.failures"])
         self._output, writer = FORKS.Pipe(duplex=False)
         self.process = FORKS.Process(target=_run, args=(words, dict(os.environ), writer), daemon=True)
         self.process.start()

@@ -16,19 +16,20 @@ import numpy as np
 import pandas as pd
 
 from mednet.etl.publish import changed_lists
+from mednet.gnn.algebra.rows import found
 from mednet.gnn.data.relations import ABOUT, DAY
+from mednet.gnn.data.splits import Split, time_splits
 from mednet.gnn.data.storage import read_snapshot
 from mednet.gnn.devices import choose_device
 from mednet.gnn.evaluation.metrics import interval, ndcg
-from mednet.gnn.evaluation.outcomes import LIST_SIZES, Outcome, evaluate, found
+from mednet.gnn.evaluation.outcomes import LIST_SIZES, Outcome, evaluate
 from mednet.gnn.evaluation.reliability import Shown, calibrate
-from mednet.gnn.evaluation.splits import Split, time_splits
 from mednet.gnn.evaluation.tables import pooled, summary
-from mednet.gnn.evaluation.trial import held_out_reliability, try_out
+from mednet.gnn.lifecycle.registry import create_model
+from mednet.gnn.lifecycle.trial import held_out_reliability, try_out
 from mednet.gnn.models.base import Context, Model
-from mednet.gnn.models.registry import create_model
-from mednet.gnn.models.storage import TrainedModel
 from mednet.gnn.ranking.recommender import Recommender
+from mednet.gnn.ranking.trained import TrainedModel
 from mednet.gnn.ranking.variety import vary
 
 SAME_EVIDENCE = {

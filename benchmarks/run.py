@@ -18,9 +18,9 @@ from pathlib import Path
 from stages import loading, serving
 from stages.measuring import HEADING, Bench
 
-from mednet.jobs.servers import start_servers, stop_servers
-from mednet.jobs.settings import Settings
-from mednet.jobs.site import Site
+from mednet.store.servers import start_servers, stop_servers
+from mednet.store.settings import Settings
+from mednet.store.site import Site
 
 STAGES = {
     "import": loading.import_tables,

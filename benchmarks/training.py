@@ -22,16 +22,16 @@ import torch
 from torch import Tensor
 
 from mednet.gnn import Snapshot
+from mednet.gnn.algebra.adjacency import Adjacency
 from mednet.gnn.baselines.product import Product
 from mednet.gnn.baselines.tuned import ProductScorer
+from mednet.gnn.data.eligibility import Eligibility
 from mednet.gnn.data.storage import read_snapshot
 from mednet.gnn.devices import choose_device
+from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.models.base import Context
 from mednet.gnn.models.graph.layers import Encoder
-from mednet.gnn.models.registry import create_model
-from mednet.gnn.ranking.eligibility import Eligibility
 from mednet.gnn.ranking.top import top_questions
-from mednet.gnn.training.adjacency import Adjacency
 from mednet.gnn.training.graph import ENGAGED, MessageGraph, reverse
 from mednet.gnn.training.pairs import Pairs
 from mednet.gnn.training.sampling import Block

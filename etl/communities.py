@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..gnn.data.progress import Progress, silent
 from .graph import Graph
 from .pages import pages
-from .progress import Progress, silent
 
 VECTOR_INDEX = "question_vectors"
 MEMBERS_PER_BATCH, VECTORS_PER_BATCH = 10_000, 500

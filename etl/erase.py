@@ -7,11 +7,11 @@ from psycopg.errors import LockNotAvailable
 from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError
 
+from ..gnn.data.progress import silent
 from ..schema import cypher
 from ..schema.graph import DOCTOR
 from .errors import EtlError
 from .graph import Graph
-from .progress import silent
 from .sync.repair import delete_nodes
 from .sync.run import sync
 from .sync.tables import frozen_tables

@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from ..gnn.data.patch import in_order, with_edges, with_nodes
+from ..gnn.data.progress import Progress, silent
 from ..gnn.data.relations import NODE_COLUMNS, Relation
 from ..gnn.data.snapshot import Snapshot
 from ..schema import cypher
 from ..schema.graph import LINKS, NODES, Anchor, Link, Node
 from .graph import Graph
 from .pages import Row, node_pages, pages, read_rows
-from .progress import Progress, silent
 
 NODE_PAGE = 10_000
 LINK_PAGE = 2_000  # nodes whose relationships are read at a time

@@ -1,6 +1,6 @@
 """The way into Neo4j. Everything runs in managed transactions, which the driver retries."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, LiteralString, cast
 
@@ -20,6 +20,7 @@ class Graph:
 
     driver: Driver
     database: str
+    before_write: Callable[[], None] = lambda: None  # may raise, to stop the write
 
     def read(self, query: str, /, **parameters: Any) -> list[Record]:
         # In a cluster, only the leader is sure to have what the last job wrote.
@@ -31,6 +32,7 @@ class Graph:
 
     def write_together(self, statements: list[Statement]) -> list[Record]:
         """Run all in one transaction, and give the records of the last."""
+        self.before_write()
         with self._session() as session:
             return session.execute_write(_run, statements)
 

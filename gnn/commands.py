@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .data.progress import Progress, silent
 from .errors import GnnError
-from .progress import Progress, silent
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -91,8 +91,8 @@ class Commands:
     ) -> None:
         """Train a model on a snapshot, and save it for `refresh --from`."""
         from .data.storage import read_snapshot
-        from .evaluation.trial import train
-        from .models.storage import MODEL, save_model
+        from .lifecycle.storage import MODEL, save_model
+        from .lifecycle.trial import train
         from .study.results import trial_overview
         from .training import cluster
 
@@ -130,8 +130,8 @@ class Commands:
     ) -> None:
         """Judge models beside the baselines on held-out events, and write a report."""
         from .data.storage import read_snapshot
-        from .models.registry import create_model
-        from .models.storage import load_model
+        from .lifecycle.registry import create_model
+        from .lifecycle.storage import load_model
         from .reports.page import size_of, write_report
         from .study.comparison import BASELINES, compare
         from .study.protocol import Protocol
@@ -167,7 +167,7 @@ class Commands:
         format: Format = Format.table,
     ) -> None:
         """Run the study's experiments on a snapshot, and write a report."""
-        from .models.registry import read_settings
+        from .lifecycle.registry import read_settings
         from .reports.page import size_of, write_report
         from .study.protocol import Protocol
         from .study.runner import Study
@@ -194,9 +194,9 @@ class Commands:
     ) -> None:
         """Write every doctor's lists to files, without publishing them."""
         from .data.storage import read_snapshot
-        from .models.storage import load_model
+        from .lifecycle.storage import load_model
         from .ranking.recommender import Recommender
-        from .training.sharding import write_shard
+        from .ranking.sharding import write_shard
 
         trained = load_model(saved)
         with self._context(device, trained.seed, trained.horizon_days) as context:
@@ -204,15 +204,13 @@ class Commands:
         log.info("Wrote the lists of %s doctors to %s.", f"{doctors:,}", out)
 
     def _model(self, name: str, config: Path | None, overrides: list[str] | None) -> Model:
-        from .models.registry import create_model, model_class, read_settings
+        from .lifecycle.registry import create_model, read_settings
 
         defaults = self.defaults()
         settings = read_settings(
             config or (defaults.model_config if name == defaults.model else None), overrides
         )
-        if "text_encoder" in model_class(name).Config.model_fields:
-            settings.setdefault("text_encoder", defaults.text_encoder)
-        return create_model(name, settings)
+        return create_model(name, settings, defaults.text_encoder)
 
     @contextmanager
     def _context(

@@ -1,1 +1,1 @@
-"""What runs: commands, settings, local servers, the refresh and its schedule."""
+"""What runs: the commands, the pipeline and the scheduler. Nothing imports it."""

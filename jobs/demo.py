@@ -10,8 +10,8 @@ from sqlalchemy import exists, or_, select
 from ..etl.importers import import_path
 from ..etl.synthetic import generate
 from ..schema.tables import SITE_TABLES
-from .errors import JobError
-from .site import Site
+from ..store.errors import SiteError
+from ..store.site import Site
 
 SCALE = 0.003
 LIVELY_DOCTORS = """
@@ -25,9 +25,11 @@ log = logging.getLogger(__name__)
 
 def check_demo(site: Site, path: Path | None) -> None:
     if not site.is_local:
-        raise JobError("The demo runs only on local servers; unset MEDNET_POSTGRES_URL and MEDNET_NEO4J_URL.")
+        raise SiteError(
+            "The demo runs only on local servers; unset MEDNET_POSTGRES_URL and MEDNET_NEO4J_URL."
+        )
     if path and not path.exists():
-        raise JobError(f"{path} does not exist; name a folder of tables, a dump or a mapping.")
+        raise SiteError(f"{path} does not exist; name a folder of tables, a dump or a mapping.")
 
 
 def load_demo(site: Site, path: Path | None) -> None:
@@ -35,7 +37,7 @@ def load_demo(site: Site, path: Path | None) -> None:
     note, source = site.home / "demo.json", {"version": 1, "source": str(path.resolve()) if path else None}
     if _has_rows(site):
         if not (note.exists() and json.loads(note.read_text()) == source):
-            raise JobError(f"{site.home} holds other data; set MEDNET_HOME to a new folder for this demo.")
+            raise SiteError(f"{site.home} holds other data; set MEDNET_HOME to a new folder for this demo.")
         return
     note.write_text(json.dumps(source))
     with tempfile.TemporaryDirectory() as folder:

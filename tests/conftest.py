@@ -10,9 +10,9 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from mednet.jobs.servers import neo4j, start_servers, stop_servers
-from mednet.jobs.settings import Settings
-from mednet.jobs.site import Site
+from mednet.store.servers import neo4j, start_servers, stop_servers
+from mednet.store.settings import Settings
+from mednet.store.site import Site
 from support.homes import SMALL_SERVERS, empty, run_in_process
 
 hypothesis_settings.register_profile(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mednet.jobs.site import Site
+from mednet.store.site import Site
 
 LINE = "{:<44}{:>11}{:>9}{:>13}{:>8}  {}"
 HEADING = LINE.format("stage", "time", "peak MB", "reference", "ratio", "")

@@ -8,8 +8,8 @@ from typing import cast
 import psycopg
 from sqlalchemy import Engine
 
+from ...gnn.data.progress import Progress, silent
 from ..errors import EtlError
-from ..progress import Progress, silent
 from .dumps import is_dump, opened_dump
 from .folder import folder_sources, has_tables
 from .loading import load

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from psycopg import Connection
 
+from ...gnn.data.progress import Progress
 from ...schema.tables import SITE_TABLES
 from ..errors import EtlError
-from ..progress import Progress
 from .checks import check, drop_erased
 from .first_load import constraints_last
 from .options import ImportOptions

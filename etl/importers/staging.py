@@ -10,8 +10,8 @@ import pyarrow as pa
 from psycopg import Connection
 from pyarrow import csv
 
+from ...gnn.data.progress import Progress
 from ..errors import EtlError
-from ..progress import Progress
 from .arrow import pc
 from .refusals import BadRow, Refusals
 from .sources import Batch, Source, key_of, shown

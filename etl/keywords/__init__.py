@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sqlalchemy import Engine, TextClause, text
 
+from ...gnn.data.progress import Progress, silent
 from ..errors import EtlError
-from ..progress import Progress, silent
 
 __all__ = ["Filled", "KeywordOptions", "fill_keywords"]
 

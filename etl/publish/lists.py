@@ -12,9 +12,9 @@ from typing import Any
 import pandas as pd
 
 from ...gnn.data.lists import LIST_COLUMNS, Lists
+from ...gnn.data.progress import Progress, silent
 from ..graph import Graph
 from ..pages import Row, pages, read_rows
-from ..progress import Progress, silent
 from .tolerance import Entry, ListKey, by_list, frame_rows, has_changed
 
 DOCTORS = 250  # in one transaction

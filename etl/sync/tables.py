@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine
 
+from ...gnn.data.progress import Progress
 from ...schema.graph import Anchor, Node, Part
 from ...schema.tables import SITE_TABLES
 from ..pages import Row
-from ..progress import Progress
 
 PAGE = 2_000  # keys that are compared at a time
 SETTINGS = {"jit": "off", "idle_in_transaction_session_timeout": "0", "timezone": "UTC", "datestyle": "ISO"}

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from pyarrow import csv
 
+from ...gnn.data.progress import Progress, silent
 from ..errors import EtlError
-from ..progress import Progress, silent
 from .draws import Size
 from .tables import site_tables
 

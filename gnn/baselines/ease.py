@@ -6,12 +6,12 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
+from ..algebra.adjacency import multiply, to_torch
+from ..algebra.rows import chunks
 from ..data.relations import DAY, VIEWED
 from ..data.snapshot import Snapshot
 from ..errors import GnnError
 from ..models.base import Context, ModelConfig
-from ..ranking.top import chunks
-from ..training.adjacency import multiply, to_torch
 from .product import Product
 from .tuned import Baseline, Choices, Solver
 

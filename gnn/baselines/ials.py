@@ -4,10 +4,10 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
+from ..algebra.adjacency import multiply, to_torch
 from ..data.relations import VIEWED
 from ..data.snapshot import Snapshot
 from ..models.base import Context, ModelConfig
-from ..training.adjacency import multiply, to_torch
 from .product import Product
 from .tuned import Baseline, Choices, Solver
 

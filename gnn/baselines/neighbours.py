@@ -5,11 +5,11 @@ import scipy.sparse as sp
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
+from ..algebra.rows import chunks
 from ..data.relations import DAY, VIEWED
 from ..data.snapshot import Snapshot
 from ..features.text import tfidf
 from ..models.base import Context, ModelConfig
-from ..ranking.top import chunks
 from .product import Product
 from .tuned import Baseline, Choices, Solver
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ..training.adjacency import multiply, to_torch
+from ..algebra.adjacency import multiply, to_torch
 
 Factor = sp.csr_array | Tensor
 

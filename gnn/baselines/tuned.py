@@ -10,12 +10,13 @@ import torch
 from pydantic import BeforeValidator, Field
 from torch import Tensor
 
+from ..algebra.rows import found
 from ..data.relations import DAY, TASKS, VIEWED, Task
 from ..data.snapshot import Snapshot
+from ..data.splits import Split, time_split, window_seconds
 from ..errors import GnnError
 from ..evaluation.metrics import ndcg
-from ..evaluation.outcomes import LIST_SIZES, found, sample
-from ..evaluation.splits import Split, time_split, window_seconds
+from ..evaluation.outcomes import LIST_SIZES, sample
 from ..models.base import Context, Model, Reasons, Scorer
 from ..ranking.top import top_questions
 from .product import Product

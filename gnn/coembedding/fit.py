@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ..progress import Progress, silent
+from ..data.progress import Progress, silent
 from .clusters import find_clusters, unit_square
 from .layout import choose_landmarks, lay_out
 from .links import degrees, sizes, transposed

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.preprocessing import normalize
 
-from ..progress import Progress, silent
+from ..data.progress import Progress, silent
 from .fit import SMALLEST_SIDE, MapConfig, coembed
 from .links import degrees, hold_out, membership, shuffled, sizes, tally, transposed
 from .similarity import BACKGROUND_SHARE, svd_vectors

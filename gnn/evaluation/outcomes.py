@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from ..algebra.rows import chunks, found
 from ..data.relations import VIEWED, Task
+from ..data.splits import Split
 from ..models.base import Context, Model, Scorer
-from ..ranking.top import Top, chunks, top_doctors, top_questions
+from ..ranking.top import Top, top_doctors, top_questions
 from .metrics import METRICS
-from .splits import Split
 
 LIST_SIZES = {"view": 20, "answer": 10, "experts": 10}
 DEPTH = 50
@@ -85,13 +86,6 @@ def judge_experts(scorer: Scorer, upcoming: Split, max_cases: int = MAX_CASES) -
     cases = {"id": past.questions.index[questions], "index": questions, "wanted": truth[questions].sum(1)}
     hits = found(truth[questions], top.indexes)
     return Outcome("experts", pd.DataFrame(cases), top, hits, hits, int(upcoming.rules.routable.sum()))
-
-
-def found(truth: sp.csr_array, lists: np.ndarray) -> np.ndarray:
-    """Which entries of each list are in the same row of `truth`; padding never is."""
-    rows, columns = truth.nonzero()
-    width = np.int64(truth.shape[1])  # pyright: ignore[reportOptionalSubscript]
-    return np.isin(np.arange(len(lists))[:, None] * width + lists, rows * width + columns) & (lists >= 0)
 
 
 def sample(indexes: np.ndarray, size: int) -> np.ndarray:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..algebra.rows import found
+from ..data.splits import Split
 from ..models.base import Scorer
 from ..ranking.calibration import Calibration, fit_curve, liveliness
 from ..ranking.top import Top, top_doctors, top_questions
-from .outcomes import LIST_SIZES, Outcome, found, sample
-from .splits import Split
+from .outcomes import LIST_SIZES, Outcome, sample
 
 IDLE_CASES = 1500
 

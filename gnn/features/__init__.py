@@ -1,1 +1,1 @@
-"""What models read from nodes: categories and text."""
+"""What models read from nodes: categories, text, activity and positions."""

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ..training.adjacency import multiply, to_torch
+from ..algebra.adjacency import multiply, to_torch
 
 ITERATIONS = 4
 OVERSAMPLING = 1.25

@@ -1,1 +1,1 @@
-"""The interface of a model, the models by name, and their format on disk."""
+"""The interface of a model, and the neural models: `hybrid`, and the study's in `graph`."""

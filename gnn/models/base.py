@@ -11,9 +11,9 @@ import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
+from ..data.progress import Progress, silent
 from ..data.relations import DAY, Task
 from ..data.snapshot import Snapshot
-from ..progress import Progress, silent
 
 
 class ModelConfig(BaseModel):

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
+from ..algebra.rows import chunks
 from ..data.relations import ANSWERED, DAY, VIEWED
 from ..data.snapshot import Snapshot
 from .recommender import Recommender
-from .top import chunks
 
 RECENT_DAYS = 30
 

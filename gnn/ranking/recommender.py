@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from ..algebra.rows import chunks
+from ..data.eligibility import Eligibility
 from ..data.lists import EXPERT_COLUMNS, LIST_COLUMNS, Lists
 from ..data.relations import ABOUT, DAY, Task
 from ..data.snapshot import Snapshot
-from ..models.base import Context, Reasons, Scorer
-from ..models.storage import TrainedModel
+from ..models.base import Context, Reasons
 from . import variety
 from .calibration import liveliness
-from .eligibility import Eligibility
-from .top import Top, chunks, top_doctors, top_questions
+from .top import Top, top_doctors, top_questions
+from .trained import TrainedModel
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,7 @@ class Recommender:
     ) -> None:
         self.trained, self.snapshot, self.options = trained, snapshot, options or ListOptions()
         self.rules = Eligibility(snapshot, barred)
-        self._context = context
-
-    @cached_property
-    def scorer(self) -> Scorer:
-        return self.trained.model.bind(self.snapshot, self._context)
+        self.scorer = trained.model.bind(snapshot, context)
 
     def lists(self, doctors: np.ndarray) -> Iterator[Lists]:
         """Both lists of each doctor who is not deactivated, a batch at a time, in the order given."""

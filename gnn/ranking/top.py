@@ -8,14 +8,11 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from ..algebra.rows import chunks, largest
+from ..data.eligibility import Eligibility
 from ..data.relations import Task
 from ..errors import NotFinite
 from ..models.base import Scorer
-from .eligibility import Eligibility
-
-CHUNK_CELLS = 4_000_000
-CHUNK_ROWS = 512
-SMALLEST_GROUP = 8
 
 
 class Top(NamedTuple):
@@ -31,11 +28,6 @@ class Top(NamedTuple):
 
     def first(self, k: int) -> Self:
         return type(self)(self.indexes[:, :k], self.scores[:, :k])
-
-
-def chunks(rows: np.ndarray, width: int) -> list[np.ndarray]:
-    size = int(np.clip(CHUNK_CELLS // max(width, 1), 1, CHUNK_ROWS))
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 @torch.no_grad()
@@ -63,20 +55,6 @@ def top_doctors(
         for rows in chunks(questions, len(doctors))
     )
     return Top.stack(parts, k)
-
-
-def largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """As `scores.topk(k)`, but faster on wide rows: the top k lie in the k groups with the largest maxima."""
-    rows, width = scores.shape
-    size = int((width / max(k, 1)) ** 0.5)
-    if size < SMALLEST_GROUP:
-        return scores.topk(k)
-    groups, every = width // size, torch.arange(width, device=scores.device)
-    best = scores[:, : groups * size].unflatten(1, (size, groups)).amax(1).topk(k, sorted=False).indices
-    members = (best[:, None] + groups * every[:size, None]).flatten(1)
-    columns = torch.cat([members, every[groups * size :].expand(rows, -1)], 1)
-    values, places = scores.gather(1, columns).topk(k)
-    return values, columns.gather(1, places)
 
 
 def _best(scores: Tensor, open_columns: np.ndarray, done: sp.csr_array, k: int) -> Top:

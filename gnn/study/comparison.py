@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Mapping, Sequence
 
-from ..evaluation.splits import Split
+from ..data.splits import Split
 from ..models.base import Context, Model
-from ..models.storage import TrainedModel
+from ..ranking.trained import TrainedModel
 from .results import Tables, fit_and_measure, measure, stacked
 
 BASELINES = ("popularity", "specialty-popularity", "item-knn", "ease", "ials", "text")

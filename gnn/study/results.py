@@ -9,10 +9,10 @@ import pandas as pd
 import torch
 
 from ..baselines.tuned import Baseline
+from ..data.splits import Split
 from ..evaluation import tables
 from ..evaluation.outcomes import DEPTH, LIST_SIZES, Outcome, evaluate, sample
-from ..evaluation.splits import Split
-from ..evaluation.trial import held_out_reliability, try_out
+from ..lifecycle.trial import held_out_reliability, try_out
 from ..models.base import Context, Model
 
 Tables = dict[str, pd.DataFrame]

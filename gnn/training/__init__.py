@@ -1,1 +1,1 @@
-"""What trains a graph model: sparse kernels, sampling, losses and the loop."""
+"""What trains a graph network: its convolution, sampling, losses and processes."""

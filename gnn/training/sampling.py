@@ -9,8 +9,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from ..algebra.adjacency import Adjacency
 from ..data.relations import Relation
-from .adjacency import Adjacency
 from .graph import Edges, MessageGraph
 
 Nodes = dict[str, np.ndarray]

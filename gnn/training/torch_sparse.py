@@ -9,8 +9,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from ..algebra.adjacency import row_normalised
 from ..errors import GnnError
-from .adjacency import row_normalised
 from .sampling import Aggregator, Block, NeighbourSampler, Subgraph
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ..logs import configure_logging
+from ...store.logs import configure_logging
 from . import analysts, data, demo, graph, lists, models, operations, pipeline, servers
 
 app = typer.Typer(
@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> None:
     try:
         app(list(arguments), prog_name="mednet")
     except Exception as error:
-        from ..failures import explain
+        from ...store.failures import explain
 
         line = explain(error)
         logging.getLogger(__name__).error(line or "Unexpected error:", exc_info=None if line else error)

@@ -54,8 +54,8 @@ def atlas(
     embeddings = embeddings or model is not None
     if source and not source.is_dir() and (write or names or embeddings or task != "view"):
         raise typer.BadParameter("an edge list takes no --write, --names, --embeddings, --model or --task")
+    from ...analysis.atlas.job import AtlasRequest, make_atlas
     from ...gnn.coembedding.fit import MapConfig
-    from ..atlas.job import AtlasRequest, make_atlas
 
     config = MapConfig(rounds, bandwidth, seed)
     request = AtlasRequest(page, source, task, config, min_links, encoding, names, embeddings, model, write)
@@ -76,8 +76,8 @@ def browser(
     """Open Neo4j Browser with saved queries, a style sheet and a guide. Runs until Ctrl-C."""
     import webbrowser
 
-    from ..atlas.browser.kit import kit_queries, save_kit
-    from ..atlas.browser.relay import Relay
+    from ...analysis.browser.kit import kit_queries, save_kit
+    from ...web.browser import Relay
 
     with open_site() as site:
         if save:

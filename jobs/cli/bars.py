@@ -6,7 +6,7 @@ from operator import length_hint
 from rich import progress
 from rich.console import Console
 
-from ...etl.progress import Item
+from ...gnn.data.progress import Item
 
 
 class Bars:

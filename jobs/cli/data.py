@@ -34,11 +34,12 @@ def import_(
 ) -> None:
     """Import tables, a Stack Exchange dump or another database into Postgres, in one transaction."""
     from ...etl.importers import DateOrder, ImportOptions, import_path
-    from ..runs import recorded
+    from ...store.catalogue import IMPORT
+    from ...store.runs import running
 
     order = DateOrder(dates) if dates else None
     options = ImportOptions(encoding, order, timezone, bad_rows, allow_deletes, full)
-    with open_site() as site, recorded(site, "import") as run:
+    with open_site() as site, running(site, IMPORT) as run:
         report = import_path(site.engine, path, options, site.progress)
         run.details["tables"] = {name: asdict(counts) for name, counts in report.tables.items()}
         run.details["set_aside"] = report.set_aside

@@ -21,10 +21,10 @@ def demo(
     ] = None,
 ) -> None:
     """Start the servers, load data, train, publish, and show some recommendations."""
+    from ...serving.feeds import read_feeds
+    from ...store.servers import browser_url, start_servers
     from ..demo import check_demo, load_demo, sample_doctors
-    from ..feeds import read_feeds
     from ..pipeline.refresh import refresh
-    from ..servers import browser_url, start_servers
 
     with open_site() as site:
         check_demo(site, path)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import JobError
+from ...store.errors import SiteError
 from .output import open_site, say
 
 app = typer.Typer()
@@ -27,10 +27,11 @@ def sync(
     ] = False,
 ) -> None:
     """Carry what has changed in Postgres to Neo4j."""
-    from ..runs import recorded
-    from ..sync import sync_site
+    from ...store.catalogue import SYNC
+    from ...store.runs import running
+    from ...store.sync import sync_site
 
-    with open_site() as site, recorded(site, "sync") as run, run.stage("sync"):
+    with open_site() as site, running(site, SYNC) as run, run.stage("sync"):
         synced = sync_site(site, full)
         run.details.update(changes=synced.changes, written=synced.written, full=synced.was_full)
     written = (
@@ -49,19 +50,20 @@ def check(
     ] = False,
 ) -> None:
     """Compare Neo4j with Postgres, properties included. Exits 1, and says where, if they differ."""
-    from ..runs import recorded
-    from ..sync import check_site
+    from ...store.catalogue import CHECK
+    from ...store.runs import running
+    from ...store.sync import check_site
 
-    with open_site() as site, recorded(site, "check") as run, run.stage("check"):
+    with open_site() as site, running(site, CHECK) as run, run.stage("check"):
         report = check_site(site, sync)
         run.details["differences"] = report.counts.total()
         say("\n".join(report.lines()) or "The graph equals the tables.")
         if report.counts and report.waiting:
-            raise JobError(
+            raise SiteError(
                 "The graph differs from Postgres, and changes are waiting; run `mednet check --sync`."
             )
         if report.counts:
-            raise JobError("The graph differs from Postgres; `mednet sync --full` repairs it.")
+            raise SiteError("The graph differs from Postgres; `mednet sync --full` repairs it.")
 
 
 @app.command(rich_help_panel="Data")
@@ -89,18 +91,17 @@ def export(
     from ...etl.export import export_graph
     from ...gnn.data.storage import SNAPSHOT, write_snapshot
     from ...gnn.data.subgraph import subgraph
-    from ..locks import locked
 
     if since is not None and until is not None and since > until:
         raise typer.BadParameter("--since is later than --until")
     SNAPSHOT.check_replaceable(folder)
-    with open_site() as site, locked(site, "graph"):
+    with open_site() as site, site.locks.holding("graph"):
         whole = export_graph(site.graph, site.progress)
     if whole.doctors.empty and whole.questions.empty:
-        raise JobError("The graph is empty; run `mednet import PATH`, then `mednet sync`.")
+        raise SiteError("The graph is empty; run `mednet import PATH`, then `mednet sync`.")
     snapshot = subgraph(whole, specialty or (), topic or (), since, until)
     if snapshot.doctors.empty and snapshot.questions.empty:
-        raise JobError("Nothing in the graph meets all of those conditions; widen them.")
+        raise SiteError("Nothing in the graph meets all of those conditions; widen them.")
     write_snapshot(snapshot, folder)
     nodes = ", ".join(f"{len(frame):,} {kind}s" for kind, frame in snapshot.nodes.items())
     say(f"{folder}: {nodes} and {sum(map(len, snapshot.edges.values())):,} edges")

@@ -21,7 +21,7 @@ def recommend(
     """Show doctors' published lists, as an app reads them."""
     if bool(doctors) == everyone:
         raise typer.BadParameter("name some doctors, or give --all")
-    from ..feeds import Entry, all_doctor_ids, check_readable, read_feeds
+    from ...serving.feeds import Entry, all_doctor_ids, check_readable, read_feeds
 
     with open_site() as site:
         check_readable(site.graph, doctors or [])
@@ -36,8 +36,8 @@ def experts(
     format: Format = Format.table,
 ) -> None:
     """Rank the likeliest answerers of questions, whatever their load."""
-    from ..feeds import EXPERT_SENTENCES, doctor_names, sentences
-    from ..pipeline.experts import find_experts
+    from ...serving.experts import find_experts
+    from ...serving.feeds import EXPERT_SENTENCES, doctor_names, sentences
 
     with open_site() as site:
         rows = find_experts(site, questions, k)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from ...gnn import commands
-from ...gnn.progress import Progress
+from ...gnn.data.progress import Progress
 from .output import Format, print_rows, progress_bars, read_settings
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ PANEL = "Operations"
 @app.command(rich_help_panel=PANEL)
 def status(as_json: Annotated[bool, typer.Option("--json", help="As JSON.")] = False) -> None:
     """Show the servers, sync lag, live release and last runs. Exits 1 when something is unhealthy."""
-    from ..monitoring.health import assess
-    from ..monitoring.summary import summary_lines
+    from ...store.monitoring.health import assess
+    from ...store.monitoring.summary import summary_lines
 
     with open_site() as site:
         found = assess(site)
@@ -29,7 +29,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="As JSON.")] = F
 @app.command(rich_help_panel=PANEL)
 def schedule() -> None:
     """Run sync, update, refresh and check on their timetable, and serve /healthz and /metrics."""
-    from ..monitoring.endpoints import serving
+    from ...web.monitor import serving
     from ..schedule.scheduler import Scheduler
 
     settings = read_settings(timed_logs=True)

@@ -12,12 +12,12 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
-from ...etl.progress import Progress, silent
-from ..logs import configure_logging
+from ...gnn.data.progress import Progress, silent
+from ...store.logs import configure_logging
 
 if TYPE_CHECKING:
-    from ..settings import Settings
-    from ..site import Site
+    from ...store.settings import Settings
+    from ...store.site import Site
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -31,7 +31,7 @@ class Format(StrEnum):
 
 def read_settings(timed_logs: bool = False) -> Settings:
     """The settings, with logging set up as they say."""
-    from ..settings import load_settings
+    from ...store.settings import load_settings
 
     settings = load_settings()
     configure_logging(settings.log_level, as_json=settings.log_format == "json", timed=timed_logs)
@@ -40,7 +40,7 @@ def read_settings(timed_logs: bool = False) -> Settings:
 
 @contextmanager
 def open_site() -> Iterator[Site]:
-    from ..site import Site
+    from ...store.site import Site
 
     with progress_bars() as progress, Site(read_settings(), progress) as site:
         yield site

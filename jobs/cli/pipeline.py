@@ -10,7 +10,7 @@ import typer
 from .output import Format, open_site, print_rows, say
 
 if TYPE_CHECKING:
-    from ..pipeline.releases import Release
+    from ...store.releases import Release
 
 app = typer.Typer()
 
@@ -65,7 +65,7 @@ def releases(
     """List the releases; as JSON, with their settings, metrics and timings."""
     from dataclasses import asdict, fields
 
-    from ..pipeline.releases import Release, all_releases
+    from ...store.releases import Release, all_releases
 
     with open_site() as site:
         found = all_releases(site, limit, published=False)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..logs import redact
+from ...store.logs import redact
 from .output import open_site, say
 
 app = typer.Typer()
@@ -16,7 +16,7 @@ PANEL = "Servers"
 @app.command(rich_help_panel=PANEL)
 def up() -> None:
     """Start local Postgres and Neo4j, with the schema in place."""
-    from ..servers import browser_url, start_servers
+    from ...store.servers import browser_url, start_servers
 
     with open_site() as site:
         start_servers(site)
@@ -32,7 +32,7 @@ def up() -> None:
 @app.command(rich_help_panel=PANEL)
 def down() -> None:
     """Stop the local servers. Their data stays."""
-    from ..servers import stop_servers
+    from ...store.servers import stop_servers
 
     with open_site() as site:
         stopped = stop_servers(site)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from ...etl.erase import erase_doctor
 from ...gnn.data.storage import SNAPSHOT, read_snapshot, write_snapshot
-from ..locks import LOCKS, locked
-from ..runs import recorded
-from ..site import Site
-from ..snapshots import catch_up
-from .observed import forget_doctor
+from ...store.catalogue import ERASE
+from ...store.pending import forget_doctor
+from ...store.runs import running
+from ...store.site import Site
+from ...store.snapshots import catch_up
 
 
 def erase(site: Site, doctor_id: str) -> None:
     """Safe to repeat, which finishes one that was cut off. Models hold no doctors' ids or rows."""
-    with recorded(site, "erase"), locked(site, *LOCKS):
+    with running(site, ERASE):
         erase_doctor(site.engine, site.graph, doctor_id)
         catch_up(site)
         for draft in (site.home / "snapshots").glob(".*/"):  # left by a job that was killed

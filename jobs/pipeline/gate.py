@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from ...gnn.algebra.rows import chunks
 from ...gnn.data.relations import VIEWED
 from ...gnn.data.snapshot import Snapshot
+from ...gnn.data.splits import time_split
 from ...gnn.evaluation.outcomes import evaluate, sample
-from ...gnn.evaluation.splits import time_split
-from ...gnn.evaluation.trial import compare
+from ...gnn.lifecycle.trial import compare
 from ...gnn.models.base import Context
-from ...gnn.models.storage import TrainedModel
 from ...gnn.ranking.recommender import Recommender
-from ...gnn.ranking.top import chunks
+from ...gnn.ranking.trained import TrainedModel
+from ...store.releases import Release
+from .incumbent import Incumbent
 from .publishing import volume
-from .releases import Release
 
 MIN_CASES = 30
 SAMPLED_DOCTORS = 500
@@ -35,16 +36,23 @@ class Verdict:
     comparisons: list[dict[str, Any]] = field(default_factory=list)
     coverage: int = 0
 
+    def objections(self, by_hand: bool) -> str | None:
+        return "; ".join(self.faults + ([] if by_hand else self.doubts)) or None
+
 
 def against_live(
-    contender: TrainedModel, live: TrainedModel, snapshot: Snapshot, context: Context
+    contender: TrainedModel, incumbent: Incumbent, snapshot: Snapshot, context: Context
 ) -> list[dict[str, Any]]:
     """Compare on the events that neither has trained on, if there are enough."""
+    live = incumbent.model()
+    if live is None:
+        return []
     moment = max(contender.data_until, live.data_until, snapshot.now - context.horizon)
     if (snapshot.evidence(VIEWED)["first_at"] > moment).sum() < MIN_CASES:
         return []
     split = time_split(snapshot, moment, snapshot.now - moment)
-    ours, theirs = (evaluate(each.model, [split], context) for each in (contender, live))
+    ours = evaluate(contender.model, [split], context)
+    theirs = incumbent.attempt(lambda live: evaluate(live.model, [split], context)) or []
     shared = set(contender.tasks) & set(live.tasks)
     return [row for row in compare(ours, theirs, "the live model") if row["task"] in shared]
 

@@ -12,11 +12,11 @@ from ...gnn.data.snapshot import Snapshot
 from ...gnn.devices import sparing_a_core
 from ...gnn.ranking.audience import by_recency
 from ...gnn.ranking.recommender import Recommender
-from ..runs import Run
-from .binding import context_of
-from .observed import Sample
-from .releases import close_release, open_release
-from .routing import route_questions
+from ...serving.routing import route_questions
+from ...store.models import context_of
+from ...store.pending import Sample
+from ...store.releases import close_release, open_release
+from ...store.runs import Run
 
 
 def publish_release(
@@ -27,7 +27,8 @@ def publish_release(
     message: str | None = None,
     **details: Any,
 ) -> int:
-    """Returns the release's number. The caller holds the lists lock."""
+    """Returns the release's number."""
+    run.site.locks.require("lists")
     site, trained, snapshot = run.site, recommender.trained, recommender.snapshot
     release = open_release(
         site,

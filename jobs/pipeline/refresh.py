@@ -1,49 +1,72 @@
 """The main job: sync, export, train, evaluate, gate, publish."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
+from ...analysis.vectors import index_questions
 from ...gnn.data.snapshot import Snapshot
 from ...gnn.errors import NotFinite
-from ...gnn.evaluation.trial import Training, train
+from ...gnn.lifecycle.registry import create_model, read_settings
+from ...gnn.lifecycle.storage import load_model
+from ...gnn.lifecycle.trial import Training, train
 from ...gnn.models.base import Model
-from ...gnn.models.registry import create_model, model_class, read_settings
-from ...gnn.models.storage import TrainedModel, load_model
-from ..atlas.vectors import index_questions
-from ..deadline import training_deadline
-from ..errors import JobError
-from ..locks import locked
-from ..runs import Run, recorded
-from ..site import Site
-from ..snapshots import catch_up
-from .binding import context_of, recommender_of
+from ...gnn.ranking.recommender import Recommender
+from ...gnn.ranking.trained import TrainedModel
+from ...serving.binding import recommender_of
+from ...store.catalogue import REFRESH
+from ...store.errors import SiteError
+from ...store.models import context_of, prune_models, store_model
+from ...store.pending import record_observed
+from ...store.releases import Release, all_releases, require_live_release
+from ...store.runs import Run, running
+from ...store.site import Site
+from ...store.snapshots import catch_up
+from .deadline import training_deadline
 from .gate import Verdict, against_live, judge_candidate
-from .observed import record_observed
+from .incumbent import Incumbent
 from .publishing import publish_release
-from .releases import Release, all_releases, require_live_release
-from .shelf import prune_models, shelve, usable_model_of
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Candidate:
+    """A new model and how it compares with its rivals, or else the `fault` that ended its training."""
+
+    trained: TrainedModel | None = None
+    comparisons: list[dict[str, Any]] = field(default_factory=list)
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The model that the gate lets publish: the candidate, or if that was `refused` the live one."""
+
+    recommender: Recommender
+    outcome: str
+    verdict: Verdict
+    objections: str | None
+
+
 def refresh(site: Site, model: str | None = None, source: Path | None = None, force: bool = False) -> Release:
     """Publish fresh lists: by a new model if it passes the gate, and by the live one if not."""
-    with recorded(site, "refresh") as run, locked(site, "training"):
+    with running(site, REFRESH) as run:
         context_of(site)  # a missing GPU, like a wrong setting, should stop the job before any work
-        name = model or site.settings.model
+        name, incumbent = model or site.settings.model, Incumbent(site)
         start = load_model(source) if source else _unfitted(site, name)
-        with run.stage("export"):
-            snapshot = catch_up(site, full=True).snapshot
-        _require_activity(snapshot)
-        try:
-            candidate, comparisons = _prepare(run, name, start, snapshot)
-        except NotFinite as error:
-            candidate, comparisons = error, []
-        with locked(site, "lists"):
-            _release(run, candidate, comparisons, by_hand=model is not None, force=force)
+        snapshot = _export(run)
+        candidate = _train(run, name, start, snapshot, incumbent)
+        with site.locks.holding("lists"):
+            with run.stage("catch up"):
+                fresh = catch_up(site)  # training took a while, and `update` may have written newer lists
+            with run.stage("gate"):
+                choice = _choose(site, candidate, incumbent, fresh.snapshot, model is not None, force)
+            release = _publish(run, choice)
+            fresh.done()
+            record_observed(site, fresh.snapshot)
             prune_models(site)
-            release = require_live_release(site)
         with run.stage("vectors"):
             index_questions(site, snapshot)
         return release
@@ -51,58 +74,70 @@ def refresh(site: Site, model: str | None = None, source: Path | None = None, fo
 
 def _unfitted(site: Site, name: str) -> Model:
     settings = read_settings(site.settings.model_config_file) if name == site.settings.model else {}
-    if "text_encoder" in model_class(name).Config.model_fields:
-        settings.setdefault("text_encoder", site.settings.text_encoder)
-    return create_model(name, settings)
+    return create_model(name, settings, site.settings.text_encoder)
 
 
-def _require_activity(snapshot: Snapshot) -> None:
-    if not (len(snapshot.doctors) and len(snapshot.questions)):
-        raise JobError("The site has no doctors or no questions; load some with `mednet import PATH`.")
+def _export(run: Run) -> Snapshot:
+    with run.stage("export"):
+        snapshot = catch_up(run.site, full=True).snapshot
+    if snapshot.doctors.empty or snapshot.questions.empty:
+        raise SiteError("The site has no doctors or no questions; load some with `mednet import PATH`.")
+    return snapshot
 
 
-def _prepare(
-    run: Run, name: str, start: Model | TrainedModel, snapshot: Snapshot
-) -> tuple[TrainedModel, list[dict]]:
-    """The candidate, and how it compares with the baselines and the live model."""
-    site, context = run.site, context_of(run.site)
-    with run.stage("train"), training_deadline(site.settings.training_timeout_minutes):
-        training = (
-            train(name, start, snapshot, context) if isinstance(start, Model) else Training(start, start)
-        )
-    comparisons = list(training.trained.evaluation.get("comparisons", []))
-    with run.stage("compare"):
-        if live := usable_model_of(site, next(iter(all_releases(site, limit=1)), None)):
-            comparisons += against_live(training.trial, live, snapshot, context)
-    return training.trained, comparisons
+def _train(
+    run: Run, name: str, start: Model | TrainedModel, snapshot: Snapshot, incumbent: Incumbent
+) -> Candidate:
+    context, minutes = context_of(run.site), run.site.settings.training_timeout_minutes
+    try:
+        with run.stage("train"), training_deadline(minutes):
+            if isinstance(start, Model):
+                training = train(name, start, snapshot, context)
+            else:
+                training = Training(trained=start, trial=start)
+        with run.stage("compare"):
+            with_live = against_live(training.trial, incumbent, snapshot, context)
+    except NotFinite as error:
+        return Candidate(fault=str(error))
+    with_baselines = training.trained.evaluation.get("comparisons", [])
+    return Candidate(training.trained, [*with_baselines, *with_live])
 
 
-def _release(
-    run: Run, candidate: TrainedModel | NotFinite, comparisons: list[dict], by_hand: bool, force: bool
-) -> None:
-    site, earlier = run.site, all_releases(run.site)
-    with run.stage("catch up"):
-        fresh = catch_up(site)  # training took a while, and `update` may have written newer lists meanwhile
-    live = usable_model_of(site, earlier[0] if earlier else None)
-    with run.stage("gate"):
-        try:
-            if isinstance(candidate, NotFinite):
-                raise candidate
-            recommender = recommender_of(site, candidate, fresh.snapshot)
-            verdict = judge_candidate(recommender, comparisons, earlier if live else [])
-        except NotFinite as error:
-            recommender, verdict = None, Verdict(faults=[str(error)])
-    objections = "; ".join(verdict.faults + ([] if by_hand else verdict.doubts)) or None
+def _choose(
+    site: Site, candidate: Candidate, incumbent: Incumbent, snapshot: Snapshot, by_hand: bool, force: bool
+) -> Choice:
+    earlier = all_releases(site) if incumbent.model() else []
+    recommender, verdict = _judge(site, candidate, snapshot, earlier)
+    objections = verdict.objections(by_hand)
     if recommender and (force or not objections):
-        folder, outcome = shelve(site, recommender.trained), "forced" if force else "trained"
-    elif live:
-        log.warning("The gate refused the new model, so the live one rescores today's data: %s.", objections)
-        recommender = recommender_of(site, live, fresh.snapshot)
-        folder, outcome = earlier[0].model_folder, "refused"
-    else:
+        return Choice(recommender, "forced" if force else "trained", verdict, objections)
+    if not earlier:
         remedy = "mend the cause, or publish it with --force" if recommender else "mend the cause"
-        raise JobError(f"The gate refused the model, and there is no earlier one: {objections}; {remedy}.")
-    run.message = objections
-    publish_release(run, recommender, folder, outcome, objections, gate=asdict(verdict))
-    fresh.done()
-    record_observed(site, fresh.snapshot)
+        raise SiteError(f"The gate refused the model, and there is no earlier one: {objections}; {remedy}.")
+    if fallback := incumbent.attempt(lambda live: recommender_of(site, live, snapshot)):
+        log.warning("The gate refused the new model, so the live one rescores today's data: %s.", objections)
+        return Choice(fallback, "refused", verdict, objections)
+    # The live model has just proved unusable, so the candidate is judged again, as a first release.
+    return _choose(site, candidate, incumbent, snapshot, by_hand, force)
+
+
+def _judge(
+    site: Site, candidate: Candidate, snapshot: Snapshot, earlier: list[Release]
+) -> tuple[Recommender | None, Verdict]:
+    """There is no recommender for a model whose loss or scores are not finite."""
+    if candidate.trained is None:
+        return None, Verdict(faults=[candidate.fault])
+    try:
+        recommender = recommender_of(site, candidate.trained, snapshot)
+        return recommender, judge_candidate(recommender, candidate.comparisons, earlier)
+    except NotFinite as error:
+        return None, Verdict(faults=[str(error)])
+
+
+def _publish(run: Run, choice: Choice) -> Release:
+    site, recommender = run.site, choice.recommender
+    is_live = choice.outcome == "refused"
+    folder = require_live_release(site).model_folder if is_live else store_model(site, recommender.trained)
+    run.message = choice.objections
+    publish_release(run, recommender, folder, choice.outcome, choice.objections, gate=asdict(choice.verdict))
+    return require_live_release(site)

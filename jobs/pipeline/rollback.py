@@ -1,22 +1,22 @@
 """Return to an earlier model. It rescores today's data, so nothing removed or erased can come back."""
 
-from ..errors import JobError
-from ..locks import locked
-from ..runs import recorded
-from ..site import Site
-from ..snapshots import catch_up
-from .binding import recommender_of
+from ...serving.binding import recommender_of
+from ...store.catalogue import ROLLBACK
+from ...store.errors import SiteError
+from ...store.models import model_folder, model_of
+from ...store.releases import Release, all_releases, require_live_release
+from ...store.runs import running
+from ...store.site import Site
+from ...store.snapshots import catch_up
 from .publishing import publish_release
-from .releases import Release, all_releases, require_live_release
-from .shelf import model_folder, model_of
 
 
 def rollback(site: Site, release: int | None = None) -> Release:
-    with recorded(site, "rollback") as run, locked(site, "lists"):
+    with running(site, ROLLBACK) as run:
         live = require_live_release(site)
         target = _before(site, live) if release is None else _numbered(site, release)
         if not model_folder(site, target.model_folder).exists():
-            raise JobError(
+            raise SiteError(
                 f"The model of release {target.id} was pruned; choose a later one from `mednet releases`."
             )
         with run.stage("catch up"):
@@ -34,10 +34,10 @@ def _before(site: Site, live: Release) -> Release:
     first = min(each.id for each in history if each.model_folder == live.model_folder)
     if earlier := [each for each in history if each.id < first]:
         return earlier[0]
-    raise JobError("There is no earlier model to return to; `mednet releases` lists what was published.")
+    raise SiteError("There is no earlier model to return to; `mednet releases` lists what was published.")
 
 
 def _numbered(site: Site, number: int) -> Release:
     if found := [each for each in all_releases(site) if each.id == number]:
         return found[0]
-    raise JobError(f"No release {number} was published; `mednet releases` lists those that were.")
+    raise SiteError(f"No release {number} was published; `mednet releases` lists those that were.")

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ...etl.publish import publish_lists
-from ..locks import locked
-from ..runs import Run, recorded
-from ..site import Site
-from ..snapshots import CaughtUp, catch_up
-from .releases import Release, require_live_release
+from ...store.catalogue import UPDATE
+from ...store.releases import Release, require_live_release
+from ...store.runs import Run, running
+from ...store.site import Site
+from ...store.snapshots import CaughtUp, catch_up
 
 AUDIENCE = 3000  # the most doctors who are rescored for the sake of new questions
 
@@ -22,7 +22,7 @@ class Updated(NamedTuple):
 
 
 def update(site: Site) -> Updated:
-    with recorded(site, "update") as run, locked(site, "lists"):
+    with running(site, UPDATE) as run:
         release = require_live_release(site)
         with run.stage("catch up"):
             fresh = catch_up(site)
@@ -35,9 +35,9 @@ def update(site: Site) -> Updated:
 def _rescore(run: Run, release: Release, fresh: CaughtUp) -> Updated:
     # Torch loads slowly, and most updates of a quiet site have nothing to score.
     from ...gnn.ranking.audience import likely_readers
-    from .binding import recommender_of
-    from .routing import route_questions
-    from .shelf import model_of
+    from ...serving.binding import recommender_of
+    from ...serving.routing import route_questions
+    from ...store.models import model_of
 
     site, snapshot = run.site, fresh.snapshot
     recommender = recommender_of(site, model_of(site, release), snapshot)

@@ -6,12 +6,9 @@ from datetime import UTC, datetime
 import psycopg
 from apscheduler.triggers.base import BaseTrigger
 
-from ..cron import OFF, next_time
-from ..settings import Settings
-
-JOBS = ("sync", "update", "refresh", "check", "atlas")
-# A site that has never run these needs them at once. The others count from the site's first run.
-URGENT = ("sync", "refresh")
+from ...store.catalogue import IMPORT, JOBS, SYNC, Job
+from ...store.cron import OFF, next_time
+from ...store.settings import Settings
 
 # As ages, so that it does not matter whether our clock and that of Postgres agree.
 HISTORY = """
@@ -22,30 +19,38 @@ HISTORY = """
 
 
 @dataclass(frozen=True)
-class Job:
-    name: str
+class Entry:
+    """A job on this site's timetable, with the `mednet` commands that a run of it takes."""
+
+    job: Job
     cron: str
     commands: list[list[str]]
+
+    @property
+    def name(self) -> str:
+        return self.job.name
 
     def is_due(self, connection: psycopg.Connection) -> bool:
         """Whether its time has come since its last good run, whoever started that one."""
         [(since_done, since_first_run, published)] = connection.execute(HISTORY, [self.name]).fetchall()
-        if self.name in ("update", "atlas") and not published:
+        if self.job.first_due == "at its time, given a release" and not published:
             return False
-        if since_done is None and self.name in URGENT:
+        if self.job.first_due == "at once" and since_done is None:
             return True
         since, now = since_done or since_first_run, datetime.now(UTC)
         return since is not None and next_time(self.cron, now - since) <= now
 
 
-def timetable(settings: Settings) -> list[Job]:
-    commands = {name: [[name]] for name in JOBS}
-    commands["check"] = [["check", "--sync"]]  # the site goes on writing, and its lag is no difference
-    commands["atlas"] = [["atlas", str(settings.home / "reports/atlas.html"), "--write"]]
-    if settings.schedule_import:
-        commands["sync"].insert(0, ["import", str(settings.schedule_import)])
-    jobs = [Job(name, getattr(settings, f"schedule_{name}"), commands[name]) for name in JOBS]
-    return [job for job in jobs if job.cron != OFF]
+def timetable(settings: Settings) -> list[Entry]:
+    scheduled = [job for job in JOBS if settings.cron(job) != OFF]
+    return [Entry(job, settings.cron(job), _commands(job, settings)) for job in scheduled]
+
+
+def _commands(job: Job, settings: Settings) -> list[list[str]]:
+    own = [job.name, *(word.format(home=settings.home) for word in job.arguments)]
+    if job is SYNC and settings.schedules(IMPORT):
+        return [[IMPORT.name, str(settings.schedule_import)], own]
+    return [own]
 
 
 class Cron(BaseTrigger):

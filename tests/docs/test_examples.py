@@ -13,12 +13,12 @@ import numpy as np
 import pytest
 
 from mednet.jobs import demo
-from mednet.jobs.servers import browser_url
-from mednet.jobs.servers.programs import postgres_bin
-from mednet.jobs.settings import Settings
-from mednet.jobs.site import Site
 from mednet.schema.browser import saved_queries
 from mednet.schema.queries import query
+from mednet.store.servers import browser_url
+from mednet.store.servers.programs import postgres_bin
+from mednet.store.settings import Settings
+from mednet.store.site import Site
 from support.homes import empty, run_in_process
 from support.planted import planted
 from support.programs import program

@@ -4,9 +4,9 @@ from mednet.etl import erase
 from mednet.etl.erase import erase_doctor
 from mednet.etl.errors import EtlError
 from mednet.etl.publish import publish_lists
-from mednet.jobs.snapshots import catch_up
-from mednet.jobs.sync import sync_site
 from mednet.schema.tables import metadata
+from mednet.store.snapshots import catch_up
+from mednet.store.sync import sync_site
 from support.graphs import assert_graph_equals_tables, day, event, fill, joined, lists
 from support.rows import insert, sql
 

@@ -2,7 +2,7 @@ from mednet.etl import export
 from mednet.etl.export import export_graph
 from mednet.etl.publish import publish_lists
 from mednet.gnn.data.relations import ASKED, CITES, DISMISSED, VIEWED, WROTE
-from mednet.jobs.sync import sync_site
+from mednet.store.sync import sync_site
 from support.graphs import AWKWARD, assert_same_snapshot, day, fill, lists
 
 

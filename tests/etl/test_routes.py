@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from mednet.etl.routes import close_routes, open_routes, write_routes
-from mednet.jobs.sync import sync_site
 from mednet.schema.queries import query
+from mednet.store.sync import sync_site
 from support.graphs import experts, fill, joined
 from support.rows import sql
 

@@ -12,7 +12,7 @@ from lxml import html
 
 from mednet.gnn.data.relations import DAY, VIEWED
 from mednet.gnn.data.storage import write_snapshot
-from mednet.gnn.models.storage import load_model
+from mednet.gnn.lifecycle.storage import load_model
 from mednet.gnn.study.comparison import BASELINES
 from support.homes import run_in_process as mednet
 from support.models import busy_site

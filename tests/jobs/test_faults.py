@@ -8,12 +8,11 @@ import pytest
 from faults import REFRESH, Trial
 from live_site import ENVIRONMENT, Command, change, fill, list_sizes
 
-from mednet.jobs.locks import locked
-from mednet.jobs.servers import start_servers, stop_servers
-from mednet.jobs.servers.programs import postgres_bin
-from mednet.jobs.settings import Settings
-from mednet.jobs.site import Site
 from mednet.schema.queries import query
+from mednet.store.servers import start_servers, stop_servers
+from mednet.store.servers.programs import postgres_bin
+from mednet.store.settings import Settings
+from mednet.store.site import Site
 from support.rows import sql
 from support.waiting import wait_for
 
@@ -55,7 +54,7 @@ def test_lists_stay_whole_when_the_job_or_either_server_is_killed(site):
 
 def test_two_refreshes_started_together_take_turns(live):
     waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
-    with locked(live, "training"):  # holds both at the same starting line
+    with live.locks.holding("training"):  # holds both at the same starting line
         jobs = [Command(*REFRESH) for _ in range(2)]
         wait_for(lambda: sql(live, waiting) == [(2,)])
     said = [job.finish() for job in jobs]
@@ -72,7 +71,7 @@ def test_a_full_disk_leaves_the_live_lists_in_place(live, mednet):
     before, limits = live.graph.read(EVERY_ENTRY), resource.getrlimit(resource.RLIMIT_FSIZE)
 
     # Mounting a small disk would need root. With this limit too, the kernel fails each write part-way.
-    with locked(live, "training"):
+    with live.locks.holding("training"):
         job = Command(*REFRESH)
         resource.prlimit(job.process.pid, resource.RLIMIT_FSIZE, (2048, limits[1]))
     said = job.finish()

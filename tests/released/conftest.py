@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mednet.jobs.servers.programs import postgres_bin
+from mednet.store.servers.programs import postgres_bin
 from support.releases import load_graph
 from support.rows import sql
 

@@ -6,7 +6,7 @@ import pytest
 
 from mednet.gnn import load_snapshot
 from mednet.gnn.data.storage import read_snapshot
-from mednet.gnn.models.storage import load_model
+from mednet.gnn.lifecycle.storage import load_model
 from support.homes import run_in_process
 from support.releases import some_lists, some_scores
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mednet.jobs.settings import load_settings
+from mednet.store.settings import load_settings
 from support.homes import run_in_process
 from support.releases import interface
 

@@ -8,9 +8,9 @@ import pytest
 
 from mednet.etl.errors import EtlError
 from mednet.etl.importers import ImportOptions, import_path
-from mednet.jobs.settings import Settings
-from mednet.jobs.site import Site
 from mednet.schema.tables import SITE_TABLES
+from mednet.store.settings import Settings
+from mednet.store.site import Site
 
 from .homes import empty
 from .rows import sql

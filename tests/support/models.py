@@ -5,8 +5,8 @@ import pandas as pd
 
 from mednet.gnn import Snapshot
 from mednet.gnn.data.relations import ABOUT, ANSWERED, ASKED, CITES, COMMENTED, DAY, VIEWED, WROTE
+from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.models.base import Context
-from mednet.gnn.models.registry import create_model
 from support.tiny import FIELDS, START
 
 SMALL = {"width": 16, "epochs": 2}

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...algebra.adjacency import Adjacency
 from ...data.relations import ABOUT, Relation
 from ...data.snapshot import Snapshot
 from ...features.activity import Activity
 from ...features.categories import Categories
 from ...features.positions import Spectrum
-from ...training.adjacency import Adjacency
 from ...training.graph import MessageGraph
 from ...training.pairs import Pairs
 from ...training.sampling import NeighbourSampler, Nodes

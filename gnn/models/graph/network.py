@@ -6,9 +6,9 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
+from ...algebra.adjacency import Adjacency
 from ...data.relations import Relation
 from ...features import activity
-from ...training.adjacency import Adjacency
 from .config import GraphConfig
 from .layers import Encoder, Features
 

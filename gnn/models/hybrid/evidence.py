@@ -9,9 +9,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from ...algebra.rows import largest
+from ...data.eligibility import Eligibility
 from ...data.snapshot import Snapshot
-from ...ranking.eligibility import Eligibility
-from ...ranking.top import largest
 from ..base import Context
 from .links import Likeness, Table
 from .pairs import Link, pair_evidence

@@ -9,11 +9,10 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from ...algebra.rows import chunks, found
 from ...data.relations import TASKS, VIEWED
 from ...data.snapshot import Snapshot, ends
-from ...evaluation.outcomes import found
-from ...evaluation.splits import time_split
-from ...ranking.top import chunks
+from ...data.splits import time_split
 from ..base import Context
 from .config import HybridConfig
 from .evidence import Evidence, Shortlist, Side

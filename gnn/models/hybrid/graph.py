@@ -10,9 +10,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from ...algebra.adjacency import Adjacency
 from ...data.relations import CITES, DAY, RELATIONS, VIEWED, WROTE, Relation
 from ...data.snapshot import Snapshot
-from ...training.adjacency import Adjacency
 from .evidence import Evidence
 
 VIEWED_LATELY = Relation("doctor", "viewed_lately", "question")

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ...training.adjacency import to_torch
+from ...algebra.adjacency import to_torch
 
 
 @dataclass(frozen=True, eq=False)

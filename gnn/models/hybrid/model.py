@@ -7,11 +7,11 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from ...data.eligibility import Eligibility
 from ...data.snapshot import Snapshot
+from ...data.splits import window_seconds
 from ...errors import GnnError
-from ...evaluation.splits import window_seconds
 from ...features.text import Vocabulary, term_counts
-from ...ranking.eligibility import Eligibility
 from ..base import Context, Model, Scorer
 from .config import HybridConfig
 from .encoder import PAIR, Encoder, Residue, fit_encoder

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ...algebra.adjacency import multiply, row_normalised, to_torch
 from ...data.relations import ABOUT, ANSWERED, ASKED, CITES, COMMENTED, SAVED, VIEWED, WROTE, Relation
 from ...data.snapshot import Snapshot, ends
-from ...training.adjacency import multiply, row_normalised, to_torch
 from ..base import Context
 from .links import Likeness, Path, Table
 from .neighbours import read_together, typical_readers

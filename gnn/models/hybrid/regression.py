@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ...training.adjacency import multiply, to_torch
+from ...algebra.adjacency import multiply, to_torch
 
 MAX_INVERSE = 6000
 MAX_QUESTIONS = 20_000  # when doctors are few; the weights then take 1.6 GB

@@ -4,8 +4,8 @@ import pytest
 from mednet.etl.publish import Published, publish_lists, read_lists, record_release
 from mednet.etl.publish import lists as publishing
 from mednet.gnn.data.lists import LIST_COLUMNS, Lists
-from mednet.jobs.sync import sync_site
 from mednet.schema.queries import query
+from mednet.store.sync import sync_site
 from support.graphs import AWKWARD, day, event, fill, joined, lists
 from support.rows import insert, sql
 

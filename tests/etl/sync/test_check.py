@@ -1,4 +1,4 @@
-from mednet.jobs.sync import check_site, sync_site
+from mednet.store.sync import check_site, sync_site
 from support.graphs import assert_graph_equals_tables, fill
 from support.rows import sql
 

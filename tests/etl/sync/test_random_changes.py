@@ -9,11 +9,11 @@ import pytest
 
 from mednet.etl.export import export_graph
 from mednet.etl.graph import Graph
-from mednet.etl.progress import silent
 from mednet.etl.sync import tables
 from mednet.etl.sync.run import sync
-from mednet.jobs.snapshots import catch_up
-from mednet.jobs.sync import check_site
+from mednet.gnn.data.progress import silent
+from mednet.store.snapshots import catch_up
+from mednet.store.sync import check_site
 from support.graphs import TYPES, assert_graph_equals_tables, assert_same_snapshot, day
 
 INSERTS = [
@@ -96,7 +96,7 @@ def test_the_graph_and_the_working_snapshot_end_equal_to_the_tables(site, seed, 
             kills += 1
             raise Killed
 
-    graph = Interrupted(site.graph.driver, site.graph.database, meanwhile)
+    graph = Interrupted(site.graph.driver, site.graph.database, meanwhile=meanwhile)
     catch_up(site)
     with ExitStack() as stack:
         writers = [stack.enter_context(open_writer(site)) for _ in range(3)]

@@ -2,7 +2,7 @@ import pytest
 
 from mednet.etl.publish import publish_lists
 from mednet.etl.sync import offline
-from mednet.jobs.sync import check_site, sync_site
+from mednet.store.sync import check_site, sync_site
 from support.graphs import AWKWARD, assert_graph_equals_tables, event, fill, joined, lists
 from support.rows import insert, sql
 

@@ -7,10 +7,10 @@ import pytest
 import scipy.sparse as sp
 import torch
 
+from mednet.gnn.algebra.adjacency import to_torch
 from mednet.gnn.baselines import ials
 from mednet.gnn.baselines.product import Product
 from mednet.gnn.data.relations import DAY, VIEWED
-from mednet.gnn.training.adjacency import to_torch
 from support.models import busy_site, fitted, scores
 
 SITE = busy_site()

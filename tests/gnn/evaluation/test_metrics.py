@@ -7,8 +7,8 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mednet.gnn.algebra.rows import found
 from mednet.gnn.evaluation.metrics import METRICS, coverage, interval, personalisation
-from mednet.gnn.evaluation.outcomes import found
 
 ITEMS, DEPTH = 12, 6
 items = st.integers(0, ITEMS - 1)

@@ -11,13 +11,14 @@ import pytest
 import torch
 
 from mednet.gnn import Snapshot
+from mednet.gnn.data.eligibility import Eligibility
 from mednet.gnn.data.relations import ACTIVITY, ANSWERED, DAY, VIEWED
-from mednet.gnn.evaluation.splits import time_split
+from mednet.gnn.data.splits import time_split
+from mednet.gnn.lifecycle.registry import MODELS, create_model
+from mednet.gnn.lifecycle.storage import load_model, save_model
 from mednet.gnn.models.base import Context
-from mednet.gnn.models.registry import MODELS, create_model
-from mednet.gnn.models.storage import TrainedModel, load_model, save_model
-from mednet.gnn.ranking.eligibility import Eligibility
 from mednet.gnn.ranking.top import top_questions
+from mednet.gnn.ranking.trained import TrainedModel
 from support.models import QUICK, busy_site, fitted, scores
 from support.tiny import START, right_answers, tiny_site
 

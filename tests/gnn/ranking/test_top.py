@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mednet.gnn import Snapshot
+from mednet.gnn.algebra.rows import largest
+from mednet.gnn.data.eligibility import Eligibility
 from mednet.gnn.data.relations import ANSWERED, ASKED, DISMISSED, VIEWED
 from mednet.gnn.models.base import Scorer
-from mednet.gnn.ranking.eligibility import Eligibility
-from mednet.gnn.ranking.top import Top, largest, top_doctors, top_questions
+from mednet.gnn.ranking.top import Top, top_doctors, top_questions
 from mednet.gnn.ranking.variety import vary
 
 DOCTORS, QUESTIONS = 7, 9

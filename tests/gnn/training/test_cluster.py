@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from mednet.gnn.data.storage import write_snapshot
-from mednet.gnn.models.storage import load_model
+from mednet.gnn.lifecycle.storage import load_model
 from support.homes import run_in_process
 from support.models import busy_site, scores
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mednet.jobs.pipeline.releases import live_release
+from mednet.store.releases import live_release
 from support.rows import sql
 from support.sites import feed, load_tiny, quick_settings
 from support.tiny import right_answers

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pandas as pd
 import pytest
 
-from mednet.jobs.pipeline.releases import all_releases, live_release
+from mednet.store.releases import all_releases, live_release
 from support.rows import insert, sql
 from support.sites import feed, load_tiny, newest_event
 from support.tiny import right_answers

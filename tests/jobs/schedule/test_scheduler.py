@@ -4,8 +4,8 @@ import json
 import signal
 from contextlib import contextmanager
 
-from mednet.jobs.locks import locked
-from mednet.jobs.runs import recorded
+from mednet.store.catalogue import CHECK
+from mednet.store.runs import running
 from support.health import add_run
 from support.homes import start_command
 from support.rows import insert, sql
@@ -75,8 +75,8 @@ def test_a_failed_job_is_tried_again_until_it_succeeds(site, mednet, tmp_path):
 def test_a_job_that_waits_says_for_whom_and_sigterm_stops_it_cleanly(site, tmp_path):
     log = tmp_path / "log"
 
-    with recorded(site, "export"), locked(site, "graph"), scheduler(log):
-        wait_for(lambda: logged(log, "Waiting for the graph lock, held by mednet export"))
+    with running(site, CHECK), scheduler(log):
+        wait_for(lambda: logged(log, "Waiting for the graph lock, held by mednet check"))
 
     assert outcomes(site, "sync") == ["stopped"]
     assert not logged(log, "Traceback") and not logged(log, "Failed")

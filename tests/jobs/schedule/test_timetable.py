@@ -1,14 +1,15 @@
 import pytest
 
 from mednet.jobs.schedule.scheduler import back_off
-from mednet.jobs.schedule.timetable import Job, timetable
-from mednet.jobs.settings import Settings
+from mednet.jobs.schedule.timetable import Entry, timetable
+from mednet.store.catalogue import CHECK, REFRESH, SYNC, UPDATE
+from mednet.store.settings import Settings
 from support.health import add_release, add_run
 
 
 def due(site):
     with site.connect() as connection:
-        jobs = [Job(name, "@yearly", []) for name in ("sync", "update", "refresh", "check")]
+        jobs = [Entry(job, "@yearly", []) for job in (SYNC, UPDATE, REFRESH, CHECK)]
         return [job.name for job in jobs if job.is_due(connection)]
 
 
@@ -36,6 +37,7 @@ def test_jobs_can_be_switched_on_and_off_and_a_mapping_is_imported_before_sync(t
 
     assert list(commands) == ["sync", "update", "refresh", "atlas"]
     assert commands["sync"] == [["import", str(mapping)], ["sync"]]
+    assert commands["atlas"] == [["atlas", f"{settings.home}/reports/atlas.html", "--write"]]
 
 
 def test_the_wait_doubles_and_levels_off():

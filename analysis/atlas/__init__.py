@@ -1,0 +1,1 @@
+"""The atlas: which communities of doctors read which groups of questions."""

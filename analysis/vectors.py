@@ -1,0 +1,15 @@
+"""Keeps the vector index behind "questions like this one" up to date."""
+
+from ..etl.communities import write_question_vectors
+from ..gnn.data.snapshot import Snapshot
+from ..gnn.features.text import text_vectors
+from ..store.site import Site
+
+
+def index_questions(site: Site, snapshot: Snapshot) -> None:
+    """Give every question, old or new, the vector of its text: TF-IDF's axes move with the data."""
+    if snapshot.questions.empty:
+        return
+    vectors = text_vectors(snapshot, site.settings.text_encoder, cache=site.home / "cache")
+    with site.locks.holding("graph"):
+        write_question_vectors(site.graph, snapshot.questions.index.to_numpy(), vectors, site.progress)

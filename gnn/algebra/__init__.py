@@ -1,0 +1,1 @@
+"""Linear algebra on sparse matrices, which knows nothing of doctors or questions."""

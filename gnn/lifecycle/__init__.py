@@ -1,0 +1,1 @@
+"""A model's life: made by name, trained for publishing, saved and loaded."""

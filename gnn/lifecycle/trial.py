@@ -1,0 +1,105 @@
+"""Train for publishing: try a copy of the model on the last days, calibrate there, then fit up to now."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from ..data.snapshot import Snapshot
+from ..data.splits import Split, time_splits
+from ..evaluation.metrics import interval
+from ..evaluation.outcomes import Outcome, evaluate, judge, judge_experts
+from ..evaluation.reliability import Shown, calibrate, predictions, reliability, shown
+from ..evaluation.tables import pooled, summary
+from ..models.base import Context, Model
+from ..ranking.trained import TrainedModel
+from .registry import create_model
+
+CHEAP_BASELINES = ("popularity", "item-knn")
+WEEK_DAYS = 7
+MAX_WINDOWS = 4
+MAX_EXPERT_CASES = 500
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Training:
+    """`trained` has seen everything; its `trial` copy only what came before the held-out windows."""
+
+    trained: TrainedModel
+    trial: TrainedModel
+
+
+def train(name: str, model: Model, snapshot: Snapshot, context: Context) -> Training:
+    windows = min(math.ceil(WEEK_DAYS / context.horizon_days), MAX_WINDOWS)  # weekends differ
+    splits = time_splits(snapshot, context.horizon_days, windows)
+    if "answer" not in snapshot.tasks:
+        log.warning("The site has no answers, so only the view task is trained.")
+    model.fit(splits[0].past, context)
+    outcomes, samples = try_out(model, splits, context)
+    calibration = calibrate(samples, stretch=context.horizon / splits[0].seconds)
+    evaluation = _evaluation(outcomes, splits, context, [each for each in CHEAP_BASELINES if each != name])
+
+    def described(fitted: Model, seen: Snapshot) -> TrainedModel:
+        facts = seen.now, context.horizon_days, context.seed, [*seen.tasks]
+        return TrainedModel(name, fitted, *facts, calibration, evaluation)
+
+    return Training(described(model.refit(snapshot, context), snapshot), described(model, splits[0].past))
+
+
+def try_out(model: Model, splits: Sequence[Split], context: Context) -> tuple[list[Outcome], list[Shown]]:
+    """A fitted model's outcomes on time splits, and a sample of all its lists there."""
+    tasks, outcomes, samples = splits[0].past.tasks, [], []
+    for split in context.progress(splits, "Evaluating"):
+        scorer = model.bind(split.past, context)
+        for task in tasks:
+            outcomes.append(judge(scorer, split, task))
+            samples.append(shown(scorer, split, outcomes[-1]))
+        if "answer" in tasks:
+            upcoming = split.with_upcoming_questions()
+            scorer = model.bind(upcoming.past, context)
+            outcomes.append(judge_experts(scorer, upcoming, MAX_EXPERT_CASES))
+            samples.append(shown(scorer, upcoming, outcomes[-1]))
+    return outcomes, samples
+
+
+def held_out_reliability(samples: Sequence[Shown]) -> pd.DataFrame:
+    """Calibrate each window of `try_out` on the windows before it; empty if there is only one."""
+    predicted = [
+        predictions(calibrate(earlier), lists)
+        for position, lists in enumerate(samples)
+        if (earlier := [each for each in samples[:position] if each.kind == lists.kind])
+    ]
+    return reliability(pd.concat(predicted, ignore_index=True)) if predicted else pd.DataFrame()
+
+
+def compare(ours: Sequence[Outcome], theirs: Sequence[Outcome], rival: str) -> list[dict[str, Any]]:
+    """Precision and recall on the same cases, with a 99% interval of our lead."""
+    rows = []
+    for task in ("view", "answer"):
+        for metric in ("precision", "recall"):
+            mine, other = pooled(ours, task, metric), pooled(theirs, task, metric)
+            if len(mine) and len(other):
+                low, high = interval(mine - other, level=0.99)
+                figures = {"ours": mine.mean(), "theirs": other.mean(), "lead_low": low, "lead_high": high}
+                about = {"rival": rival, "task": task, "metric": metric, "cases": len(mine)}
+                rows.append(about | {name: float(value) for name, value in figures.items()})
+    return rows
+
+
+def _evaluation(
+    outcomes: Sequence[Outcome], splits: Sequence[Split], context: Context, rivals: Sequence[str]
+) -> dict[str, Any]:
+    comparisons = []
+    for rival in context.progress(rivals, "Comparing with baselines"):
+        baseline = create_model(rival)
+        baseline.fit(splits[0].past, context)
+        comparisons += compare(outcomes, evaluate(baseline, splits, context), rival)
+    metrics: dict[str, dict[str, float]] = {}
+    for task, metric, cases, value in summary(outcomes)[["task", "metric", "cases", "value"]].to_numpy():
+        metrics.setdefault(task, {"cases": cases})[metric] = value
+    return {"held_out_after": splits[0].past.now, "metrics": metrics, "comparisons": comparisons}

@@ -1,2 +1,0 @@
-class JobError(Exception):
-    """A failure that the user can mend; its message is one line with the cause and the remedy."""

@@ -1,0 +1,28 @@
+"""A model bound to a snapshot, with this site's list sizes and what only its Postgres knows."""
+
+import pandas as pd
+from sqlalchemy import select
+
+from ..gnn.data.snapshot import Snapshot
+from ..gnn.ranking.recommender import ListOptions, Recommender
+from ..gnn.ranking.trained import TrainedModel
+from ..schema.tables import questions
+from ..store.models import context_of
+from ..store.site import Site
+
+
+def recommender_of(site: Site, trained: TrainedModel, snapshot: Snapshot) -> Recommender:
+    settings = site.settings
+    sizes = ListOptions(
+        {"view": settings.view_list_size, "answer": settings.answer_list_size}, settings.topic_share
+    )
+    return Recommender(trained, snapshot, context_of(site), sizes, barred=_anonymous_authors(site))
+
+
+def _anonymous_authors(site: Site) -> pd.DataFrame:
+    """Only Postgres knows them, and ranking must not send a doctor their own question."""
+    query = select(questions.c.author_id, questions.c.id).where(
+        questions.c.is_anonymous, questions.c.author_id.is_not(None)
+    )
+    with site.engine.connect() as connection:
+        return pd.DataFrame(connection.execute(query).all(), columns=["doctor_id", "question_id"])

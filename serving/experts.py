@@ -1,0 +1,19 @@
+"""The likeliest answerers of any question, from the live model and the newest data."""
+
+import pandas as pd
+
+from ..store.errors import SiteError
+from ..store.models import model_of
+from ..store.releases import require_live_release
+from ..store.site import Site
+from ..store.snapshots import catch_up
+from .binding import recommender_of
+
+
+def find_experts(site: Site, question_ids: list[str], k: int) -> pd.DataFrame:
+    release, snapshot = require_live_release(site), catch_up(site).snapshot
+    ids = pd.Index(question_ids).unique()
+    questions = snapshot.questions.index.get_indexer(ids)
+    if (questions < 0).any():
+        raise SiteError(f"There is no question {ids[questions < 0][0]!r}; check the id, or import it first.")
+    return recommender_of(site, model_of(site, release), snapshot).experts(questions, k)

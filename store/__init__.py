@@ -1,0 +1,1 @@
+"""One deployment: its settings, connections, locks, runs, releases, saved models and local servers."""

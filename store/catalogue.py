@@ -1,0 +1,62 @@
+"""Every job, declared once. Its record, its locks, the scheduler and the site's health follow from this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .cron import OFF
+
+Lock = Literal["training", "lists", "graph"]
+LOCKS: tuple[Lock, ...] = ("training", "lists", "graph")  # always taken in this order, so none can deadlock
+
+
+@dataclass(frozen=True)
+class Job:
+    """A `mednet` command whose runs are recorded."""
+
+    name: str
+    # Held from its start to its end. A step may take a later lock for a while.
+    locks: tuple[Lock, ...] = ()
+
+    # The default of MEDNET_SCHEDULE_<NAME>, if it has a timetable, and what the scheduler then passes to it.
+    cron: str = OFF
+    arguments: tuple[str, ...] = ()
+    # When a job that has never run is first due. Its first time counts from the site's first run of any job.
+    first_due: Literal["at once", "at its time", "at its time, given a release"] = "at its time"
+
+    # When its failure makes the site unhealthy. A file refused by hand, or a mistyped id, does not.
+    watched: Literal["always", "if scheduled", "never"] = "never"
+    # A failure stands until the job succeeds, or one of these, which include its work.
+    mended_by: tuple["Job", ...] = ()
+
+
+REFRESH = Job("refresh", locks=("training",), cron="0 3 * * *", first_due="at once", watched="always")
+UPDATE = Job(
+    "update",
+    locks=("lists",),
+    cron="*/15 * * * *",
+    first_due="at its time, given a release",
+    watched="always",
+    mended_by=(REFRESH,),
+)
+SYNC = Job(
+    "sync",
+    locks=("graph",),
+    cron="* * * * *",
+    first_due="at once",
+    watched="always",
+    mended_by=(UPDATE, REFRESH),
+)
+# With --sync, since the site goes on writing and its lag is no difference.
+CHECK = Job("check", locks=("graph",), cron="0 6 * * 0", arguments=("--sync",), watched="always")
+ATLAS = Job(
+    "atlas",
+    arguments=("{home}/reports/atlas.html", "--write"),
+    first_due="at its time, given a release",
+    watched="if scheduled",
+)
+IMPORT = Job("import", watched="if scheduled")  # scheduled by naming a mapping, and then run before each sync
+ROLLBACK = Job("rollback", locks=("lists",))
+ERASE = Job("erase", locks=LOCKS)
+
+# Add at the end: schedulers of any release take turns by a job's place here.
+JOBS = (SYNC, UPDATE, REFRESH, CHECK, ATLAS, IMPORT, ROLLBACK, ERASE)

@@ -1,0 +1,50 @@
+"""The model store: trained models under the home folder, and the context in which they run on this site."""
+
+import secrets
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ..gnn.devices import choose_device
+from ..gnn.lifecycle.storage import load_model, save_model
+from ..gnn.models.base import Context
+from ..gnn.ranking.trained import TrainedModel
+from .errors import SiteError
+from .releases import Release, all_releases
+from .site import Site
+
+PREFIX = "release-"  # other folders there are the user's, and are never pruned
+
+
+def context_of(site: Site) -> Context:
+    settings = site.settings
+    device = choose_device(settings.device)
+    return Context(device, settings.seed, settings.horizon_days, site.progress, site.home / "cache")
+
+
+def store_model(site: Site, trained: TrainedModel) -> str:
+    """Gives the name of its folder."""
+    name = f"{PREFIX}{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    save_model(trained, model_folder(site, name))
+    return name
+
+
+def model_folder(site: Site, name: str) -> Path:
+    return site.home / "models" / name
+
+
+def model_of(site: Site, release: Release) -> TrainedModel:
+    folder = model_folder(site, release.model_folder)
+    if not folder.exists():
+        raise SiteError(f"The model of release {release.id} is not in {folder.parent}; run `mednet refresh`.")
+    return load_model(folder)
+
+
+def prune_models(site: Site) -> None:
+    """Keep the models that were live last."""
+    site.locks.require("training")  # or a refresh could be writing one that no release names yet
+    kept = list(dict.fromkeys(release.model_folder for release in all_releases(site)))
+    for pattern in (f"{PREFIX}*", f".{PREFIX}*"):  # the latter were being written when a job was killed
+        for folder in (site.home / "models").glob(pattern):
+            if folder.name not in kept[: site.settings.keep_models]:
+                shutil.rmtree(folder)

@@ -1,0 +1,82 @@
+"""What became of a release: how many of its recommendations were acted on within the horizon."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..gnn.data.relations import DAY, TASKS
+from ..gnn.data.snapshot import Snapshot, ends
+from .releases import Release, all_releases, amend_release
+from .site import Site
+
+SAMPLED_DOCTORS = 5000
+COLUMNS = ["doctor_id", "task", "question_id", "score"]
+FOLDER = "pending-v1"
+
+
+class Sample:
+    """The lists of some doctors, kept until the horizon has passed: the graph holds only the live ones."""
+
+    def __init__(self, doctor_ids: pd.Index) -> None:
+        self._chosen = set(np.random.default_rng().permutation(doctor_ids.to_numpy(object))[:SAMPLED_DOCTORS])
+        self._parts: list[pd.DataFrame] = []
+
+    def add(self, rows: pd.DataFrame) -> None:
+        self._parts.append(rows.loc[rows["doctor_id"].map(self._chosen.__contains__).astype(bool), COLUMNS])
+
+    def save(self, site: Site, release: int) -> None:
+        if self._parts:
+            _write(pd.concat(self._parts).astype({"score": "float16"}), _folder(site) / f"{release}.parquet")
+
+
+def record_observed(site: Site, snapshot: Snapshot) -> None:
+    """Settle the releases whose horizon has passed."""
+    site.locks.require("lists")
+    waiting, moments = set(), set()
+    for release in all_releases(site):
+        file, start = _folder(site) / f"{release.id}.parquet", release.data_until.timestamp()
+        if file.exists() and snapshot.now >= start + release.horizon_days * DAY:
+            amend_release(site, release.id, observed=_observe(pd.read_parquet(file), release, snapshot))
+        elif start not in moments:  # a release that was replaced before any new event has nothing to show
+            waiting.add(file)
+        moments.add(start)
+    for file in set(_folder(site).glob("*")) - waiting:
+        file.unlink()
+
+
+def forget_doctor(site: Site, doctor_id: str) -> None:
+    for draft in _folder(site).glob("*.draft"):
+        draft.unlink()
+    for file in _folder(site).glob("*.parquet"):
+        rows = pd.read_parquet(file)
+        _write(rows[rows["doctor_id"] != doctor_id], file)
+
+
+def _observe(rows: pd.DataFrame, release: Release, snapshot: Snapshot) -> dict[str, Any]:
+    start, observed = release.data_until.timestamp(), {}
+    for task, relation in TASKS.items():
+        edges, listed = snapshot.edges[relation], rows[rows["task"] == task]
+        doctors, questions = ends(
+            edges[edges["first_at"].between(start, start + release.horizon_days * DAY, "right")]
+        )
+        acted = pd.DataFrame(
+            {"doctor_id": snapshot.doctors.index[doctors], "question_id": snapshot.questions.index[questions]}
+        )
+        observed[task] = {
+            "recommended": len(listed),
+            "predicted": round(float(listed["score"].astype(float).sum()), 1),
+            "observed": len(listed.merge(acted)),
+        }
+    return observed
+
+
+def _write(rows: pd.DataFrame, file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    rows.to_parquet(file.with_suffix(".draft"), index=False)
+    file.with_suffix(".draft").replace(file)
+
+
+def _folder(site: Site) -> Path:
+    return site.home / "snapshots" / FOLDER

@@ -1,0 +1,59 @@
+"""The record of releases in Postgres."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import func
+
+from ..schema.tables import releases
+from .errors import SiteError
+from .runs import as_jsonb
+from .site import Site
+
+
+@dataclass(frozen=True)
+class Release:
+    id: int
+    outcome: str
+    message: str | None
+    model: str
+    model_folder: str
+    horizon_days: float
+    data_until: datetime
+    started_at: datetime
+    published_at: datetime | None
+    details: dict[str, Any]
+    observed: dict[str, Any] | None
+
+
+def all_releases(site: Site, limit: int | None = None, published: bool = True) -> list[Release]:
+    """Newest first; with `published=False`, also those that were cut off while their lists were written."""
+    query = releases.select().order_by(releases.c.id.desc()).limit(limit)
+    with site.engine.connect() as connection:
+        rows = connection.execute(query.where(releases.c.published_at.is_not(None)) if published else query)
+        return [Release(**row) for row in rows.mappings()]
+
+
+def live_release(site: Site) -> Release | None:
+    return next(iter(all_releases(site, limit=1)), None)
+
+
+def require_live_release(site: Site) -> Release:
+    if live := live_release(site):
+        return live
+    raise SiteError("No model has been published yet; run `mednet refresh`.")
+
+
+def open_release(site: Site, **columns: Any) -> int:
+    with site.engine.begin() as connection:
+        return connection.execute(releases.insert().values(columns).returning(releases.c.id)).scalar_one()
+
+
+def close_release(site: Site, release: int, details: dict[str, Any]) -> None:
+    amend_release(site, release, details=as_jsonb(details), published_at=func.now())
+
+
+def amend_release(site: Site, release: int, **columns: Any) -> None:
+    with site.engine.begin() as connection:
+        connection.execute(releases.update().where(releases.c.id == release).values(columns))

@@ -1,0 +1,122 @@
+"""Every setting, read from `MEDNET_*` environment variables and from `.env`."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from .catalogue import ATLAS, CHECK, IMPORT, REFRESH, SYNC, UPDATE, Job
+from .cron import OFF, checked_line
+from .errors import SiteError
+
+NEO4J_URL = re.compile(r"(bolt|neo4j)(\+s|\+ssc)?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?/?(\?.*)?", re.I)
+
+
+def _neo4j_url(url: str) -> str:
+    if not NEO4J_URL.fullmatch(url):
+        raise ValueError("write it as bolt://HOST:7687 or neo4j+s://HOST, without user or password")
+    return url
+
+
+def _shell_words(options: str) -> str:
+    shlex.split(options)
+    return options
+
+
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+AnyCase = BeforeValidator(str.lower)
+CronLine = Annotated[str, AfterValidator(checked_line)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Settings(BaseSettings):
+    """docs/settings.md says what each one does."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="MEDNET_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        populate_by_name=True,
+        protected_namespaces=(),
+        hide_input_in_errors=True,
+    )
+
+    home: AbsolutePath = Path("~/.mednet")
+    postgres_url: SecretStr | None = None
+    neo4j_url: Annotated[str, AfterValidator(_neo4j_url)] | None = None
+    neo4j_user: str = "neo4j"
+    neo4j_password: SecretStr | None = None
+    neo4j_database: str = "neo4j"
+    neo4j_browser_url: str | None = None
+
+    neo4j_heap_mb: Annotated[int, Field(ge=256)] | None = None
+    neo4j_page_cache_mb: Annotated[int, Field(ge=32)] | None = None
+    neo4j_java_options: Annotated[str, AfterValidator(_shell_words)] = ""
+
+    device: Annotated[Literal["auto", "cpu", "cuda"], AnyCase] = "auto"
+    model: str = "hybrid"
+    model_config_file: AbsolutePath | None = Field(None, validation_alias="MEDNET_MODEL_CONFIG")
+    horizon_days: Positive = 7
+    seed: NonNegativeInt = 0
+    text_encoder: str = "tfidf"
+    training_timeout_minutes: Positive = 120
+    keep_models: PositiveInt = 5
+
+    view_list_size: PositiveInt = 20
+    answer_list_size: PositiveInt = 10
+    topic_share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    publish_tolerance: Annotated[float, Field(ge=0)] = 0.1
+    experts_per_question: NonNegativeInt = 3
+    open_requests_cap: NonNegativeInt = 5
+    route_days: Positive = 7
+
+    schedule_sync: CronLine = SYNC.cron
+    schedule_update: CronLine = UPDATE.cron
+    schedule_refresh: CronLine = REFRESH.cron
+    schedule_check: CronLine = CHECK.cron
+    schedule_atlas: CronLine = ATLAS.cron
+    schedule_import: AbsolutePath | None = None
+    retry_seconds: Positive = 30
+    keep_runs_days: Positive = 30
+
+    monitor_host: str = "127.0.0.1"
+    monitor_port: Annotated[int, Field(ge=0, le=65535)] = 9464
+    max_sync_lag_minutes: Positive = 15
+    max_release_age_hours: Positive = 36
+    min_free_disk_mb: NonNegativeInt = 500
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
+    log_format: Annotated[Literal["text", "json"], AnyCase] = "text"
+
+    def cron(self, job: Job) -> str:
+        """The job's own timetable."""
+        return OFF if job is IMPORT else getattr(self, f"schedule_{job.name}", job.cron)
+
+    def schedules(self, job: Job) -> bool:
+        return self.schedule_import is not None if job is IMPORT else self.cron(job) != OFF
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()  # pyright: ignore[reportCallIssue]
+    except UnicodeDecodeError:
+        raise SiteError(".env is not UTF-8 text; save it as UTF-8.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = str(first["loc"][0]).upper().removeprefix("MEDNET_")
+        reason = first["msg"].removeprefix("Value error, ")
+        raise SiteError(
+            f"MEDNET_{name} is not valid ({reason}); mend it in the environment or .env."
+        ) from None

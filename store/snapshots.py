@@ -1,0 +1,99 @@
+"""The working snapshot, which jobs keep up to date by patching only what has changed."""
+
+import json
+import logging
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ..etl.export import export_graph, patch_snapshot
+from ..etl.sync.forbidden import delete_forbidden, queued_after
+from ..etl.sync.position import Position, read_position
+from ..etl.sync.queue import Queued, changes_since, clear_queue
+from ..etl.sync.tables import frozen_tables
+from ..gnn.data.snapshot import Snapshot
+from ..gnn.data.storage import read_snapshot, write_snapshot
+from ..gnn.errors import GnnError
+from .site import Site
+from .sync import sync_site
+
+log = logging.getLogger(__name__)
+
+POSITION_FILE = "position.json"
+POSITION_FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class CaughtUp:
+    """The graph as it is now, and who in it has changed since lists were last published.
+
+    `doctor_ids` are new, changed or have acted; `question_ids` are new or changed themselves.
+    """
+
+    snapshot: Snapshot
+    folder: Path
+    doctor_ids: set[str]
+    question_ids: set[str]
+    _site: Site
+    _position: Position
+
+    def done(self) -> None:
+        """Call after publishing. What has been synced in the meantime stays queued."""
+        site = self._site
+        with site.locks.holding("graph"), frozen_tables(site.engine, site.progress) as tables:
+            # Those syncs could not remove a list or route that was published after them.
+            delete_forbidden(tables, site.graph, queued_after(self._position.number))
+            clear_queue(tables.connection, self._position)
+
+
+def catch_up(site: Site, full: bool = False) -> CaughtUp:
+    """Sync, then patch the working snapshot; export it afresh if `full`, or if patching cannot be trusted."""
+    folder = site.home / "snapshots" / "working"
+    with site.locks.holding("graph"):
+        sync_site(site)
+        with site.engine.begin() as connection:
+            position, queued, then = (
+                read_position(connection),
+                Queued.read(connection),
+                _saved_position(folder),
+            )
+            changes = changes_since(connection, then) if then and not full else None
+        snapshot = _patched(site, folder, changes) if changes else _exported(site, folder)
+        (folder / POSITION_FILE).write_text(json.dumps({"format": POSITION_FORMAT, **asdict(position)}))
+    actors = [*queued.of("doctor"), *(doctor for doctor, _ in queued.of("activity"))]
+    doctor_ids = _among(snapshot.doctors, None if queued.bulk & {"doctor", "activity"} else actors)
+    question_ids = _among(snapshot.questions, None if "question" in queued.bulk else queued.of("question"))
+    return CaughtUp(snapshot, folder, doctor_ids, question_ids, site, position)
+
+
+def _saved_position(folder: Path) -> Position | None:
+    try:
+        saved = json.loads((folder / POSITION_FILE).read_bytes())
+        return Position(saved["lineage"], saved["number"]) if saved["format"] == POSITION_FORMAT else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _patched(site: Site, folder: Path, changes: Queued) -> Snapshot:
+    try:
+        old = read_snapshot(folder)
+    except GnnError:
+        log.warning("The working snapshot is damaged; exporting it again")
+        return _exported(site, folder)
+    snapshot = patch_snapshot(site.graph, old, changes.keys)
+    if changes.keys or snapshot.now != old.now:
+        write_snapshot(snapshot, folder)
+    return snapshot
+
+
+def _exported(site: Site, folder: Path) -> Snapshot:
+    snapshot = export_graph(site.graph, site.progress)
+    shutil.rmtree(folder, ignore_errors=True)  # `write_snapshot` would not replace a damaged one
+    write_snapshot(snapshot, folder)
+    return snapshot
+
+
+def _among(nodes: pd.DataFrame, ids: list[str] | None) -> set[str]:
+    return set(nodes.index if ids is None else nodes.index[nodes.index.isin(ids)])

@@ -1,0 +1,49 @@
+"""Syncing and checking a site, under its graph lock."""
+
+import shutil
+from functools import partial
+
+from ..etl.sync.check import Report, check
+from ..etl.sync.offline import Importer
+from ..etl.sync.run import Synced, sync
+from ..etl.sync.tables import frozen_tables
+from .servers import neo4j_stopped, start_servers
+from .site import Site
+
+STAGING = "importing"
+
+
+def sync_site(site: Site, full: bool = False) -> Synced:
+    with site.locks.holding("graph"):
+        importer = _local_importer(site)
+        with frozen_tables(site.engine, site.progress) as tables:
+            return sync(tables, site.graph, full=full, importer=importer)
+
+
+def check_site(site: Site, sync_first: bool = False) -> Report:
+    """With `sync_first`, both steps see the tables at one moment, so a busy site's lag is no difference."""
+    with site.locks.holding("graph"), frozen_tables(site.engine, site.progress) as tables:
+        if sync_first:
+            sync(tables, site.graph)
+        return check(tables, site.graph)
+
+
+def _local_importer(site: Site) -> Importer | None:
+    if site.settings.neo4j_url:
+        return None
+    scratch = site.home / "cache" / "import"
+    if any(scratch.glob("*")):  # a first load was killed, perhaps while it had Neo4j stopped
+        start_servers(site)
+        shutil.rmtree(scratch)
+    return Importer(partial(_import_offline, site), scratch)
+
+
+def _import_offline(site: Site, arguments: list[str]) -> None:
+    """Build the database beside the empty one and swap them, since Neo4j cannot start on half an import."""
+    with neo4j_stopped(site) as admin:
+        admin("database", "import", "full", STAGING, "--overwrite-destination=true", *arguments)
+        folders = [site.home / "neo4j" / "data" / name for name in ("transactions", "databases")]
+        for folder in folders:
+            shutil.rmtree(folder / "neo4j")
+        for folder in folders:
+            (folder / STAGING).rename(folder / "neo4j")

@@ -1,0 +1,126 @@
+"""The saved queries on a graph small enough to know their answers, and the kit in real Neo4j Browser."""
+
+import re
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from http.client import HTTPConnection
+
+import pytest
+from playwright.sync_api import expect
+
+from mednet.analysis.browser.kit import kit_queries
+from mednet.analysis.vectors import index_questions
+from mednet.etl.communities import Community, Reading, replace_communities
+from mednet.store.snapshots import catch_up
+from support.homes import start_command
+from support.programs import chromium_page
+from support.rows import insert
+
+THEN = datetime(2024, 1, 1, tzinfo=UTC)
+READER = 'o\'neil "$k" \\ </script>'
+QUESTIONS = {
+    "read": ("Heart failure dose", "heart", "published"),
+    "offered": ("Heart failure diet", "heart", "published"),
+    "gone": ("Heart failure dose, again", "heart", "removed"),
+    "other": ("Skin rash", "skin", "closed"),
+    "another": ("Skin itch", "skin", "closed"),
+}
+PUBLISHED = """
+MATCH (reader:Doctor {id: $reader}), (expert:Doctor {id: 'expert'}), (q {id: 'offered'}), (gone {id: 'gone'})
+CREATE (reader)-[:RECOMMENDED {task: 'view', rank: 1, score: 0.5, reason: 'similar', reason_id: 'read'}]->(q),
+       (reader)-[:RECOMMENDED {task: 'view', rank: 2, score: 0.1, reason: 'new'}]->(gone),
+       (q)-[:ROUTED_TO {rank: 1, expires_at: datetime() + duration('P1D')}]->(expert),
+       (q)-[:ROUTED_TO {rank: 2, expires_at: datetime() - duration('P1D')}]->(reader),
+       (:Release {id: 1, model: 'hybrid', published_at: datetime(), horizon_days: 7})"""
+
+
+@pytest.fixture
+def filled(site):
+    insert(site, "doctors", [{"id": READER, "name": "Reader"}, {"id": "expert", "name": "Expert"}])
+    for id, (title, topic, status) in QUESTIONS.items():
+        insert(site, "questions", [{"id": id, "title": title, "status": status, "created_at": THEN}])
+        insert(site, "question_topics", [{"question_id": id, "topic": topic}])
+    insert(site, "questions", [{"id": "wordless", "status": "draft", "created_at": THEN}])
+    insert(site, "publications", [{"id": "doi:1", "title": "A trial"}])
+    insert(site, "citations", [{"question_id": id, "publication_id": "doi:1"} for id in ("read", "offered")])
+    events = [(READER, "read", "view"), ("expert", "read", "answer"), ("expert", "offered", "view")]
+    columns = ("doctor_id", "question_id", "kind", "occurred_at")
+    insert(site, "activity", [dict(zip(columns, (*event, THEN), strict=True)) for event in events])
+    index_questions(site, catch_up(site).snapshot)
+    site.graph.write(PUBLISHED, reader=READER)
+    communities = [
+        Community("D1", "doctor", "all", [(READER, 0, 0)]),
+        Community("Q1", "question", "heart", []),
+    ]
+    replace_communities(site.graph, communities, [Reading("D1", "Q1", 1, 1.0, 2.0)], {})
+    site.graph.read("CALL db.awaitIndexes()")
+    return site
+
+
+@contextmanager
+def opened():
+    """The address that `mednet browser` prints, while it runs."""
+    with start_command("browser", "--no-open", "--port", 0) as process:
+        try:
+            yield re.search(r"http\S+", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+
+
+def test_every_saved_query_gives_what_it_says(filled):
+    results = {query.name: filled.graph.read(query.text) for query in kit_queries(filled.graph)}
+    paths = {
+        tuple(node.get("id") or node["name"] for node in row["path"].nodes) for row in results.pop("why")
+    }
+    assert paths == {
+        (READER, "read"),
+        *((READER, "read", via, "offered") for via in ("heart", "doi:1", "expert")),
+    }
+    [(acted, about)] = results.pop("history")
+    assert (acted.end_node["id"], about.end_node["name"]) == ("read", "heart")
+    assert {row["c"]["id"]: bool(row["reads"]) for row in results.pop("communities")} == {
+        "D1": True,
+        "Q1": False,
+    }
+    assert {row["question"] for row in results.pop("search")} == {"read", "offered"}
+    assert [row["question"] for row in results.pop("similar") if row["cosine"] > 0.5] == ["read"]
+    assert [(row["release"], row["model"]) for row in results.pop("releases")] == [(1, "hybrid")]
+    assert [(row["doctor"], row["open_requests"]) for row in results.pop("load")] == [("expert", 1)]
+    assert {name: list(map(tuple, rows)) for name, rows in results.items()} == {
+        "feed": [(1, "offered", "Heart failure diet", 0.5, "similar", "read")],
+        "experts": [("expert", "Expert", None, 1, 1)],
+        "unanswered": [("offered", "Heart failure diet", "2024-01-01", 1, 1)],
+        "papers": [("doi:1", "A trial", 2, 0)],
+        "reading": [("all", "read", "Heart failure dose", 1, 2)],
+        "topics": [("heart", 2, 1, 50.0)],
+    }
+
+
+def test_the_saved_files_run_on_an_empty_graph(site, mednet, tmp_path):
+    mednet("browser", "--save", tmp_path)
+    assert [site.graph.read(path.read_text()) for path in tmp_path.glob("*.cypher")] == [[]] * 13
+    assert (tmp_path / "style.grass").is_file()
+
+
+def test_an_analyst_logs_in_to_browser_and_runs_saved_queries(filled):
+    with opened() as address, chromium_page() as page:
+        page.goto(address)
+        page.get_by_test_id("password").fill(filled.neo4j_login.password)
+        page.get_by_test_id("connect").click()
+        expect(page.get_by_text("Who reads what, who is asked to answer, and why.")).to_be_visible()
+
+        page.get_by_test_id("navigationFavorites").click()
+        page.get_by_text("mednet", exact=True).first.click()
+        for title in ("A doctor's feed", "Why this recommendation?"):
+            script = page.get_by_test_id(f"scriptTitle-{title}")
+            script.hover()
+            script.locator("..").get_by_title("Run").click()
+        expect(page.get_by_role("cell", name="Heart failure diet")).to_be_visible()
+        expect(page.locator("svg .node circle[fill='#3B6FD4']")).to_have_count(2)  # doctors, in our style
+        page.evaluate("fetch('https://reports.test/').catch(() => {})")  # Browser's own calls are at random
+        assert page.outside == []
+
+        for path, host, status in (("/db/neo4j/tx", "localhost", 404), ("/kit/", "other.test", 403)):
+            connection = HTTPConnection(address.split("/")[2])
+            connection.request("GET", path, headers={"Host": host})
+            assert connection.getresponse().status == status

@@ -1,0 +1,177 @@
+"""The page, in real Chromium."""
+
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from mednet.analysis.atlas.build import Embeddings, build_atlas
+from mednet.analysis.atlas.page.render import render
+from mednet.analysis.atlas.site_graph import site_graph
+from mednet.gnn.coembedding.fit import MapConfig, SideMap
+from mednet.gnn.coembedding.links import link_matrix
+from mednet.gnn.data.relations import VIEWED
+from support.planted import SPECIALTIES, TOPICS, planted_snapshot
+from support.programs import chromium_page
+
+MARKUP = '=1+1 </script><img src="http://localhost:9/x" onerror="window.ran=1">, $$x$$ @y'
+
+
+@pytest.fixture(scope="module")
+def snapshot():
+    plain = planted_snapshot(title=MARKUP + " {topic} {number}")
+    topics = pd.DataFrame(index=[f"<i>{topic}</i>" for topic in TOPICS])
+    return replace(plain, nodes={**plain.nodes, "topic": topics})
+
+
+@pytest.fixture(scope="module")
+def atlas(snapshot):
+    rng = np.random.default_rng(0)
+    vectors = {
+        f"{kind}s": pd.DataFrame(rng.normal(size=(len(nodes), 4)), index=nodes.index)
+        for kind, nodes in snapshot.nodes.items()
+    }
+    return build_atlas(
+        site_graph(snapshot, "view").mappable(1), MapConfig(rounds=2), Embeddings("own", vectors)
+    )
+
+
+@pytest.fixture(scope="module")
+def tab():
+    with chromium_page() as page:
+        yield page
+
+
+@pytest.fixture
+def page(tab, atlas, tmp_path):
+    if tab.url == "about:blank":
+        show(tab, atlas, tmp_path)
+    tab.evaluate("atlas.select({}); scrollTo(0, 0)")
+    yield tab
+    assert (tab.errors, tab.outside, tab.evaluate("window.ran")) == ([], [], None)
+
+
+def show(page, atlas, folder):
+    (folder / "atlas.html").write_text(render(atlas, "a test"), encoding="utf-8")
+    page.goto((folder / "atlas.html").as_uri())
+    page.wait_for_selector("body[data-ready]")
+
+
+def drawn(page, side, column):
+    return np.array(
+        page.evaluate(f"[...Bokeh.documents[0].get_model_by_name('{side}-points').data.{column}]")
+    )
+
+
+def pixel(page, side, point):
+    return page.evaluate(
+        """([side, x, y]) => {
+            const view = Bokeh.index.find_one(Bokeh.documents[0].get_model_by_name(side));
+            const box = view.el.getBoundingClientRect();
+            return [box.x + view.frame.x_scale.compute(x), box.y + view.frame.y_scale.compute(y)];
+        }""",
+        [side, *map(float, point)],
+    )
+
+
+def lasso(page, side, low, high):
+    corners = [pixel(page, side, corner) for corner in (low, (low[0], high[1]), high, (high[0], low[1]))]
+    page.mouse.move(*corners[0])
+    page.mouse.down()
+    for corner in corners[1:]:
+        page.mouse.move(*corner, steps=2)
+    page.mouse.up()
+
+
+def downloaded(page, side):
+    with page.expect_download() as download:
+        page.locator(f"#{side}-selection button").click()
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_clusters_are_named_and_ranked_by_unmet_demand(atlas):
+    assert {cluster.name for cluster in atlas.rows.clusters} == set(SPECIALTIES)
+    needs = [
+        (atlas.columns.clusters[need.cluster].name, need.answerers, need.unanswered) for need in atlas.needs
+    ]
+    assert needs == [("<i>brain</i>", 1, 19), ("<i>cancer</i>", 5, 15), ("<i>heart</i>", 10, 10)]
+    assert atlas.flows.share.max(axis=1).min() > 0.9
+
+
+def test_the_page_gives_the_verdict_and_what_was_left_out(page):
+    expect(page.locator("#verdict")).to_contain_text("The communities are real")
+    expect(page.locator("#facts")).to_contain_text("Left out: 2 doctors with no views")
+    expect(page.locator("#scores tr")).to_contain_text(["Held out", "Co-embedding", "SVD", "shuffled"])
+    expect(page.locator("#demand tr").nth(1)).to_contain_text("<i>brain</i>")
+    expect(page.locator("#heat-map td[title]")).to_have_count(9)
+
+
+def test_the_controls_move_and_resize_the_points(page, atlas):
+    rounds, size = page.get_by_role("slider").all()
+    colours, sizes = drawn(page, "rows", "colour"), drawn(page, "rows", "size")
+    for key, frame in (("ArrowLeft", 1), ("ArrowLeft", 0), ("End", 2)):
+        rounds.press(key)
+        assert np.allclose(drawn(page, "rows", "x"), atlas.rows.map.frames[frame, :, 0], atol=0.005)
+        assert np.allclose(drawn(page, "columns", "y"), atlas.columns.map.frames[frame, :, 1], atol=0.005)
+    assert (drawn(page, "rows", "colour") == colours).all()
+    size.press("ArrowRight")
+    assert (drawn(page, "rows", "size") > sizes).all()
+    page.get_by_role("button", name="Model's embeddings").click()
+    assert np.allclose(drawn(page, "rows", "x"), atlas.rows.model_map[:, 0], atol=0.005)
+    page.get_by_role("button", name="Co-embedding").click()
+
+
+def test_a_lasso_lists_its_doctors_and_lights_up_their_questions(page, atlas, snapshot):
+    points = atlas.rows.map.frames[-1, ::3]
+    lasso(page, "rows", points.min(axis=0) - 0.02, points.max(axis=0) + 0.02)
+    expect(page.locator("#rows-selection p")).to_have_text("40 of the doctors selected")
+    assert {row["id"] for row in downloaded(page, "rows")} == {f"d{n}" for n in range(0, 120, 3)}
+    readers = snapshot.matrix(VIEWED)[::3].sum(axis=0)
+    linked = downloaded(page, "columns")
+    assert {row["id"]: int(row["with selection"]) for row in linked} == {
+        f"q{n}": count for n, count in enumerate(readers) if count
+    }
+    assert linked[0]["title"].startswith(f"'{MARKUP}")
+    assert np.sum(drawn(page, "columns", "colour") != "#d5d9e0") == len(linked)
+
+
+def test_search_and_cluster_buttons_select(page):
+    search, status = page.get_by_placeholder("Search"), page.locator("#rows-selection p")
+    for text, found in (
+        ("d1", "1 of the doctors selected"),
+        ("ONCOL", "40 of"),
+        ("zebra", "Nothing matches"),
+    ):
+        search.fill(text)
+        expect(status).to_contain_text(found)
+    page.locator("#rows-profiles .chip", has_text="Neurology").click()
+    expect(page.locator("#rows-selection td:nth-child(2)")).to_have_text(["Neurology"] * 40)
+
+
+def test_markup_in_titles_and_topics_shows_as_text(page, atlas):
+    point = pixel(page, "columns", atlas.columns.map.frames[-1, 0])
+    page.mouse.move(*point, steps=2)
+    expect(page.locator(".bk-tooltip-content").first).to_contain_text(MARKUP)
+    page.mouse.click(*point)
+    expect(page.locator("#columns-selection td").nth(1)).to_contain_text(MARKUP)
+    expect(page.locator("#columns-profiles li").first).to_contain_text(MARKUP)
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_large_side_draws_a_sample_but_selects_from_all(page, atlas, tmp_path):
+    count, rng = 40_000, np.random.default_rng(0)
+    nodes, frames = np.arange(count), rng.random((3, count, 2))
+    frames[..., 0] = 0.4 * frames[..., 0] + 0.6 * (nodes % 4 == 0)
+    side = replace(atlas.rows.side, facts=pd.DataFrame({"id": nodes.astype(str)}))
+    graph = replace(atlas.graph, rows=side, links=link_matrix(nodes, nodes % 60, (count, 60)))
+    rows = replace(atlas.rows, side=side, map=SideMap(frames, nodes % 3))
+    show(page, replace(atlas, graph=graph, rows=rows), tmp_path)
+    assert len(drawn(page, "rows", "x")) == pytest.approx(30_000, rel=0.02)
+    lasso(page, "rows", (0.5, -0.015), (1.02, 1.02))
+    expect(page.locator("#rows-selection p")).to_contain_text("10,000 of the doctors selected")
+    assert len(downloaded(page, "rows")) == 10_000
+    page.goto("about:blank")

@@ -1,0 +1,81 @@
+import shutil
+
+import pytest
+
+from mednet.etl.export import export_graph
+from mednet.etl.publish import publish_lists
+from mednet.gnn.data.storage import read_snapshot
+from mednet.store.snapshots import catch_up
+from mednet.store.sync import sync_site
+from support.graphs import assert_same_snapshot, day, event, fill, joined, lists
+from support.rows import insert, sql
+
+
+@pytest.fixture(autouse=True)
+def first(site):
+    fill(site)
+    first = catch_up(site)
+    first.done()
+    return first
+
+
+def changed(caught):
+    return caught.doctor_ids, caught.question_ids
+
+
+def test_at_first_everyone_has_changed_and_then_nobody(site, first):
+    assert changed(first) == (set(first.snapshot.doctors.index), set(first.snapshot.questions.index))
+    assert changed(catch_up(site)) == (set(), set())
+
+
+def test_changes_are_named_until_they_are_done_and_later_ones_stay(site):
+    insert(site, "questions", [{"id": "new", "author_id": "ann", "created_at": day(20)}])
+    insert(site, "activity", [event("cy", "open")])
+    sql(site, "DELETE FROM mednet.publications WHERE id = 'NA'")
+    catch_up(site)
+    caught = catch_up(site)
+    assert changed(caught) == ({"ann", "cy"}, {"new"})
+    assert_same_snapshot(read_snapshot(caught.folder), export_graph(site.graph))
+    insert(site, "doctors", [{"id": "dee"}])
+    sync_site(site)
+    caught.done()
+    assert changed(catch_up(site)) == ({"dee"}, set())
+
+
+def test_a_patch_reads_only_what_changed(site):
+    site.graph.write("MATCH (d:Doctor {id: 'ann'}) SET d.specialty = 'unlogged'")
+    insert(site, "doctors", [{"id": "dee"}])
+    assert catch_up(site).snapshot.doctors.loc["ann", "specialty"] == "Cardiology"
+    assert catch_up(site, full=True).snapshot.doctors.loc["ann", "specialty"] == "unlogged"
+
+
+def test_a_snapshot_that_cannot_be_patched_is_exported_again(site, first, tmp_path):
+    def restore():
+        shutil.rmtree(first.folder)
+        shutil.copytree(tmp_path / "old", first.folder)
+
+    def write_past_the_triggers():
+        sql(site, "SET LOCAL session_replication_role = replica; UPDATE mednet.doctors SET specialty = 'x'")
+        sync_site(site, full=True)
+
+    shutil.copytree(first.folder, tmp_path / "old")
+    insert(site, "doctors", [{"id": "dee"}])
+    catch_up(site).done()
+    for accident in (
+        restore,
+        write_past_the_triggers,
+        lambda: sql(site, "TRUNCATE mednet.citations"),
+        lambda: (first.folder / "doctor.parquet").write_text("damaged"),
+        lambda: (first.folder / "manifest.json").unlink(),
+    ):
+        accident()
+        assert_same_snapshot(read_snapshot(catch_up(site).folder), export_graph(site.graph))
+
+
+def test_a_list_published_after_its_question_became_anonymous_is_cleaned(site):
+    caught = catch_up(site)
+    sql(site, "UPDATE mednet.questions SET author_id = 'cy', is_anonymous = true WHERE id = 'quiet'")
+    sync_site(site)
+    publish_lists(site.graph, lists(cy_view=["quiet", "open"]), 1, 0)
+    caught.done()
+    assert joined(site, "RECOMMENDED") == [("cy", "open")]
