@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from mednet.etl.importers import import_path
+from mednet.etl.rules import IS_DEACTIVATED_SQL
 from mednet.etl.synthetic import generate
 from mednet.jobs import cli
 from mednet.store.servers import start_servers, stop_servers
@@ -35,7 +36,7 @@ LISTS = """
     MATCH (doctor:Doctor)-[entry:RECOMMENDED]->()
     RETURN doctor.id, entry.task, collect(entry.rank), collect(entry.release)
 """
-SERVED = "SELECT id FROM mednet.doctors WHERE lower(status) <> 'deactivated' AND id NOT LIKE %s"
+SERVED = f"SELECT id FROM mednet.doctors WHERE NOT {IS_DEACTIVATED_SQL} AND id NOT LIKE %s"
 
 ListKey = tuple[str, str]  # doctor and task
 

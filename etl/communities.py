@@ -1,40 +1,44 @@
 """What analysts' tools add to the graph: communities with their members' places, and questions' vectors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..gnn.data.progress import Progress, silent
+from ..schema.cypher import declared_values
+from ..schema.graph import COMMUNITY, IN_COMMUNITY, READS, VECTOR_INDEX, VECTOR_PROPERTY, unique_constraint
 from .graph import Graph
 from .pages import pages
 
-VECTOR_INDEX = "question_vectors"
 MEMBERS_PER_BATCH, VECTORS_PER_BATCH = 10_000, 500
 
-UNIQUE = "CREATE CONSTRAINT community_id IF NOT EXISTS FOR (c:Community) REQUIRE c.id IS UNIQUE"
 DELETE_MEMBERS = "MATCH (:Community)<-[r:IN_COMMUNITY]-() WITH r LIMIT $limit DELETE r RETURN count(*)"
 DELETE_COMMUNITIES = "MATCH (c:Community) DETACH DELETE c"
-CREATE_COMMUNITIES = "UNWIND $rows AS row CREATE (c:Community) SET c = row, c.mapped_at = datetime()"
-CREATE_READINGS = """
+CREATE_COMMUNITIES = f"""
 UNWIND $rows AS row
-MATCH (doctors:Community {id: row.doctors}), (questions:Community {id: row.questions})
-CREATE (doctors)-[:READS {links: row.links, share: row.share, lift: row.lift}]->(questions)"""
-ADD_MEMBERS = """
-MATCH (c:Community {id: $community})
+CREATE (c:Community {{id: row.id}})
+SET c += {declared_values(COMMUNITY, side="row.side", name="row.name", mapped_at="datetime()")}"""
+CREATE_READINGS = f"""
 UNWIND $rows AS row
-MATCH (member:%s {id: row[0]})
-MERGE (member)-[r:IN_COMMUNITY]->(c) SET r.x = row[1], r.y = row[2]"""
+MATCH (doctors:Community {{id: row.doctors}}), (questions:Community {{id: row.questions}})
+CREATE (doctors)-[r:READS]->(questions)
+SET r = {declared_values(READS, links="row.links", share="row.share", lift="row.lift")}"""
+ADD_MEMBERS = f"""
+MATCH (c:Community {{id: $community}})
+UNWIND $rows AS row
+MATCH (member:%s {{id: row[0]}})
+MERGE (member)-[r:IN_COMMUNITY]->(c) SET r = {declared_values(IN_COMMUNITY, x="row[1]", y="row[2]")}"""
 
 # With no dimensions given, the index outlives a change of text encoder.
 CREATE_VECTOR_INDEX = f"""
-CREATE VECTOR INDEX {VECTOR_INDEX} IF NOT EXISTS FOR (q:Question) ON q.embedding
+CREATE VECTOR INDEX {VECTOR_INDEX} IF NOT EXISTS FOR (q:Question) ON q.{VECTOR_PROPERTY}
 OPTIONS {{indexConfig: {{`vector.similarity_function`: 'cosine'}}}}"""
-SET_VECTORS = """
+SET_VECTORS = f"""
 UNWIND $rows AS row
-MATCH (q:Question {id: row[0]})
-CALL db.create.setNodeVectorProperty(q, 'embedding', row[1])"""
-REMOVE_VECTORS = "UNWIND $ids AS id MATCH (q:Question {id: id}) REMOVE q.embedding"
+MATCH (q:Question {{id: row[0]}})
+CALL db.create.setNodeVectorProperty(q, '{VECTOR_PROPERTY}', row[1])"""
+REMOVE_VECTORS = f"UNWIND $ids AS id MATCH (q:Question {{id: id}}) REMOVE q.{VECTOR_PROPERTY}"
 
 
 class Community(NamedTuple):
@@ -60,18 +64,19 @@ def replace_communities(
     graph: Graph,
     communities: Sequence[Community],
     readings: Sequence[Reading],
-    facts: Mapping[str, str],
+    task: str,
+    verdict: str,
     progress: Progress = silent,
 ) -> None:
-    """Every community gets the `facts`. A member that the graph does not have is passed over."""
-    graph.write(UNIQUE)
+    """A member that the graph does not have is passed over."""
+    graph.write(unique_constraint(COMMUNITY))
     while graph.write(DELETE_MEMBERS, limit=MEMBERS_PER_BATCH)[0][0]:
         pass
-    nodes = [{"id": id, "side": side, "name": name, **facts} for id, side, name, _ in communities]
+    nodes = [{"id": id, "side": side, "name": name} for id, side, name, _ in communities]
     graph.write_together(
         [
             (DELETE_COMMUNITIES, {}),
-            (CREATE_COMMUNITIES, {"rows": nodes}),
+            (CREATE_COMMUNITIES, {"rows": nodes, "task": task, "verdict": verdict}),
             (CREATE_READINGS, {"rows": [reading._asdict() for reading in readings]}),
         ]
     )

@@ -56,17 +56,22 @@ def patch_snapshot(graph: Graph, snapshot: Snapshot, changed: Mapping[str, Seque
     return Snapshot.of(snapshot.nodes, snapshot.edges)
 
 
+def _exported(node: Node) -> list[str]:
+    """Only what models read, which keeps doctors' names out of snapshots."""
+    return list(NODE_COLUMNS.get(node.subject, ()))
+
+
 def _all_nodes(graph: Graph, node: Node) -> pd.DataFrame:
-    return _node_frame(node, node_pages(graph, node, NODE_COLUMNS[node.subject], NODE_PAGE))
+    return _node_frame(node, node_pages(graph, node, _exported(node), NODE_PAGE))
 
 
 def _some_nodes(graph: Graph, node: Node, keys: Sequence[str]) -> pd.DataFrame:
-    query = cypher.read_nodes(node, NODE_COLUMNS[node.subject])
+    query = cypher.read_nodes(node, _exported(node))
     return _node_frame(node, (read_rows(graph, query, keys=page) for page in pages(keys, NODE_PAGE)))
 
 
 def _node_frame(node: Node, row_pages: Iterable[list[Row]]) -> pd.DataFrame:
-    names = list(NODE_COLUMNS[node.subject])
+    names = _exported(node)
     frames = [pd.DataFrame(rows, columns=["id", *names], dtype=object) for rows in row_pages]
     frame = pd.concat(frames) if frames else pd.DataFrame(columns=["id", *names])
     frame = frame.assign(**{name: _plain(frame[name].to_numpy(), node.properties[name]) for name in names})

@@ -5,25 +5,24 @@ from datetime import datetime
 import pandas as pd
 
 from ..gnn.data.lists import EXPERT_COLUMNS
+from ..schema import cypher
+from ..schema.graph import ROUTED_TO
 from .graph import Graph
 from .pages import pages, read_rows
-
-# The same conditions as in the shipped queries `experts` and `open_requests`.
-IS_WANTED = """
-q.status = 'published' AND NOT EXISTS { (q)<-[:ANSWERED]-() }
-AND d.routable AND toLower(coalesce(d.status, '')) <> 'deactivated'
-AND NOT EXISTS { (d)-[:DISMISSED|AUTHORED]->(q) }"""
+from .rules import IS_WORTH_ROUTING
 
 ROUTES = "MATCH (q:Question)-[r:ROUTED_TO]->(d:Doctor)"
-CLOSE = f"{ROUTES} WHERE NOT (r.expires_at > $now AND {IS_WANTED}) DELETE r RETURN count(r)"
+CLOSE = f"{ROUTES} WHERE NOT (r.expires_at > $now AND {IS_WORTH_ROUTING}) DELETE r RETURN count(r)"
 
+_ROUTE = cypher.declared_values(
+    ROUTED_TO, rank="row.rank", score="row.score", reason="row.reason", reason_id="row.reason_id"
+)
 WRITE = f"""
 UNWIND $rows AS row
 MATCH (q:Question {{id: row.question_id}}) MATCH (d:Doctor {{id: row.doctor_id}})
-WITH row, q, d WHERE {IS_WANTED}
+WITH row, q, d WHERE {IS_WORTH_ROUTING}
 MERGE (q)-[r:ROUTED_TO]->(d)
-ON CREATE SET r = row {{.score, .rank, .reason, .reason_id, release: $release,
-                       routed_at: $routed_at, expires_at: $expires_at}}"""
+ON CREATE SET r = {_ROUTE}"""
 
 
 def close_routes(graph: Graph, now: datetime) -> int:

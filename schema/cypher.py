@@ -8,7 +8,7 @@ driver's cost is per record, and gives times as microseconds since 1970; a write
 from collections.abc import Iterable
 from datetime import datetime
 
-from .graph import Anchor, Link, Node, Part
+from .graph import Anchor, Link, Node, Part, ResultLink, ResultNode
 
 
 def read_nodes(node: Node, properties: Iterable[str]) -> str:
@@ -78,6 +78,14 @@ def delete_links(link: Link, kind: str) -> str:
     return (
         f"UNWIND $rows AS row {_seek_ends(link, 'row')} CALL (s, t) {{ MATCH (s)-[n:{kind}]->(t) DELETE n }}"
     )
+
+
+def declared_values(result: ResultNode | ResultLink, **expressions: str) -> str:
+    """A map of exactly the declared properties. One without an expression takes the parameter of its name."""
+    if unknown := expressions.keys() - set(result.properties):
+        raise ValueError(f"schema/graph.py does not declare {sorted(unknown)}")
+    entries = [f"{name}: {expressions.get(name, f'${name}')}" for name in result.properties]
+    return f"{{{', '.join(entries)}}}"
 
 
 def _match_links(link: Link, anchor: Anchor) -> str:

@@ -1,4 +1,7 @@
-"""The graph, declared once. Constraints, loading, checking and export all follow from these parts."""
+"""The graph, declared once: the parts that mirror Postgres, and the results that the jobs add.
+
+Constraints, sync, check and export all follow from the parts.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +12,7 @@ from typing import Literal
 GRAPH_FORMAT = 1
 STATE_LABEL = "MednetState"  # one node, with the format and how far the graph has followed Postgres
 TITLE_INDEX = "question_titles"
+VECTOR_INDEX, VECTOR_PROPERTY = "question_vectors", "embedding"  # of questions; a refresh writes them
 
 Anchor = Literal["source", "target", "pair"]
 
@@ -149,18 +153,51 @@ LINKS = (ACTIVITY, ASKED, WROTE, ABOUT, CITES)
 PARTS = (*NODES, *LINKS)  # in the order of loading
 
 
+@dataclass(frozen=True, eq=False)
+class ResultNode:
+    """A label that the jobs write. No table gives it, so sync, check and export pass it over."""
+
+    label: str
+    properties: tuple[str, ...]
+    key: str = "id"
+
+
+@dataclass(frozen=True, eq=False)
+class ResultLink:
+    """A relationship that the jobs write."""
+
+    sources: tuple[Node | ResultNode, ...]
+    type: str
+    target: Node | ResultNode
+    properties: tuple[str, ...]
+
+
+STATE = ResultNode(STATE_LABEL, ("lineage", "position", "written_at"), key="format")
+RELEASE = ResultNode("Release", ("model", "horizon_days", "published_at"))
+COMMUNITY = ResultNode("Community", ("side", "name", "task", "verdict", "mapped_at"))
+
+_RANKED = ("rank", "score", "release", "reason", "reason_id")
+RECOMMENDED = ResultLink((DOCTOR,), "RECOMMENDED", QUESTION, ("task", *_RANKED))
+ROUTED_TO = ResultLink((QUESTION,), "ROUTED_TO", DOCTOR, (*_RANKED, "routed_at", "expires_at"))
+IN_COMMUNITY = ResultLink((DOCTOR, QUESTION), "IN_COMMUNITY", COMMUNITY, ("x", "y"))
+READS = ResultLink((COMMUNITY,), "READS", COMMUNITY, ("links", "share", "lift"))
+
+RESULT_NODES = (STATE, RELEASE, COMMUNITY)
+RESULT_LINKS = (RECOMMENDED, ROUTED_TO, IN_COMMUNITY, READS)
+
+
 def columns(part: Part) -> tuple[str, ...]:
     """The order of a row's values, whichever database it comes from."""
     return (*part.identity, *part.properties)
 
 
 def schema_statements() -> list[str]:
-    unique = {node.label: node.key for node in NODES} | {"Release": "id", STATE_LABEL: "format"}
-    constraints = [
-        f"CREATE CONSTRAINT {label.lower()}_{key} IF NOT EXISTS FOR (n:{label}) REQUIRE n.{key} IS UNIQUE"
-        for label, key in unique.items()
-    ]
     return [
-        *constraints,
+        *(unique_constraint(node) for node in (*NODES, *RESULT_NODES)),
         f"CREATE FULLTEXT INDEX {TITLE_INDEX} IF NOT EXISTS FOR (q:Question) ON EACH [q.title]",
     ]
+
+
+def unique_constraint(node: Node | ResultNode) -> str:
+    label, key = node.label, node.key
+    return f"CREATE CONSTRAINT {label.lower()}_{key} IF NOT EXISTS FOR (n:{label}) REQUIRE n.{key} IS UNIQUE"

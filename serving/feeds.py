@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..etl.graph import Graph
+from ..etl.rules import is_open
 from ..schema.queries import query
 from ..store.errors import SiteError
 
@@ -40,11 +41,11 @@ CALL (doctor) {{
 }}
 RETURN doctor, collect([id, rank, score, title, reason, reason_id])
 """
-TITLES = """
+TITLES = f"""
 UNWIND $ids AS id
-OPTIONAL MATCH (q:Question {id: id})
-OPTIONAL MATCH (p:Publication {id: id})
-RETURN id, CASE WHEN q.status IN ['draft', 'removed'] THEN '…' ELSE q.title END, p.title
+OPTIONAL MATCH (q:Question {{id: id}})
+OPTIONAL MATCH (p:Publication {{id: id}})
+RETURN id, CASE WHEN NOT {is_open("view")} THEN '…' ELSE q.title END, p.title
 """
 
 

@@ -1,15 +1,13 @@
 """Any bipartite graph, from a file with two columns."""
 
-import csv
-import gzip
 import re
-import zlib
-from itertools import dropwhile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from ...etl.delimited import find_first_row, read_rows
 from ...gnn.coembedding.links import link_matrix, membership
 from ...store.errors import SiteError
 from .bigraph import Bigraph, Side, Traits
@@ -40,41 +38,17 @@ def _side(noun: str, letter: str, ids: np.ndarray | pd.Index) -> Side:
     return Side(noun, letter, pd.DataFrame({"id": ids}), [itself])
 
 
-def _pairs(path: Path, encoding: str) -> list[list[str]]:
-    numbered = list(dropwhile(lambda line: PREAMBLE.fullmatch(line[1]), enumerate(_lines(path, encoding), 1)))
-    if not numbered:
-        return []
-    start, first = numbered[0]
-    delimiter = next((mark for mark in DELIMITERS if mark in re.sub(r'"[^"]*"', "", first)), ",")
-    reader = csv.reader(
-        (line for _, line in numbered), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    try:
-        return [_pair([field.strip() for field in row]) for row in reader if "".join(row).strip()]
-    except csv.Error as error:
-        raise SiteError(
-            f"{path.name}, line {start + reader.line_num - 1}: {error}; "
-            "an edge list has two columns, with quotes around an id that holds the delimiter."
-        ) from error
-
-
-def _pair(fields: list[str]) -> list[str]:
-    if len(fields) < 2 or any(fields[2:]):
-        raise csv.Error(f"it has {len(fields)} {'field' if len(fields) == 1 else 'fields'}")
-    return fields[:2]
-
-
-def _lines(path: Path, encoding: str) -> list[str]:
-    try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding) as file:
-            return file.readlines()
-    except (UnicodeError, LookupError) as error:
-        raise SiteError(
-            f"{path.name} is not {encoding.removesuffix('-sig').upper()} text; give a CSV or TSV file, and "
-            "name its encoding with --encoding, such as cp1252 or utf-16."
-        ) from error
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise SiteError(f"{path.name} is damaged or not gzip; copy or export it again.") from error
+def _pairs(path: Path, encoding: str) -> Iterator[list[str]]:
+    first = find_first_row(path, encoding, DELIMITERS, fit=lambda row: (-row.line,), preamble=PREAMBLE)
+    for line, row in read_rows(path, encoding, first.delimiter, first.line) if first else ():
+        fields = [field.strip() for field in row]
+        if len(fields) < 2 or any(fields[2:]):
+            found = "1 field" if len(fields) == 1 else f"{len(fields)} fields"
+            raise SiteError(
+                f"{path.name}, line {line}: it has {found}; "
+                "an edge list has two columns, with quotes around an id that holds the delimiter."
+            )
+        yield fields[:2]
 
 
 def _has_header(pairs: pd.DataFrame) -> bool:

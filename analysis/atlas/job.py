@@ -114,6 +114,4 @@ def _write_communities(site: Site, atlas: Atlas, task: Task) -> None:
         for column, questions in enumerate(atlas.columns.clusters)
         if atlas.flows.lift[row, column] > 1
     ]
-    replace_communities(
-        site.graph, communities, readings, {"task": task, "verdict": atlas.verdict}, site.progress
-    )
+    replace_communities(site.graph, communities, readings, task, atlas.verdict, site.progress)

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from jinja2 import Template
-
 from ...etl.graph import Graph
+from ...gnn.reports.rendering import render_template
 from ...schema.browser import EXAMPLES, GUIDE, STYLE, SavedQuery, saved_queries, style_rules
 
 LOADER = Path(__file__).with_name("loader.html")
@@ -15,12 +14,12 @@ def kit_queries(graph: Graph) -> list[SavedQuery]:
 
 
 def guide_page(queries: list[SavedQuery]) -> str:
-    return _filled(GUIDE, queries=queries)
+    return render_template(GUIDE, queries=queries)
 
 
 def loader_page(queries: list[SavedQuery], browser_query: str) -> str:
     favourites = [{"id": f"mednet-{name}", "folder": "mednet", "content": text} for name, text in queries]
-    return _filled(LOADER, favourites=favourites, style=style_rules(), browser_query=browser_query)
+    return render_template(LOADER, favourites=favourites, style=style_rules(), browser_query=browser_query)
 
 
 def save_kit(queries: list[SavedQuery], folder: Path) -> None:
@@ -29,7 +28,3 @@ def save_kit(queries: list[SavedQuery], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
-
-
-def _filled(template: Path, **values: object) -> str:
-    return Template(template.read_text(), autoescape=True).render(values)

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mednet.etl.rules import IS_DEACTIVATED_SQL
 from mednet.schema.queries import query
 
 from . import references
@@ -108,7 +109,7 @@ def _inner_stages(bench: Bench, job: str) -> Iterator[Row]:
 
 
 def _doctors(bench: Bench) -> list[str]:
-    rows = bench.sql("SELECT id FROM mednet.doctors WHERE lower(status) <> 'deactivated' ORDER BY md5(id)")
+    rows = bench.sql(f"SELECT id FROM mednet.doctors WHERE NOT {IS_DEACTIVATED_SQL} ORDER BY md5(id)")
     return [id for (id,) in rows]
 
 

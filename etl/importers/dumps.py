@@ -12,7 +12,7 @@ from py7zr import SevenZipFile
 from py7zr.exceptions import ArchiveError, PasswordRequired
 
 from ..errors import EtlError
-from .limits import check_unpacked_size
+from ..limits import check_unpacked_size
 
 USERS, POSTS, COMMENTS, VOTES = _FILES = ("Users.xml", "Posts.xml", "Comments.xml", "Votes.xml")
 _NAMES = {name.lower(): name for name in _FILES}

@@ -10,7 +10,7 @@ from pyarrow.parquet import ParquetFile
 from sqlalchemy import Table
 
 from ..errors import EtlError
-from .limits import check_unpacked_size
+from ..limits import check_unpacked_size
 from .options import ImportOptions
 from .sources import BATCH_ROWS, Batch, Source, Wanted, unused
 

@@ -1,9 +1,10 @@
 """A Stack Exchange site as our tables. It records no views: answers, comments and bookmarks are all."""
 
-import html
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+
+from lxml import etree
 
 from ...schema import tables
 from .dumps import COMMENTS, POSTS, USERS, VOTES, Dump
@@ -18,8 +19,8 @@ _QUESTION, _ANSWER = "1", "2"  # PostTypeId
 _BOOKMARK = "5"  # VoteTypeId
 _COMMUNITY_BOT = "-1"
 _EVENT = ["doctor_id", "question_id", "kind", "occurred_at"]
-_BLOCK_TAG = re.compile(r"</?(p|br|hr|li|ul|ol|div|pre|blockquote|h\d|tr|td|th)\b[^<>]*>")
-_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_BLOCK_TAGS = {"p", "br", "hr", "li", "ul", "ol", "div", "pre", "blockquote", "tr", "td", "th"}
+_BLOCK_TAGS |= {f"h{level}" for level in range(1, 7)}
 
 
 class StackExchangeSite:
@@ -133,6 +134,27 @@ class StackExchangeSite:
         return None
 
 
+class _Text:
+    """A target for lxml's parser: the text of some HTML, with a line for each block."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+
+    def start(self, tag: str, attributes: object) -> None:
+        self.end(tag)
+
+    def end(self, tag: str) -> None:
+        if tag in _BLOCK_TAGS:
+            self._pieces.append("\n")
+
+    def data(self, text: str) -> None:
+        self._pieces.append(text)
+
+    def close(self) -> str:
+        return "\n".join(filter(None, map(str.strip, "".join(self._pieces).splitlines())))
+
+
 def _plain_text(markup: str) -> str:
-    lines = html.unescape(_TAG.sub("", _BLOCK_TAG.sub("\n", markup))).splitlines()
-    return "\n".join(line.strip() for line in lines if line.strip())
+    parser = etree.HTMLParser(target=_Text(), huge_tree=True)
+    parser.feed(f"<body>{markup}")  # without an element, lxml refuses an empty text
+    return parser.close()

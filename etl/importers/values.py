@@ -9,9 +9,10 @@ from functools import cache, partial
 import pyarrow as pa
 from sqlalchemy import Boolean, Column, DateTime, DefaultClause
 
+from ...gnn.data.rules import DEACTIVATED
 from ...schema.tables import ACTIVITY_KINDS, QUESTION_STATUSES
+from ..limits import FIELD_CHARACTERS, ID_BYTES
 from .arrow import pc
-from .limits import FIELD_CHARACTERS, ID_BYTES
 from .options import DateOrder
 from .sources import Source
 from .times import order_shown_by, parse_time
@@ -60,7 +61,7 @@ class Converter:
             cells = pc.replace_substring_regex(cells, r"[\s\p{Zs}]+", " ")
         if place == ("doctors", "status"):  # free text, of which two words mean something
             lower = pc.utf8_lower(cells)
-            cells = pc.if_else(pc.is_in(lower, pa.array(["active", "deactivated"])), lower, cells)
+            cells = pc.if_else(pc.is_in(lower, pa.array(["active", DEACTIVATED])), lower, cells)
         return _text(cells, is_id=column.primary_key or bool(column.foreign_keys))
 
     def _times(self, column: Column, cells: pa.Array) -> Converted:

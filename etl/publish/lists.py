@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -15,16 +14,12 @@ from ...gnn.data.lists import LIST_COLUMNS, Lists
 from ...gnn.data.progress import Progress, silent
 from ..graph import Graph
 from ..pages import Row, pages, read_rows
+from .queries import CREATE, DELETE, INELIGIBLE, READ, RECORD_RELEASE, RULES
 from .tolerance import Entry, ListKey, by_list, frame_rows, has_changed
 
 DOCTORS = 250  # in one transaction
 WORKERS = 2  # one compares while the other writes
 BACKLOG = 32  # transactions that ranking may run ahead
-
-READ, INELIGIBLE, DELETE, CREATE = (
-    Path(__file__).with_name(f"{name}.cypher").read_text()
-    for name in ("read", "ineligible", "delete", "create")
-)
 
 ByList = dict[ListKey, list[Entry]]
 
@@ -65,11 +60,7 @@ def read_lists(graph: Graph, doctor_ids: Sequence[str]) -> pd.DataFrame:
 
 
 def record_release(graph: Graph, id: int, model: str, horizon_days: float) -> None:
-    graph.write(
-        "MERGE (r:Release {id: $id}) SET r += $properties, r.published_at = datetime()",
-        id=id,
-        properties={"model": model, "horizon_days": horizon_days},
-    )
+    graph.write(RECORD_RELEASE, id=id, model=model, horizon_days=horizon_days)
 
 
 @dataclass(frozen=True)
@@ -102,7 +93,7 @@ class _Publisher:
             for key, entries in stored.items()
             for question in {entry[1] for entry in entries} - {entry[1] for entry in fresh[key]}
         ]
-        rows = read_rows(self.graph, INELIGIBLE, rows=dropped) if dropped else []
+        rows = read_rows(self.graph, INELIGIBLE, rows=dropped, rules=RULES) if dropped else []
         return {(doctor, task) for doctor, task in rows}
 
 

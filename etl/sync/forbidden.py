@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..graph import Graph
+from ..rules import IS_DEACTIVATED_SQL
 from .tables import Tables
 
 TO_AUTHOR = """
@@ -20,7 +21,7 @@ MATCH (d:Doctor {id: key}) USING INDEX d:Doctor(id)
 MATCH (d)-[r:RECOMMENDED|ROUTED_TO]-(q:Question)"""
 
 ANONYMOUS = "SELECT ARRAY[author_id, id] FROM mednet.questions WHERE is_anonymous AND author_id IS NOT NULL"
-DEACTIVATED = "SELECT id FROM mednet.doctors WHERE lower(status) = 'deactivated'"
+DEACTIVATED = f"SELECT id FROM mednet.doctors WHERE {IS_DEACTIVATED_SQL}"
 
 CHANGES = "mednet.changes"
 

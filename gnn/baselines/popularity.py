@@ -6,6 +6,7 @@ import scipy.sparse as sp
 import torch
 from pydantic import PositiveFloat
 
+from ..data.fading import fade
 from ..data.relations import DAY, VIEWED
 from ..data.snapshot import Snapshot
 from ..models.base import Context, ModelConfig
@@ -61,5 +62,5 @@ class SpecialtyPopularity(Baseline):
 
 
 def _trend(snapshot: Snapshot, views: sp.csr_array, half_life_days: float) -> np.ndarray:
-    age = np.maximum(snapshot.now - snapshot.questions["created_at"].to_numpy(), 0)
-    return views.sum(0) + np.exp2(-age / (half_life_days * DAY))
+    age = snapshot.now - snapshot.questions["created_at"].to_numpy()
+    return views.sum(0) + fade(age, half_life_days * DAY)

@@ -41,7 +41,7 @@ def lay_out(
     others = np.setdiff1d(np.arange(len(positions)), landmarks)
     if len(others):
         positions[others] = _beside(fixed[_nearest_landmarks(divergence, others, landmarks, among)], rng)
-    return _jittered(_reined_in(positions), BLUR * fixed.std(), rng)
+    return _jittered(_outliers_pulled_in(positions), BLUR * fixed.std(), rng)
 
 
 def _tsne(divergences: np.ndarray, start: np.ndarray, steps: tuple[tuple[float, int], ...]) -> np.ndarray:
@@ -85,7 +85,7 @@ def _beside(neighbours: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.einsum("nk,nkd->nd", weights / weights.sum(axis=1, keepdims=True), neighbours)
 
 
-def _reined_in(points: np.ndarray) -> np.ndarray:
+def _outliers_pulled_in(points: np.ndarray) -> np.ndarray:
     """Nothing holds an island to the rest, so it drifts further each round and would shrink the map."""
     centred = points - points.mean(axis=0)
     radii = np.linalg.norm(centred, axis=1, keepdims=True)

@@ -1,32 +1,33 @@
-"""Who may be shown what."""
+"""The rules of who may be shown what, on one snapshot."""
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from .relations import ANSWERED, ASKED, DISMISSED, VIEWED, Relation, Task
+from .relations import ACTIVITY, TASKS, Relation, Task
+from .rules import DEACTIVATED, DONE, OPEN_STATUSES
 from .snapshot import Snapshot, ends
 
 
 class Eligibility:
-    """The contract's rules on one snapshot.
+    """`questions` and `done` are by task: which questions are open, and which pairs are ruled out.
 
     `barred` has the columns `doctor_id` and `question_id`: pairs to keep apart for a reason that the
-    graph may not know, such as an anonymous question and its author.
+    graph may not know, such as an anonymous question and its author. `up_to_now` leaves out activity
+    that is dated after the snapshot's now.
     """
 
-    def __init__(self, snapshot: Snapshot, barred: pd.DataFrame | None = None) -> None:
-        status = snapshot.questions["status"]
-        self.questions: dict[Task, np.ndarray] = {
-            "view": status.isin(["published", "closed"]).to_numpy(),
-            "answer": (status == "published").to_numpy(),
-        }
-        self.served = (snapshot.doctors["status"].str.lower() != "deactivated").to_numpy()
+    def __init__(
+        self, snapshot: Snapshot, barred: pd.DataFrame | None = None, up_to_now: bool = False
+    ) -> None:
+        self.questions: dict[Task, np.ndarray] = {task: is_open(snapshot, task) for task in TASKS}
+        self.served = (snapshot.doctors["status"].str.lower() != DEACTIVATED).to_numpy()
         self.routable = self.served & snapshot.doctors["routable"].to_numpy()
-        never = _pairs(snapshot, ANSWERED) + _pairs(snapshot, ASKED) + _pairs(snapshot, DISMISSED)
-        if barred is not None:
-            never = never + _barred_pairs(snapshot, barred)
-        self.done: dict[Task, sp.csr_array] = {"view": never + _pairs(snapshot, VIEWED), "answer": never}
+        pairs = {relation: _pairs(snapshot, relation, up_to_now) for relation in set().union(*DONE.values())}
+        apart = _barred_pairs(snapshot, barred)
+        self.done: dict[Task, sp.csr_array] = {
+            task: sum((pairs[relation] for relation in DONE[task]), apart) for task in TASKS
+        }
 
     def allowed(self, task: Task, pairs: sp.csr_array) -> sp.csr_array:
         """Those of some doctor x question pairs that a list could hold."""
@@ -35,11 +36,19 @@ class Eligibility:
         return _matrix(doctors[keep], questions[keep], pairs.shape)
 
 
-def _pairs(snapshot: Snapshot, relation: Relation) -> sp.csr_array:
-    return _matrix(*ends(snapshot.edges[relation]), (len(snapshot.doctors), len(snapshot.questions)))
+def is_open(snapshot: Snapshot, task: Task) -> np.ndarray:
+    """Which questions a list for the task may hold."""
+    return snapshot.questions["status"].isin(OPEN_STATUSES[task]).to_numpy()
 
 
-def _barred_pairs(snapshot: Snapshot, barred: pd.DataFrame) -> sp.csr_array:
+def _pairs(snapshot: Snapshot, relation: Relation, up_to_now: bool) -> sp.csr_array:
+    edges = snapshot.evidence(relation) if up_to_now and relation in ACTIVITY else snapshot.edges[relation]
+    return _matrix(*ends(edges), (len(snapshot.doctors), len(snapshot.questions)))
+
+
+def _barred_pairs(snapshot: Snapshot, barred: pd.DataFrame | None) -> sp.csr_array:
+    if barred is None:
+        return sp.csr_array((len(snapshot.doctors), len(snapshot.questions)), dtype=bool)
     doctors = snapshot.doctors.index.get_indexer(pd.Index(barred["doctor_id"]))
     questions = snapshot.questions.index.get_indexer(pd.Index(barred["question_id"]))
     known = (doctors >= 0) & (questions >= 0)

@@ -1,4 +1,8 @@
-"""The node and edge types of a snapshot, named as PyG names them."""
+"""The node and edge types that models read, named as PyG names them.
+
+The graph is declared in schema/graph.py, and a snapshot carries whatever that has. These are only the parts
+that a model can count on: a snapshot that lacks one has it empty.
+"""
 
 from typing import Literal, NamedTuple
 
@@ -25,7 +29,7 @@ RELATIONS = (*ACTIVITY, ASKED, WROTE, ABOUT, CITES)
 Task = Literal["view", "answer"]
 TASKS: dict[Task, Relation] = {"view": VIEWED, "answer": ANSWERED}
 
-# Each node type's columns, with the value that stands for a missing one.
+# The properties that models read, with the value that stands for a missing one. No others are exported.
 NODE_COLUMNS: dict[str, dict[str, object]] = {
     "doctor": {
         "specialty": "",

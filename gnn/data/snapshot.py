@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from .fading import fade
 from .relations import ACTIVITY, ANSWERED, NODE_COLUMNS, RELATIONS, TASKS, Relation, Task
 
 
@@ -28,8 +29,10 @@ class Snapshot:
     @classmethod
     def of(cls, nodes: Mapping[str, pd.DataFrame], edges: Mapping[Relation, pd.DataFrame]) -> Self:
         """Build from frames that may lack types, columns and values; `now` is the newest event."""
-        whole_nodes = {kind: _whole_nodes(kind, nodes.get(kind)) for kind in NODE_COLUMNS}
-        whole_edges = {relation: _whole_edges(relation, edges.get(relation)) for relation in RELATIONS}
+        kinds = dict.fromkeys([*NODE_COLUMNS, *nodes])
+        relations = dict.fromkeys([*RELATIONS, *(Relation(*each) for each in edges)])
+        whole_nodes = {kind: _whole_nodes(kind, nodes.get(kind)) for kind in kinds}
+        whole_edges = {relation: _whole_edges(relation, edges.get(relation)) for relation in relations}
         return cls(whole_nodes, whole_edges, _newest_event(whole_nodes["question"], whole_edges))
 
     @property
@@ -54,8 +57,7 @@ class Snapshot:
     def matrix(self, relation: Relation, half_life: float = np.inf) -> sp.csr_array:
         """Sources x targets of the evidence; a weight starts at 1 and halves every `half_life` seconds."""
         edges = self.evidence(relation)
-        age = np.maximum(self.now - edges["first_at"].to_numpy(), 0)
-        weights = np.exp2(-age / half_life) if np.isfinite(half_life) else np.ones(len(edges))
+        weights = fade(self.now - edges["first_at"].to_numpy(), half_life)
         shape = len(self.nodes[relation.source]), len(self.nodes[relation.target])
         return sp.csr_array((weights.astype(np.float32), ends(edges)), shape=shape)
 
@@ -98,7 +100,7 @@ def ends(edges: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _whole_nodes(kind: str, frame: pd.DataFrame | None) -> pd.DataFrame:
-    defaults = NODE_COLUMNS[kind]
+    defaults = NODE_COLUMNS.get(kind, {})
     frame = pd.DataFrame() if frame is None else frame
     columns = {
         name: (frame[name].where(frame[name].notna(), default) if name in frame else default)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from .folder import FolderFormat
-from .relations import NODE_COLUMNS, RELATIONS, Relation
+from .relations import Relation
 from .snapshot import Snapshot
 
 SNAPSHOT = FolderFormat("snapshot", version=1, remedy="write one with `mednet export DIR`")
@@ -22,11 +22,15 @@ def write_snapshot(snapshot: Snapshot, folder: Path) -> None:
 def read_snapshot(folder: Path | str) -> Snapshot:
     folder = Path(folder)
     manifest = SNAPSHOT.manifest(folder)
-    return Snapshot(
-        nodes={kind: pd.read_parquet(folder / _file(kind)) for kind in NODE_COLUMNS},
-        edges={relation: pd.read_parquet(folder / _file(relation)) for relation in RELATIONS},
-        now=manifest["now"],
-    )
+    empty = Snapshot.of({}, {})  # for the types that are newer than the snapshot
+    nodes, edges = dict(empty.nodes), dict(empty.edges)
+    for name in manifest["rows"]:
+        words, frame = Path(name).stem.split("-"), pd.read_parquet(folder / name)
+        if len(words) == 1:
+            nodes[words[0]] = frame
+        else:
+            edges[Relation(*words)] = frame
+    return Snapshot(nodes, edges, manifest["now"])
 
 
 def _file(kind: str | Relation) -> str:

@@ -7,11 +7,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from ..data.fading import fade, fading_counts
 from ..data.relations import ANSWERED, VIEWED
 from ..data.snapshot import Snapshot
 from .top import Top
 
 HALF_LIVES = (0.5, 4, np.inf)  # in horizons
+COUNT_FLOOR = 0.05
 RIDGE = 1.0
 
 
@@ -63,12 +65,11 @@ def liveliness(snapshot: Snapshot, kind: str, horizon: float) -> np.ndarray:
     """For each doctor or question: its recent views and answers, and whether it is new."""
     end, born = ("source", "joined_at") if kind == "doctor" else ("target", "created_at")
     nodes = snapshot.nodes[kind]
-    columns = [np.exp2(-np.maximum(snapshot.now - nodes[born].to_numpy(), 0) / horizon)]
+    columns = [fade(snapshot.now - nodes[born].to_numpy(), horizon)]
     for edges in map(snapshot.evidence, (VIEWED, ANSWERED)):
-        age = np.minimum((snapshot.now - edges["first_at"].to_numpy()) / horizon, 1e6)
-        for half_life in HALF_LIVES:
-            count = np.bincount(edges[end], np.exp2(-age / half_life), len(nodes))
-            columns.append(np.log(count + 0.05))
+        ages = (snapshot.now - edges["first_at"].to_numpy()) / horizon
+        counts = fading_counts(edges[end].to_numpy(), ages, HALF_LIVES, len(nodes))
+        columns += list(np.log(counts + COUNT_FLOOR))
     return np.column_stack(columns)
 
 

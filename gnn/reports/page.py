@@ -5,12 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 from bokeh.embed import components
-from bokeh.resources import Resources
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..data.snapshot import Snapshot
 from ..study.comparison import BASELINES
 from ..study.results import Tables
+from .rendering import render_template
 from .sections import sections
 
 PAGE = "report.html"
@@ -25,17 +24,15 @@ def write_report(
             table.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
     parts = list(sections(tables, featured))
     script, plots = components({part.title: part.plot for part in parts if part.plot is not None})
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
-    )
-    templates.filters["cell"] = _cell
-    page = templates.get_template("page.html").render(
+    page = render_template(
+        Path(__file__).with_name("page.html"),
         title=title,
         method=method,
         sections=parts,
         plots=plots,
+        script=script,
         baselines=BASELINES,
-        scripts=Resources(mode="inline", components=["bokeh"]).render_js() + script,
+        cell=_cell,
     )
     (folder / PAGE).write_text(page, encoding="utf-8")
     return folder / PAGE

@@ -52,7 +52,7 @@ def filled(site):
         Community("D1", "doctor", "all", [(READER, 0, 0)]),
         Community("Q1", "question", "heart", []),
     ]
-    replace_communities(site.graph, communities, [Reading("D1", "Q1", 1, 1.0, 2.0)], {})
+    replace_communities(site.graph, communities, [Reading("D1", "Q1", 1, 1.0, 2.0)], "view", "clear")
     site.graph.read("CALL db.awaitIndexes()")
     return site
 

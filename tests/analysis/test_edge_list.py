@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 from mednet.analysis.atlas.edge_list import edge_list_graph
+from mednet.etl.errors import EtlError
 from mednet.store.errors import SiteError
 
 LINKS = {("007", "NA"), ("007", "é"), ("7", "NA")}
@@ -61,10 +62,10 @@ def test_an_id_with_no_partner_is_counted_as_isolated(tmp_path):
         ("user,item\n", "has no links"),
         ("# note\na,b\na,c,5\n", "line 3: it has 3 fields; an edge list has two columns"),
         ("a,b\nc\n", "line 2: it has 1 field;"),
-        ('a,b\n"c,d\n', "line 2: unexpected end"),
+        ('a,b\n"c,d\n', "line 2: a quote is not closed"),
         ("a,é\n".encode("cp1252"), "is not UTF-8 text; .* --encoding"),
     ],
 )
 def test_what_is_not_an_edge_list_gets_a_message(tmp_path, content, message):
-    with pytest.raises(SiteError, match=message):
+    with pytest.raises((SiteError, EtlError), match=message):
         read(tmp_path, content)

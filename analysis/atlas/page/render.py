@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 from bokeh.embed import json_item
-from bokeh.resources import Resources
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from scipy.optimize import linear_sum_assignment
 
 from ....gnn.coembedding.retrieval import HELD_OUT_SHARE
+from ....gnn.reports.rendering import render_template
 from ..build import VERDICTS, Atlas
 from ..describe import Flows
 from .payload import payload
@@ -28,14 +27,8 @@ def render(atlas: Atlas, source: str) -> str:
     row_colours, column_colours = _colours(atlas.flows)
     most_points = max(len(atlas.graph.rows.facts), len(atlas.graph.columns.facts))
     point_size = float(np.clip(round(300 / np.sqrt(most_points)), 2.5, 7))
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
-    )
-    templates.filters |= {"number": "{:,.0f}".format, "percent": "{:.0%}".format}
-    templates.policies[
-        "json.dumps_kwargs"
-    ] = {}  # Bokeh defines a model before it refers to it: keep the order
-    return templates.get_template("atlas.html").render(
+    return render_template(
+        Path(__file__).with_name("atlas.html"),
         atlas=atlas,
         source=source,
         made_at=datetime.now(UTC),
@@ -44,7 +37,6 @@ def render(atlas: Atlas, source: str) -> str:
         colours={"rows": row_colours, "columns": column_colours},
         heat=_heat(atlas.flows),
         heat_order=np.argsort(_excess(atlas.flows).argmax(axis=1), kind="stable"),
-        bokeh=Resources("inline", components=["bokeh", "bokeh-gl", "bokeh-widgets"], log_level="warn"),
         plots=json_item(layout(len(atlas.rows.map.frames) - 1, point_size, atlas.model is not None)),
         payload=payload(atlas, row_colours, column_colours),
     )
@@ -56,9 +48,8 @@ def _colours(flows: Flows) -> tuple[list[str], list[str]]:
     partner = dict(zip(*linear_sum_assignment(_excess(flows), maximize=True), strict=True))
     spare = count(columns)
     palette = list(islice(cycle(PALETTE), rows + columns))
-    return [palette[partner[row] if row in partner else next(spare)] for row in range(rows)], palette[
-        :columns
-    ]
+    row_colours = [palette[partner[row] if row in partner else next(spare)] for row in range(rows)]
+    return row_colours, palette[:columns]
 
 
 def _excess(flows: Flows) -> np.ndarray:

@@ -13,12 +13,12 @@ from ...data.snapshot import Snapshot
 from ...features.activity import Activity
 from ...features.categories import Categories
 from ...features.positions import Spectrum
+from ...training.convolution import Features
 from ...training.graph import MessageGraph
 from ...training.pairs import Pairs
 from ...training.sampling import NeighbourSampler, Nodes
 from ...training.torch_sparse import LoaderSampler
 from .config import GraphConfig
-from .layers import Features
 from .network import Network
 
 SAMPLERS = {"native": NeighbourSampler, "torch-sparse": LoaderSampler}

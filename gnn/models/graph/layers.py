@@ -1,4 +1,4 @@
-"""The convolution of all graph models, and the stack of them."""
+"""The encoder of the study's models: a stack of convolutions."""
 
 from collections.abc import Sequence
 
@@ -6,36 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from ...data.relations import Relation
-from ...training.graph import both_ways, node_kinds
+from ...training.convolution import Features, RelationalConv, first_rows
 from ...training.sampling import Block
-
-Features = dict[str, Tensor]
-
-
-class RelationalConv(nn.Module):
-    """x'[v] = W[kind of v] x[v] + b + the sum over relations r of W[r] mean(x[u] for u in N_r(v)).
-
-    With one relation each way this is GraphSAGE (Hamilton et al., 2017); with several it is R-GCN
-    (Schlichtkrull et al., 2018). Edge weights weight the mean. Shapes are [nodes, width], by kind.
-    """
-
-    def __init__(self, relations: Sequence[Relation], width: int) -> None:
-        super().__init__()
-        self.own = nn.ModuleDict({kind: nn.Linear(width, width) for kind in node_kinds(relations)})
-        self.neighbours = nn.ModuleDict(
-            {"-".join(relation): nn.Linear(width, width, bias=False) for relation in both_ways(relations)}
-        )
-
-    def forward(self, x: Features, block: Block) -> Features:
-        out = {kind: self.own[kind](_first(x[kind], count)) for kind, count in block.targets.items()}
-        for relation, edges in block.edges.items():
-            linear, sources = self.neighbours["-".join(relation)], x[relation.source]
-            # The two steps commute, so the dense one runs on the side that has fewer nodes.
-            if len(sources) < block.targets[relation.target]:
-                out[relation.target] += edges.mean(linear(sources))
-            else:
-                out[relation.target] += linear(edges.mean(sources))
-        return out
 
 
 class Encoder(nn.Module):
@@ -52,7 +24,7 @@ class Encoder(nn.Module):
         outputs = []
         for depth, block in enumerate(blocks):
             x = self.layer(depth, x, block)
-            outputs.append({kind: _first(x[kind], count) for kind, count in blocks[-1].targets.items()})
+            outputs.append({kind: first_rows(x[kind], count) for kind, count in blocks[-1].targets.items()})
         return self.combine(outputs)
 
     def layer(self, depth: int, x: Features, block: Block) -> Features:
@@ -74,7 +46,3 @@ class Encoder(nn.Module):
         cut = min(round(self.dropout * 256), 255)
         kept = words.view(torch.uint8)[: x.numel()].view(x.shape) >= cut
         return x.mul(256 / (256 - cut)).masked_fill_(~kept, 0).relu_()
-
-
-def _first(x: Tensor, count: int) -> Tensor:
-    return x if count == len(x) else x[:count]  # a slice costs a whole zeroed tensor in the backward pass

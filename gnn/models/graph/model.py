@@ -17,11 +17,11 @@ from ...features.activity import log_answer_rates
 from ...features.categories import Categories
 from ...features.keys import keys_of, rows_of
 from ...training import cluster
+from ...training.convolution import Features
 from ...training.graph import node_kinds
 from ..base import Context, Model, Scorer
 from .batches import Batches
 from .inputs import Inputs
-from .layers import Features
 from .network import Ends, Network
 from .trainer import Trainer
 

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from ...algebra.adjacency import Adjacency
 from ...data.relations import Relation
 from ...features import activity
+from ...training.convolution import Features
 from .config import GraphConfig
-from .layers import Encoder, Features
+from .layers import Encoder
 
 SHARPNESS = 5.0  # turns a cosine into a logit
 CATEGORY_SCALE = 0.02  # small, so that untrained categories do not drown the positions

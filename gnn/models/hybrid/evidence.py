@@ -13,14 +13,22 @@ from ...algebra.rows import largest
 from ...data.eligibility import Eligibility
 from ...data.snapshot import Snapshot
 from ..base import Context
-from .links import Likeness, Table
+from . import features
+from .features import Feature
+from .links import Similarity, Table
 from .pairs import Link, pair_evidence
 from .signals import Signals, doctor_signals, prior, question_signals
 from .texts import Texts
 
-BY_READERS = ("similar regression", "similar readers lately")
-BY_CONTENT = ("similar words", "answered_similar words", "topic read", "asker", "cites_you")
-BY_FIELD = "specialty specialty words"
+BY_READERS = (features.REGRESSION, features.READERS_LATELY)
+BY_CONTENT = (
+    features.WORDS,
+    features.WORDS_ANSWERED,
+    features.TOPIC_READ,
+    features.ASKER,
+    features.CITES_YOU,
+)
+BY_FIELD = features.SPECIALTY_WORDS
 SHARES = {"seen": 0.075, "prior": 0.275, "readers": 0.35, "content": 0.3}
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
 
@@ -48,10 +56,13 @@ class Evidence:
         self._candidates = candidates
 
     @cached_property
-    def columns(self) -> list[str]:
-        """The name of each feature: those of the pair, then the doctor's, then the question's."""
-        pairs = [name for name, link in self.links.items() for _ in range(_width(link))]
-        return [*pairs, *pairs, *self.signals["doctor"], *self.signals["question"]]
+    def pair_columns(self) -> list[Feature]:
+        return [feature for feature, link in self.links.items() for _ in range(_width(link))]
+
+    @cached_property
+    def columns(self) -> list[Feature]:
+        """What the ranker reads: the pair's features on two scales, the doctor's, and the question's."""
+        return [*self.pair_columns, *self.pair_columns, *self.signals["doctor"], *self.signals["question"]]
 
     def from_doctors(self, listable: np.ndarray | None = None) -> "Side":
         shown = self.rules.questions["view"] if listable is None else listable
@@ -75,7 +86,7 @@ class Side:
     """`prior` orders the other side's nodes for everyone alike, and is zero for those never listed."""
 
     anchor: str
-    links: dict[str, Link]
+    links: dict[Feature, Link]
     nodes: dict[str, Tensor]
     seen: sp.csr_array
     done: sp.csr_array
@@ -87,7 +98,7 @@ class Side:
         blocks = {
             name: link.block(anchors, self.prior.device)
             for name, link in self.links.items()
-            if not (isinstance(link, Likeness) or link.empty)
+            if not (isinstance(link, Similarity) or link.empty)
             and (name == BY_FIELD or not isinstance(link, Table))
         }
         others, places, eligible = self._candidates(anchors, blocks)
@@ -95,7 +106,7 @@ class Side:
         pairs = torch.cat(self._pair_features(rows, others, blocks, eligible[..., 0]))
         return Shortlist(others, places, eligible, pairs.permute(1, 2, 0))
 
-    def features(self, anchors: np.ndarray, shortlist: Shortlist, slots: Tensor) -> Tensor:
+    def inputs(self, anchors: np.ndarray, shortlist: Shortlist, slots: Tensor) -> Tensor:
         """All features of the candidates in some `slots` of each list, in the order of `columns`."""
         picked = torch.arange(len(anchors), device=slots.device)[:, None], slots
         own = self.nodes[self.anchor][anchors, None].expand(-1, slots.shape[1], -1)
@@ -106,13 +117,15 @@ class Side:
     def other(self) -> str:
         return "question" if self.anchor == "doctor" else "doctor"
 
-    def _candidates(self, anchors: np.ndarray, blocks: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    def _candidates(
+        self, anchors: np.ndarray, blocks: dict[Feature, Tensor]
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Each source in turn adds its best nodes among those that are still free."""
         free = (self.prior > 0).float().repeat(len(anchors), 1)
         free[self._cells(self.done, anchors)] = 0
         base = (self.prior * 1e-4).expand_as(free)
         sources = {
-            "seen": blocks.get("seen viewed", torch.zeros_like(self.prior)),
+            "seen": blocks.get(features.SEEN_VIEWED, torch.zeros_like(self.prior)),
             "prior": self.prior,
             "readers": _blend(blocks, BY_READERS, base),
             "content": _blend(blocks, (*BY_CONTENT, BY_FIELD), base).clamp_(min=1e-9).mul_(self.prior**0.25),
@@ -129,12 +142,12 @@ class Side:
         return torch.cat(others, 1), torch.cat(places), torch.cat(eligible, 1)
 
     def _pair_features(
-        self, rows: Tensor, others: Tensor, blocks: dict[str, Tensor], unseen: Tensor
+        self, rows: Tensor, others: Tensor, blocks: dict[Feature, Tensor], unseen: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Features x anchors x candidates: on their own scale, and as a share of the list's best."""
         columns, units = [], []
         for name, link in self.links.items():
-            if isinstance(link, Likeness | Table):
+            if isinstance(link, Similarity | Table):
                 columns += link.at(rows, others).unbind(-1)
                 units += [COSINE_UNIT] * _width(link)
             else:
@@ -149,7 +162,7 @@ class Side:
         return tuple(torch.from_numpy(side).long().to(self.prior.device) for side in pairs[anchors].nonzero())
 
 
-def _blend(blocks: dict[str, Tensor], names: tuple[str, ...], base: Tensor) -> Tensor:
+def _blend(blocks: dict[Feature, Tensor], names: tuple[Feature, ...], base: Tensor) -> Tensor:
     total = base.clone(memory_format=torch.contiguous_format)
     for block in (blocks[name] for name in names if name in blocks):
         total.addcmul_(block, 1 / block.amax(1, keepdim=True).clamp(min=1e-9))
@@ -161,4 +174,4 @@ def _stacked(signals: Signals, device: torch.device) -> Tensor:
 
 
 def _width(link: Link) -> int:
-    return link.first.shape[1] * link.second.shape[1] if isinstance(link, Likeness) else 1
+    return link.first.shape[1] * link.second.shape[1] if isinstance(link, Similarity) else 1

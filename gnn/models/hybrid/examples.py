@@ -1,4 +1,4 @@
-"""Lessons from the past: at many moments, the evidence from before and the events from just after."""
+"""Training examples: at many cuts in time, the evidence from before and the events from just after."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ from .texts import Texts
 MIN_CUTS = 4
 KEPT_CANDIDATES = 96
 MAX_POSITIVES = 24
+PLACE_OFFSET = 6.0  # a negative is kept with a weight of 1 / (its place in its source + this)
+ALWAYS_KEPT = 1e6
 MAX_CELLS = 5e7  # anchors x other nodes, for one side of one cut
 EDGE_BUDGET = 2e7  # edges, summed over all cuts
 
@@ -47,7 +49,7 @@ class Examples(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Cut:
     """One cut: its examples by the kind of anchor, with indexes into its `graph`."""
 
     moment: float
@@ -70,7 +72,7 @@ def plan_cuts(snapshot: Snapshot, window: float, config: HybridConfig) -> np.nda
     return last - stride * np.arange(np.clip(span // stride, MIN_CUTS, count))
 
 
-def learn_from(
+def make_cut(
     snapshot: Snapshot,
     texts: Texts,
     moment: float,
@@ -78,8 +80,8 @@ def learn_from(
     quota: int,
     config: HybridConfig,
     context: Context,
-) -> tuple[Lesson, list[str]]:
-    """The lesson of one moment, with up to `quota` lists a side, and the names of its features."""
+) -> tuple[Cut, list[str]]:
+    """The cut at one moment, with up to `quota` lists a side, and the names of its features."""
     split = time_split(snapshot, moment, window, upcoming=True)
     past, random = split.past, np.random.default_rng([context.seed, int(abs(moment))])
     evidence = Evidence(past, split.rules, texts.at(past), context, config.candidates)
@@ -100,7 +102,7 @@ def learn_from(
         if parts:
             examples[kind] = Examples.join(parts)
     graph, examples = _with_graph(evidence, examples, random)
-    return Lesson(moment, moment + window, examples, graph), evidence.columns
+    return Cut(moment, moment + window, examples, graph), [feature.name for feature in evidence.columns]
 
 
 def _anchors(wanted: Sequence[sp.csr_array], limit: int, random: np.random.Generator) -> np.ndarray:
@@ -123,15 +125,15 @@ def _examples(
     picked = torch.arange(len(anchors))[:, None], columns
     offsets = torch.where(shortlist.open[picked], offsets[..., None], -torch.inf)
     labels = labels[picked] & offsets.isfinite()
-    features = side.features(anchors, on_device, columns.to(side.prior.device)).half().cpu()
+    features = side.inputs(anchors, on_device, columns.to(side.prior.device)).half().cpu()
     parts = shortlist.others[picked], features, offsets, labels
     return Examples(torch.from_numpy(anchors), *parts).take(labels.flatten(1).any(1))
 
 
 def _thin_out(shortlist: Shortlist, positive: Tensor, random: np.random.Generator) -> tuple[Tensor, Tensor]:
     """Priority sampling (Duffield 2007): keep the hits and most of the hard negatives, without bias."""
-    weights = shortlist.open.any(-1) / (shortlist.places + 6.0)
-    weights = torch.where(positive & (positive.sum(1, keepdim=True) <= MAX_POSITIVES), 1e6, weights)
+    weights = shortlist.open.any(-1) / (shortlist.places + PLACE_OFFSET)
+    weights = torch.where(positive & (positive.sum(1, keepdim=True) <= MAX_POSITIVES), ALWAYS_KEPT, weights)
     spare = max(KEPT_CANDIDATES + 1 - weights.shape[1], 0)
     weights = torch.nn.functional.pad(weights, (0, spare))
     priorities = weights / torch.from_numpy(1 - random.random(weights.shape, np.float32))

@@ -1,6 +1,7 @@
 """The heterogeneous graph at one moment, as the encoder reads it."""
 
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,13 +14,12 @@ from torch import Tensor
 from ...algebra.adjacency import Adjacency
 from ...data.relations import CITES, DAY, RELATIONS, VIEWED, WROTE, Relation
 from ...data.snapshot import Snapshot
+from ...training.graph import reverse
+from ...training.sampling import Block
 from .evidence import Evidence
 
 VIEWED_LATELY = Relation("doctor", "viewed_lately", "question")
-DIRECTED = [
-    *(*RELATIONS, VIEWED_LATELY),
-    *(Relation(r.target, f"rev_{r.name}", r.source) for r in (*RELATIONS, VIEWED_LATELY)),
-]
+MESSAGES = (*RELATIONS, VIEWED_LATELY)
 FIELD_BUCKETS = 512
 MAX_TRAINING_EDGES = 300_000
 
@@ -50,6 +50,11 @@ class CutGraph:
         adjacency = _both_ways(matrices, device)
         return cls(snapshot.questions.index, signals, torch.from_numpy(fields).to(device), adjacency)
 
+    def block(self, kinds: Collection[str]) -> Block:
+        """Every edge into the nodes of some kinds."""
+        edges = {relation: each for relation, each in self.adjacency.items() if relation.target in kinds}
+        return Block({kind: len(self.signals[kind]) for kind in kinds}, {**edges})
+
     @classmethod
     def sampled(
         cls, evidence: Evidence, needed: np.ndarray, random: np.random.Generator
@@ -69,10 +74,10 @@ def _joining_publications(snapshot: Snapshot) -> np.ndarray:
 
 def _both_ways(matrices: dict[Relation, sp.csr_array], device: torch.device) -> dict[Relation, Adjacency]:
     adjacency = {}
-    for (source, name, target), matrix in matrices.items():
+    for relation, matrix in matrices.items():
         if matrix.nnz:
-            adjacency[Relation(source, name, target)] = Adjacency(matrix.T.tocsr(), device)
-            adjacency[Relation(target, f"rev_{name}", source)] = Adjacency(matrix, device)
+            adjacency[relation] = Adjacency(matrix.T.tocsr(), device)
+            adjacency[reverse(relation)] = Adjacency(matrix, device)
     return adjacency
 
 

@@ -16,27 +16,30 @@ from ...algebra.adjacency import to_torch
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
-    """Weighted two-step paths: doctors x stops, then stops x questions. `stop` is the stops' node type."""
+class TwoHops:
+    """Weighted paths of two hops: doctors x middle nodes, then middle nodes x questions.
+
+    `middle` is the type of those nodes, if a reason may name one.
+    """
 
     first: sp.csr_array
     second: sp.csr_array
-    stop: str | None = None
+    middle: str | None = None
 
     @property
     def empty(self) -> bool:
         return not (self.first.nnz and self.second.nnz)
 
     @cached_property
-    def flipped(self) -> "Path":
-        return Path(self.second.T.tocsr(), self.first.T.tocsr(), self.stop)
+    def flipped(self) -> "TwoHops":
+        return TwoHops(self.second.T.tocsr(), self.first.T.tocsr(), self.middle)
 
     def block(self, anchors: np.ndarray, device: torch.device) -> Tensor:
         """Anchors x all nodes of the other side."""
         first = self.first[anchors]
         if device.type != "cpu":
             return (to_torch(first, device) @ to_torch(self.second, device)).to_dense()
-        # Laying the stops' rows end to end, for `toarray` to add up, is thrice as fast as a sparse product.
+        # Laying the second hops end to end, for `toarray` to add up, is thrice as fast as a sparse product.
         steps = self.second[first.indices]
         weights = steps.data * np.repeat(first.data, np.diff(steps.indptr))
         shape = len(anchors), self.second.shape[1]  # pyright: ignore[reportOptionalSubscript]
@@ -44,16 +47,16 @@ class Path:
             sp.csr_array((weights, steps.indices, steps.indptr[first.indptr]), shape).toarray()
         )
 
-    def strongest_stops(self, doctors: np.ndarray, questions: np.ndarray, usable: np.ndarray) -> np.ndarray:
-        """For each pair, the usable stop that adds most to it, or -1."""
+    def strongest_middles(self, doctors: np.ndarray, questions: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """For each pair, the usable middle node that adds most to it, or -1."""
         shared = sp.csr_array(self.first[doctors].multiply(self._by_question[questions]))
         weights = shared.data * usable[shared.indices]
         pairs = np.repeat(np.arange(len(doctors)), np.diff(shared.indptr))
-        best, stops = np.zeros(len(doctors), weights.dtype), np.full(len(doctors), -1)
+        best, middles = np.zeros(len(doctors), weights.dtype), np.full(len(doctors), -1)
         np.maximum.at(best, pairs, weights)
         winners = (weights == best[pairs]) & (weights > 0)
-        stops[pairs[winners]] = shared.indices[winners]
-        return stops
+        middles[pairs[winners]] = shared.indices[winners]
+        return middles
 
     @cached_property
     def _by_question(self) -> sp.csr_array:
@@ -86,15 +89,15 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class Similarity:
     """Cosines in one space: doctors x profiles x width, against questions x 1 x width."""
 
     first: Tensor
     second: Tensor
 
     @property
-    def flipped(self) -> "Likeness":
-        return Likeness(self.second, self.first)
+    def flipped(self) -> "Similarity":
+        return Similarity(self.second, self.first)
 
     def at(self, anchors: Tensor, others: Tensor) -> Tensor:
         """Anchors x candidates x profiles."""

@@ -11,6 +11,7 @@ NEIGHBOURS = 128
 BLOCK = 512
 MAX_PRODUCTS = 2e8  # bounds the cost of one questions x questions product
 SHRINK = 3
+HEAVY_READER_DAMPING = 0.25  # a reader of n questions counts n^-0.25 for each
 
 
 def typical_readers(history: sp.csr_array, recent: sp.csr_array) -> sp.csr_array:
@@ -23,7 +24,8 @@ def typical_readers(history: sp.csr_array, recent: sp.csr_array) -> sp.csr_array
 
 def read_together(readers: sp.csr_array) -> sp.csr_array:
     """Cosine similarity of questions' readers, where a doctor who reads everything counts for less."""
-    weighted = readers.multiply(np.diff(readers.indptr)[:, None].astype(np.float32) ** -0.25).tocsr()
+    read = np.diff(readers.indptr).astype(np.float32)
+    weighted = readers.multiply(read[:, None] ** -HEAVY_READER_DAMPING).tocsr()
     lengths = np.sqrt(weighted.power(2).sum(0) + SHRINK * weighted.power(2).sum() / max(weighted.nnz, 1))
     return nearest(weighted.multiply(1 / np.maximum(lengths, 1e-6)).T.tocsr())
 

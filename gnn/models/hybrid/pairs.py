@@ -1,4 +1,4 @@
-"""The evidence that joins a doctor to a question. Each name starts with the reason that it would give."""
+"""The evidence that joins a doctor to a question."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,19 +11,25 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ...algebra.adjacency import multiply, row_normalised, to_torch
+from ...algebra.subspace import Gram
 from ...data.relations import ABOUT, ANSWERED, ASKED, CITES, COMMENTED, SAVED, VIEWED, WROTE, Relation
 from ...data.snapshot import Snapshot, ends
 from ..base import Context
-from .links import Likeness, Path, Table
+from . import features
+from .features import Feature
+from .links import Similarity, Table, TwoHops
 from .neighbours import read_together, typical_readers
 from .regression import Regression
 from .signals import days_ago
 from .texts import Texts
 
-TASTE_RANK = 128
+TASTE_RANK, TASTE_ITERATIONS = 128, 3
 MAX_GROUPS = 300
+PRIOR_READERS = 3  # imagined for each question, in the site's own mix of specialties
+LOG_LIFT_SCALE = 4  # brings it to about the size of a cosine
+JUST_NOW_DAYS = 0.5
 
-Link = Path | Regression | Table | Likeness
+Link = TwoHops | Regression | Table | Similarity
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +51,7 @@ class History:
         return cls(touched, fading, *(_float32(row_normalised(profile)) for profile in profiles))
 
 
-def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context) -> dict[str, Link]:
+def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context) -> dict[Feature, Link]:
     history = History.of(snapshot, context.horizon_days)
     words = torch.from_numpy(texts.vectors).to(context.device)
     return {
@@ -58,88 +64,85 @@ def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context) -> dict[st
     }
 
 
-def _readers(history: History, context: Context) -> dict[str, Link]:
+def _readers(history: History, context: Context) -> dict[Feature, Link]:
     readers = typical_readers(history.touched, history.fading)
     together = read_together(readers)
     return {
-        "similar readers": Path(history.ever, together, "question"),
-        "similar readers lately": Path(history.lately, together, "question"),
-        "similar regression": Regression.fit(readers, history.ever, context.device),
-        "similar taste": _likeness(_taste(readers, context), history.ever, history.lately),
+        features.READERS: TwoHops(history.ever, together, "question"),
+        features.READERS_LATELY: TwoHops(history.lately, together, "question"),
+        features.REGRESSION: Regression.fit(readers, history.ever, context.device),
+        features.TASTE: _similarity(_taste(readers, context), history.ever, history.lately),
     }
 
 
-def _words(history: History, alike: sp.csr_array, words: Tensor) -> dict[str, Path | Likeness]:
+def _words(history: History, alike: sp.csr_array, words: Tensor) -> dict[Feature, TwoHops | Similarity]:
     return {
-        "similar words": Path(history.ever, alike, "question"),
-        "similar words lately": Path(history.lately, alike.power(2), "question"),
-        "answered_similar words": Path(history.answers, alike, "question"),
-        "similar meaning": _likeness(words, history.ever, history.lately, history.answers),
+        features.WORDS: TwoHops(history.ever, alike, "question"),
+        features.WORDS_LATELY: TwoHops(history.lately, alike.power(2), "question"),
+        features.WORDS_ANSWERED: TwoHops(history.answers, alike, "question"),
+        features.MEANING: _similarity(words, history.ever, history.lately, history.answers),
     }
 
 
-def _topics(snapshot: Snapshot, history: History) -> dict[str, Path]:
+def _topics(snapshot: Snapshot, history: History) -> dict[Feature, TwoHops]:
     about = snapshot.matrix(ABOUT)
     rarity = np.log((len(snapshot.questions) + 1) / (about.sum(0) + 0.5))
     about = _unit_rows(about.multiply(rarity))
     return {
-        "topic read": Path(_unit_rows(history.ever @ about), about.T.tocsr(), "topic"),
-        "topic answered": Path(_unit_rows(history.answers @ about), about.T.tocsr(), "topic"),
+        features.TOPIC_READ: TwoHops(_unit_rows(history.ever @ about), about.T.tocsr(), "topic"),
+        features.TOPIC_ANSWERED: TwoHops(_unit_rows(history.answers @ about), about.T.tocsr(), "topic"),
     }
 
 
-def _people_and_papers(snapshot: Snapshot, history: History) -> dict[str, Path]:
+def _people_and_papers(snapshot: Snapshot, history: History) -> dict[Feature, TwoHops]:
     authors, questions = ends(snapshot.edges[ASKED])  # a newer question's author is known, too
     asked = sp.csr_array((np.ones(len(authors), np.float32), (authors, questions)), history.ever.shape)
     cites = snapshot.matrix(CITES)
     return {
-        "asker": Path(history.ever @ asked.T.tocsr(), asked),
-        "cites_you": Path(snapshot.matrix(WROTE), cites.T.tocsr(), "publication"),
-        "same_paper": Path(history.ever @ cites, cites.T.tocsr(), "publication"),
+        features.ASKER: TwoHops(history.ever @ asked.T.tocsr(), asked),
+        features.CITES_YOU: TwoHops(snapshot.matrix(WROTE), cites.T.tocsr(), "publication"),
+        features.SAME_PAPER: TwoHops(history.ever @ cites, cites.T.tocsr(), "publication"),
     }
 
 
-def _specialties(snapshot: Snapshot, history: History, words: Tensor) -> dict[str, Table]:
+def _specialties(snapshot: Snapshot, history: History, words: Tensor) -> dict[Feature, Table]:
     """How far a question's readers, and its words, lean towards the doctor's field. Group 0 is unknown."""
     tables = {}
-    for column in ("specialty", "subspecialty"):
+    for column, by_readers, by_words in (
+        ("specialty", features.SPECIALTY_READERS, features.SPECIALTY_WORDS),
+        ("subspecialty", features.SUBSPECIALTY_READERS, features.SUBSPECIALTY_WORDS),
+    ):
         names = snapshot.doctors[column]
         common = names[names != ""].value_counts().index[:MAX_GROUPS]
         groups = pd.Index(common).get_indexer(pd.Index(names)) + 1
         members = sp.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
         reads = torch.from_numpy(_float32(members @ history.touched).toarray()).to(words.device)
         shares = (reads.sum(1, keepdim=True) + 1) / (reads.sum() + 1)
-        lift = (reads + 3 * shares) / (reads.sum(0) + 3) / shares
+        lift = (reads + PRIOR_READERS * shares) / (reads.sum(0) + PRIOR_READERS) / shares
         wording = (normalize(reads @ words) - normalize(reads.sum(0, keepdim=True) @ words)) @ words.T
-        for name, values in ("readers", lift.log() / 4), ("words", wording):
+        for feature, values in (by_readers, lift.log() / LOG_LIFT_SCALE), (by_words, wording):
             values[0] = 0
-            tables[f"specialty {column} {name}"] = Table(torch.from_numpy(groups).to(words.device), values)
+            tables[feature] = Table(torch.from_numpy(groups).to(words.device), values)
     return tables
 
 
-def _own_contact(snapshot: Snapshot) -> dict[str, Path]:
+def _own_contact(snapshot: Snapshot) -> dict[Feature, TwoHops]:
     """A doctor often answers what they have just read, discussed or saved."""
     same = _float32(sp.eye_array(len(snapshot.questions)))
-    return {
-        f"seen {relation.name}": Path(_recency(snapshot, relation, 0.5), same)
-        for relation in (VIEWED, COMMENTED, SAVED)
-    }
+    acts = {features.SEEN_VIEWED: VIEWED, features.SEEN_COMMENTED: COMMENTED, features.SEEN_SAVED: SAVED}
+    return {feature: TwoHops(_recency(snapshot, act, JUST_NOW_DAYS), same) for feature, act in acts.items()}
 
 
 def _taste(readers: sp.csr_array, context: Context) -> Tensor:
-    """Questions x rank: the leading directions of the degree-normalised readings, by subspace iteration."""
+    """Questions x rank: the leading directions of the degree-normalised readings."""
     scaled = _unit_rows(readers).multiply((readers.sum(0) + 1) ** -0.5)
-    forward, backward = (to_torch(_float32(side), context.device) for side in (scaled, scaled.T))
-    seeded = torch.Generator().manual_seed(0)
-    basis = torch.randn(forward.shape[1], TASTE_RANK, generator=seeded).to(context.device)
-    for _ in range(3):
-        basis = torch.linalg.qr(multiply(backward, multiply(forward, basis))).Q
-    return normalize(multiply(backward, multiply(forward, basis)))
+    gram = Gram(scaled, context.device)
+    return normalize(gram.times(gram.leading_span(TASTE_RANK, seed=0, iterations=TASTE_ITERATIONS)))
 
 
-def _likeness(vectors: Tensor, *profiles: sp.csr_array) -> Likeness:
+def _similarity(vectors: Tensor, *profiles: sp.csr_array) -> Similarity:
     doctors = [normalize(multiply(to_torch(profile, vectors.device), vectors)) for profile in profiles]
-    return Likeness(torch.stack(doctors, 1), vectors[:, None])
+    return Similarity(torch.stack(doctors, 1), vectors[:, None])
 
 
 def _recency(snapshot: Snapshot, relation: Relation, days: float) -> sp.csr_array:

@@ -1,6 +1,8 @@
 """A small ensemble that turns the evidence about a pair into a score for view and one for answer."""
 
+import copy
 from collections.abc import Iterator
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -44,6 +46,14 @@ class Ranker(nn.Module):
         hidden = (rows[:, :-3].unflatten(1, bias.shape) + bias).relu_().transpose(0, 1)
         scores = ((hidden @ self.second[members]).relu_() @ self.third[members]).mean(0) + rows[:, -3:]
         return (scores[:, :1] + scores[:, 1:]).view(*projected.shape[:-1], 2)
+
+    def placed(self, placement: Tensor) -> Self:
+        """A copy that reads its features in other columns; see `features.placement`."""
+        ranker = copy.deepcopy(self)
+        ranker.mean, ranker.scale = placement @ self.mean, placement @ self.scale
+        ranker.first.weight = nn.Parameter(self.first.weight @ placement.T)
+        ranker.direct = nn.Parameter(placement @ self.direct)
+        return ranker
 
     def size(self) -> Tensor:
         """The sum of squared weights, where those next to the output count most."""

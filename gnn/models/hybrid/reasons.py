@@ -8,28 +8,30 @@ import torch
 from torch import Tensor
 
 from ..base import Reasons
+from . import features
 from .evidence import Evidence, Shortlist, Side
-from .links import Path
+from .features import Feature
+from .links import TwoHops
 
 # For each reason, the evidence in the graph that has to bear it out, in order of preference.
 FOR_DOCTORS = {
-    "cites_you": ("cites_you",),
-    "similar": ("similar words", "similar readers"),
-    "answered_similar": ("answered_similar words",),
-    "topic": ("topic read",),
-    "same_paper": ("same_paper",),
-    "asker": ("asker",),
-    "specialty": ("specialty specialty readers", "specialty specialty words"),
-    "seen": ("seen viewed",),
+    "cites_you": (features.CITES_YOU,),
+    "similar": (features.WORDS, features.READERS),
+    "answered_similar": (features.WORDS_ANSWERED,),
+    "topic": (features.TOPIC_READ,),
+    "same_paper": (features.SAME_PAPER,),
+    "asker": (features.ASKER,),
+    "specialty": (features.SPECIALTY_READERS, features.SPECIALTY_WORDS),
+    "seen": (features.SEEN_VIEWED,),
     "trending": (),
     "new": (),
 }
 # Others see why a doctor was picked as an expert, so those reasons rest on public acts alone.
 FOR_EXPERTS = {
-    "cites_you": ("cites_you",),
-    "answered_similar": ("answered_similar words",),
-    "topic": ("topic answered",),
-    "specialty": ("specialty specialty readers", "specialty specialty words"),
+    "cites_you": (features.CITES_YOU,),
+    "answered_similar": (features.WORDS_ANSWERED,),
+    "topic": (features.TOPIC_ANSWERED,),
+    "specialty": (features.SPECIALTY_READERS, features.SPECIALTY_WORDS),
     "active": (),
 }
 PERSONAL_BONUS = 2  # of two reasons of like weight, the one about the doctor says more
@@ -53,14 +55,14 @@ class Explainer:
         kinds = FOR_DOCTORS if side.anchor == "doctor" else FOR_EXPERTS
         listed = torch.from_numpy(lists).to(eligible.device)
         ranked, slots = ((listed[:, :, None] == shortlist.others[:, None]) & eligible[:, None]).max(2)
-        features = side.features(anchors, shortlist, slots).flatten(0, 1)
+        inputs = side.inputs(anchors, shortlist, slots).flatten(0, 1)
         spread = torch.arange(0, eligible.shape[1], USUAL_STRIDE, device=slots.device)
         weights = eligible[:, None, spread] / eligible[:, None, spread].sum(2, True).clamp(min=1)
-        usual = weights @ side.features(anchors, shortlist, spread.expand(len(anchors), -1))
+        usual = weights @ side.inputs(anchors, shortlist, spread.expand(len(anchors), -1))
         usual = usual[:, 0].repeat_interleave(lists.shape[1], 0)
-        scores = judge(features)
+        scores = judge(inputs)
         gains = torch.stack(
-            [self._gain(c, links, features, usual, scores, judge) for c, links in kinds.items()], 1
+            [self._gain(c, links, inputs, usual, scores, judge) for c, links in kinds.items()], 1
         )
         gain, choice = (gains * ranked.view(-1, 1)).max(1)
         codes = np.array([*kinds, "predicted"], object)[choice.where(gain > SMALLEST_GAIN, -1).cpu().numpy()]
@@ -72,34 +74,38 @@ class Explainer:
     def _gain(
         self,
         code: str,
-        links: tuple[str, ...],
-        features: Tensor,
+        links: tuple[Feature, ...],
+        inputs: Tensor,
         usual: Tensor,
         scores: Tensor,
         judge: Callable[[Tensor], Tensor],
     ) -> Tensor:
         """How much a pair's score owes to one kind of evidence being above that of the usual candidate."""
-        names = self._evidence.columns
-        present = (features[:, [names.index(name) for name in links]] > 0).any(1) | (not links)
+        columns = self._evidence.columns
+        present = (inputs[:, [columns.index(feature) for feature in links]] > 0).any(1) | (not links)
         rows, gain = present.nonzero().flatten(), torch.zeros_like(scores)
         if len(rows):
-            columns = torch.tensor([name.split()[0] == code for name in names], device=features.device)
-            gain[rows] = scores[rows] - judge(torch.where(columns, usual[rows], features[rows]))
+            replaced = torch.tensor([feature.reason == code for feature in columns], device=inputs.device)
+            gain[rows] = scores[rows] - judge(torch.where(replaced, usual[rows], inputs[rows]))
         return gain * (PERSONAL_BONUS if links else 1)
 
     def _witnesses(
-        self, kinds: dict[str, tuple[str, ...]], codes: np.ndarray, doctors: np.ndarray, questions: np.ndarray
+        self,
+        kinds: dict[str, tuple[Feature, ...]],
+        codes: np.ndarray,
+        doctors: np.ndarray,
+        questions: np.ndarray,
     ) -> np.ndarray:
         """The node behind each reason that names one. A reason whose node may not be shown is withdrawn."""
         ids = np.full(len(codes), None, object)
-        for code, names in kinds.items():
-            links = [self._evidence.links[name] for name in names]
-            paths = [(link, link.stop) for link in links if isinstance(link, Path) and link.stop]
+        for code, evidence in kinds.items():
+            links = [self._evidence.links[feature] for feature in evidence]
+            paths = [(link, link.middle) for link in links if isinstance(link, TwoHops) and link.middle]
             rows = np.flatnonzero(codes == code) if paths else np.empty(0, int)
             for path, kind in paths:
-                stops = path.strongest_stops(doctors[rows], questions[rows], self._showable[kind])
-                ids[rows[stops >= 0]] = self._ids[kind][stops[stops >= 0]]
-                rows = rows[stops < 0]
+                middles = path.strongest_middles(doctors[rows], questions[rows], self._showable[kind])
+                ids[rows[middles >= 0]] = self._ids[kind][middles[middles >= 0]]
+                rows = rows[middles < 0]
             codes[rows] = "predicted"
         return ids
 

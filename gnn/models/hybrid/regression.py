@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 
 from ...algebra.adjacency import multiply, to_torch
+from ...algebra.ease import ease_weights
+from .neighbours import HEAVY_READER_DAMPING
 
 MAX_INVERSE = 6000
 MAX_QUESTIONS = 20_000  # when doctors are few; the weights then take 1.6 GB
@@ -31,8 +33,11 @@ class Regression:
         counts = readers.sum(0)
         limit = MAX_QUESTIONS if len(readers.indptr) <= MAX_INVERSE else MAX_QUESTIONS_OF_MANY
         kept = np.sort(np.argsort(-counts, kind="stable")[: min((counts > 1).sum(), limit)])
-        damped = readers[:, kept].multiply(readers.sum(1)[:, None] ** -0.25).tocsr()
-        weights = _weights(damped, device) if len(kept) else torch.zeros(0, 0, device=device)
+        damped = readers[:, kept].multiply(readers.sum(1)[:, None] ** -HEAVY_READER_DAMPING).tocsr()
+        weights = torch.zeros(0, 0, device=device)
+        if len(kept):
+            mean_diagonal = float(damped.power(2).sum()) / len(kept)
+            weights = ease_weights(damped, RIDGE * mean_diagonal, device)
         return cls(profiles[:, kept], weights, torch.from_numpy(kept).to(device), len(counts))
 
     @property
@@ -45,24 +50,10 @@ class Regression:
 
     def block(self, anchors: np.ndarray, device: torch.device) -> Tensor:
         if self.by_question:
-            rows = torch.from_numpy(anchors).to(device)
+            rows = torch.tensor(anchors, device=device)
             places = torch.searchsorted(self.kept, rows).clamp(max=len(self.kept) - 1)
             columns = self.weights[:, places] * (self.kept[places] == rows)
             return multiply(to_torch(self.profiles, device), columns).T.contiguous()
         values = multiply(to_torch(self.profiles[anchors], device), self.weights)
         block = values.new_zeros(len(anchors), self.questions)
         return block.scatter_(1, self.kept.expand_as(values), values)
-
-
-def _weights(x: sp.csr_array, device: torch.device) -> Tensor:
-    """-P / diag(P) off the diagonal, where P = (X'X + ridge)^-1, by inverting on the smaller side of X."""
-    transposed = x.T.tocsr()
-    doctors, questions = len(x.indptr) - 1, len(transposed.indptr) - 1
-    gram = torch.from_numpy((x @ transposed if doctors < questions else transposed @ x).toarray()).to(device)
-    gram.diagonal().add_(RIDGE * gram.trace() / questions)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram)).T.contiguous()
-    if doctors < questions:  # P is then proportional to I - X'(XX' + ridge)^-1 X
-        by_question = to_torch(transposed, device)
-        inverse = multiply(by_question, multiply(by_question, inverse).T).neg_()
-        inverse.diagonal().add_(1)
-    return inverse.div_(-inverse.diagonal().clone()).fill_diagonal_(0)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...data.fading import fade, fading_counts
 from ...data.relations import (
     ABOUT,
     ANSWERED,
@@ -16,11 +17,17 @@ from ...data.relations import (
     Relation,
 )
 from ...data.snapshot import Snapshot, ends
+from .features import Feature
 
-Signals = dict[str, np.ndarray]
+Signals = dict[Feature, np.ndarray]
+Named = dict[str, np.ndarray]
 
+NEW = Feature("new", "new")
+PLACE = " place"
 OLDEST_DAYS = 10_000
 PERIODS = 63
+COUNT_FLOOR = 0.02
+PRIOR_HALVES_AT = 8  # places down a sorted page
 QUESTION_ORDERS = ("viewed 1", "viewed 16", "viewed 256", "viewed inf")
 DOCTOR_ORDERS = ("answered 4", "answered 16", "answered 64", "answered inf", "viewed 4", "viewed 64")
 HALF_LIVES = {
@@ -33,47 +40,53 @@ HALF_LIVES = {
 
 
 def question_signals(snapshot: Snapshot) -> Signals:
-    """Names start with the reason that they would give."""
-    questions = snapshot.questions
-    size = len(questions)
+    size, created_at = len(snapshot.questions), snapshot.questions["created_at"].to_numpy()
+    activity, age = _activity(snapshot, "target", size), _log_days(days_ago(snapshot, created_at))
     authors, asked = ends(snapshot.edges[ASKED])
-    signals = {f"trending {name}": value for name, value in _activity(snapshot, "target", size).items()}
-    signals["new"] = _log_days(days_ago(snapshot, questions["created_at"].to_numpy()))
-    signals["topics"] = np.log1p(np.bincount(snapshot.edges[ABOUT]["source"], minlength=size))
-    signals["citations"] = np.log1p(np.bincount(snapshot.edges[CITES]["source"], minlength=size))
+    facts = {
+        "topics": np.log1p(np.bincount(snapshot.edges[ABOUT]["source"], minlength=size)),
+        "citations": np.log1p(np.bincount(snapshot.edges[CITES]["source"], minlength=size)),
+    }
     for relation in (VIEWED, ASKED):
         counts = np.bincount(snapshot.evidence(relation)["source"], minlength=len(snapshot.doctors))
-        signals[f"author {relation.name}"] = np.log1p(np.bincount(asked, counts[authors], size))
-    existing = questions["created_at"].to_numpy() <= snapshot.now
-    orders = {f"trending {name}": signals[f"trending {name}"] for name in QUESTION_ORDERS}
-    orders |= {name: -signals[name] for name in ("new", "trending last viewed")}
-    return signals | _places(orders, existing)
+        facts[f"author {relation.name}"] = np.log1p(np.bincount(asked, counts[authors], size))
+    orders = {
+        **_giving("trending", {name: activity[name] for name in QUESTION_ORDERS}),
+        NEW: -age,
+        **_giving("trending", {"last viewed": -activity["last viewed"]}),
+    }
+    places = _places(orders, rivals=created_at <= snapshot.now)
+    return {**_giving("trending", activity), NEW: age, **_without_reason(facts), **places}
 
 
 def doctor_signals(snapshot: Snapshot) -> Signals:
     size = len(snapshot.doctors)
-    signals = {f"active {name}": value for name, value in _activity(snapshot, "source", size).items()}
-    signals |= _decayed(snapshot, ASKED, "source", size, (4, 64, np.inf))
-    signals["tenure"] = _log_days(days_ago(snapshot, snapshot.doctors["joined_at"].to_numpy()))
-    signals["papers"] = np.log1p(np.bincount(snapshot.evidence(WROTE)["source"], minlength=size))
-    orders = {f"active {name}": signals[f"active {name}"] for name in DOCTOR_ORDERS}
-    return signals | _habits(snapshot) | _places(orders, np.ones(size, bool))
+    activity = _activity(snapshot, "source", size)
+    facts = {
+        **_log_counts(snapshot, ASKED, "source", size, (4, 64, np.inf)),
+        "tenure": _log_days(days_ago(snapshot, snapshot.doctors["joined_at"].to_numpy())),
+        "papers": np.log1p(np.bincount(snapshot.evidence(WROTE)["source"], minlength=size)),
+        **_habits(snapshot),
+    }
+    orders = _giving("active", {name: activity[name] for name in DOCTOR_ORDERS})
+    return _giving("active", activity) | _without_reason(facts) | _places(orders, rivals=np.ones(size, bool))
 
 
 def prior(signals: Signals) -> np.ndarray:
     """From 1 down to 0, by a node's best place in any of the orders."""
-    places = np.expm1(np.min([value for name, value in signals.items() if name.endswith("place")], axis=0))
-    return (1 / (1 + places / 8)).astype(np.float32)
+    log_places = [values for feature, values in signals.items() if feature.name.endswith(PLACE)]
+    best_place = np.expm1(np.min(log_places, axis=0))
+    return (1 / (1 + best_place / PRIOR_HALVES_AT)).astype(np.float32)
 
 
 def days_ago(snapshot: Snapshot, times: np.ndarray) -> np.ndarray:
     return np.clip((snapshot.now - times) / DAY, 0, OLDEST_DAYS).astype(np.float32)
 
 
-def _activity(snapshot: Snapshot, end: str, size: int) -> Signals:
-    signals: Signals = {}
+def _activity(snapshot: Snapshot, end: str, size: int) -> Named:
+    signals: Named = {}
     for relation, half_lives in HALF_LIVES.items():
-        signals |= _decayed(snapshot, relation, end, size, half_lives)
+        signals |= _log_counts(snapshot, relation, end, size, half_lives)
     for relation in (VIEWED, ANSWERED):
         edges, latest = snapshot.evidence(relation), np.full(size, -np.inf)
         np.maximum.at(latest, edges[end].to_numpy(), edges["first_at"].to_numpy())
@@ -82,7 +95,7 @@ def _activity(snapshot: Snapshot, end: str, size: int) -> Signals:
     return signals
 
 
-def _regularity(snapshot: Snapshot, relation: Relation, end: str, size: int) -> Signals:
+def _regularity(snapshot: Snapshot, relation: Relation, end: str, size: int) -> Named:
     """In how many of the last days, and of the last weeks, a node was active: a habit outlasts a burst."""
     edges, signals = snapshot.evidence(relation), {}
     nodes, age = edges[end].to_numpy(np.intp), days_ago(snapshot, edges["first_at"].to_numpy())
@@ -91,21 +104,21 @@ def _regularity(snapshot: Snapshot, relation: Relation, end: str, size: int) -> 
         active = np.zeros((size, PERIODS + 1), np.float32)
         active[nodes, periods.clip(max=PERIODS)] = 1
         for half_life in (4, 24):
-            weights = np.exp2(-np.arange(PERIODS + 1, dtype=np.float32) / half_life)
+            weights = fade(np.arange(PERIODS + 1, dtype=np.float32), half_life)
             signals[f"regular {relation.name} {name} {half_life}"] = np.log(active @ weights + 0.1)
     return signals
 
 
-def _decayed(
+def _log_counts(
     snapshot: Snapshot, relation: Relation, end: str, size: int, half_lives: tuple[float, ...]
-) -> Signals:
+) -> Named:
     edges = snapshot.evidence(relation)
-    nodes, age = edges[end].to_numpy(np.intp), days_ago(snapshot, edges["first_at"].to_numpy())
-    weights = ((days, np.exp2(-np.minimum(age / np.float32(days), 60))) for days in half_lives)
-    return {f"{relation.name} {days}": np.log(np.bincount(nodes, w, size) + 0.02) for days, w in weights}
+    ages = days_ago(snapshot, edges["first_at"].to_numpy())
+    logs = np.log(fading_counts(edges[end].to_numpy(), ages, half_lives, size) + COUNT_FLOOR)
+    return {f"{relation.name} {days}": row for days, row in zip(half_lives, logs, strict=True)}
 
 
-def _habits(snapshot: Snapshot) -> Signals:
+def _habits(snapshot: Snapshot) -> Named:
     """Whether a doctor goes for old questions or fresh ones, and for popular or obscure ones."""
     views, size = snapshot.evidence(VIEWED), len(snapshot.doctors)
     doctors, questions = ends(views)
@@ -123,10 +136,19 @@ def _habits(snapshot: Snapshot) -> Signals:
 
 def _places(orders: Signals, rivals: np.ndarray) -> Signals:
     """The log of how many rivals are level or ahead, as on a page sorted that way. Ties go last."""
-    return {
-        f"{name} place": np.log1p(np.searchsorted(np.sort(-values[rivals]), -values, side="right"))
-        for name, values in orders.items()
-    }
+    places = {}
+    for feature, values in orders.items():
+        ahead = np.searchsorted(np.sort(-values[rivals]), -values, side="right")
+        places[Feature(feature.name + PLACE, feature.reason)] = np.log1p(ahead)
+    return places
+
+
+def _giving(reason: str, named: Named) -> Signals:
+    return {Feature(f"{reason} {name}", reason): values for name, values in named.items()}
+
+
+def _without_reason(named: Named) -> Signals:
+    return {Feature(name): values for name, values in named.items()}
 
 
 def _log_days(days: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mednet.etl.importers.limits import FIELD_CHARACTERS
+from mednet.etl.limits import FIELD_CHARACTERS
 from support.importing import CLEAN, CLEAN_TABLES
 
 

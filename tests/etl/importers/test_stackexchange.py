@@ -3,7 +3,7 @@ from xml.sax.saxutils import quoteattr
 import py7zr
 import pytest
 
-from mednet.etl.importers import limits
+from mednet.etl import limits
 from mednet.etl.importers.papers import papers_in
 from support.importing import real_data, utc
 

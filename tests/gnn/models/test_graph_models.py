@@ -13,9 +13,10 @@ from torch_geometric.nn import SAGEConv
 from mednet.gnn.data.relations import CITES
 from mednet.gnn.errors import GnnError, NotFinite
 from mednet.gnn.models.graph.batches import Batches
-from mednet.gnn.models.graph.layers import Encoder, RelationalConv
+from mednet.gnn.models.graph.layers import Encoder
 from mednet.gnn.models.graph.trainer import Trainer
 from mednet.gnn.training import sampling
+from mednet.gnn.training.convolution import RelationalConv
 from mednet.gnn.training.graph import ENGAGED, MessageGraph
 from mednet.gnn.training.pairs import Pairs
 from support.models import busy_site, fitted, scores

@@ -1,6 +1,6 @@
 """Sizes far above real use, beyond which input is refused before it fills the memory or the disk."""
 
-from ..errors import EtlError
+from .errors import EtlError
 
 FIELD_CHARACTERS = 10_000_000
 LINE_CHARACTERS = 2 * FIELD_CHARACTERS

@@ -1,0 +1,16 @@
+"""Who may be shown what, declared once.
+
+`Eligibility` applies these rules to a snapshot, and `etl.rules` writes them as Cypher and SQL. The queries
+that apps copy spell them out, and tests hold those to this file.
+"""
+
+from .relations import ANSWERED, ASKED, DISMISSED, VIEWED, Relation, Task
+
+DEACTIVATED = "deactivated"  # a doctor with this status, in any case, gets no list and no route
+
+# For each task: the statuses of the questions that a list may hold, and what a doctor must not have done.
+OPEN_STATUSES: dict[Task, tuple[str, ...]] = {"view": ("published", "closed"), "answer": ("published",)}
+DONE: dict[Task, tuple[Relation, ...]] = {
+    "view": (DISMISSED, ANSWERED, ASKED, VIEWED),
+    "answer": (DISMISSED, ANSWERED, ASKED),
+}
