@@ -1,4 +1,4 @@
-"""Where tensors live."""
+"""Where tensors live, and how a process that computes with them is set up."""
 
 import ctypes
 import platform
@@ -9,6 +9,8 @@ import torch
 
 from .errors import GnnError
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
 
 def choose_device(name: str = "auto") -> torch.device:
     """`auto` takes a GPU where there is one; `cuda` without one is an error, never the CPU."""
@@ -16,16 +18,18 @@ def choose_device(name: str = "auto") -> torch.device:
         raise GnnError(f"unknown device {name!r}; choose auto, cpu or cuda")
     if name == "cuda" and not torch.cuda.is_available():
         raise GnnError("the device is cuda, but PyTorch finds no GPU; check the driver or use auto or cpu")
-    _reuse_freed_memory()
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def _reuse_freed_memory() -> None:
-    """glibc gives each freed block of scores back, and faulting it in again costs more than filling it."""
+def keep_freed_memory() -> None:
+    """Changes the allocator of the whole process, so only commands call it.
+
+    glibc gives each freed block of scores back to the kernel, and faulting it in again costs more than
+    filling it. `benchmarks/training.py --only allocator` measures the gain.
+    """
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 512 * 2**20)
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 With MEDNET_TEST_HOME set, the servers of a home in that folder are used (and emptied!) and left running.
 """
 
+import gc
 import os
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from mednet.store.servers import neo4j, start_servers, stop_servers
+from mednet.store.servers import neo4j, postgres, start_servers, stop_servers
 from mednet.store.settings import Settings
 from mednet.store.site import Site
 from support.homes import SMALL_SERVERS, empty, run_in_process
@@ -19,6 +20,33 @@ hypothesis_settings.register_profile(
     "repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 hypothesis_settings.load_profile("repeatable")
+gc.set_threshold(100_000)  # with torch loaded, each full collection takes half a second
+
+QUICK_NEO4J = {
+    # Planning a query takes far longer than running it here, so each is planned once: not again after
+    # a test has emptied the graph, nor for each size of list that it is given.
+    "dbms.cypher.min_replan_interval": "1h",
+    "internal.cypher.use_parameter_size": "false",
+    "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
+}
+PUBLISHING = ("tests/analysis/", "tests/docs/", "tests/jobs/pipeline/", "tests/released/")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """Shares the tests out so that each of the two Neo4j servers plans as few queries as it can.
+
+    A restart forgets every plan, so a test that needs one runs `first` or `last`. A file that needs no
+    server stays together, for the sake of the models that its tests share.
+    """
+    for item in items:
+        group = item.path.stem
+        if "servers_home" in item.fixturenames:
+            group = "publishing" if item.nodeid.startswith(PUBLISHING) else "loading"
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(
+        key=lambda item: bool(item.get_closest_marker("last")) - bool(item.get_closest_marker("first"))
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -33,22 +61,24 @@ def own_settings(tmp_path_factory):
         for name, value in {**SMALL_SERVERS, "MEDNET_HOME": str(tmp_path_factory.mktemp("unused"))}.items():
             patch.setenv(name, value)
         patch.chdir(tmp_path_factory.mktemp("cwd"))
-        # Each test empties the graph, after which Neo4j would plan every query again.
-        patch.setitem(neo4j.OPTIONS, "dbms.cypher.min_replan_interval", "1h")
+        patch.setattr(neo4j, "OPTIONS", neo4j.OPTIONS | QUICK_NEO4J)
+        patch.setitem(postgres.OPTIONS, "fsync", "off")  # tests kill processes, never the machine
         yield
 
 
 @pytest.fixture(scope="session")
 def servers_home(tmp_path_factory, worker_id):
+    """Its path has spaces, and lies in a closed folder."""
     kept = os.environ.get("MEDNET_TEST_HOME")
-    with Site(Settings(home=Path(kept, worker_id) if kept else tmp_path_factory.mktemp("home"))) as site:
+    home = Path(kept, worker_id) if kept else tmp_path_factory.mktemp("servers") / "our home"
+    with Site(Settings(home=home)) as site:
         try:
             start_servers(site)
             site.graph.migrate()
             yield site.home
         finally:
-            if not kept:
-                stop_servers(site)
+            stopped = kept or stop_servers(site)
+    assert kept or stopped == ["Postgres", "Neo4j"]
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from mednet.jobs import demo
+from mednet.schema import graph
 from mednet.schema.browser import saved_queries
 from mednet.schema.queries import query
 from mednet.store.servers import browser_url
@@ -26,6 +27,10 @@ from support.programs import program
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 APPS, ANALYSTS = ROOT / "docs/apps.md", ROOT / "docs/analysts.md"
+STORED = [
+    f"MATCH {pattern} UNWIND [null] + keys(x) AS key RETURN {name}, collect(DISTINCT key)"
+    for pattern, name in (("(x)", "labels(x)[0]"), ("()-[x]->()", "type(x)"))
+]
 BUSY_EXPERT = """
 MATCH (q:Question)-[:ROUTED_TO]->(d:Doctor) WHERE q.embedding IS NOT NULL
 RETURN d.id AS doctor, q.id AS question
@@ -124,6 +129,23 @@ def test_every_cypher_block_runs(live, ids, page, block):
             rows = transaction.run(statement, ids, task="view", k=10).data()
             transaction.rollback()
             assert rows or page != ANALYSTS
+
+
+def test_the_graph_holds_what_is_declared_and_the_manual_names_all_of_it(live):
+    if not live.graph.read("MATCH (c:Community) RETURN c.id"):
+        run_in_process("atlas", "atlas.html", "--write", "--rounds", 1)
+    declared = {node.label: {node.key, *node.properties} for node in (*graph.NODES, *graph.RESULT_NODES)}
+    declared |= {kind: {*link.properties} for link in graph.LINKS for kind in link.types}
+    declared |= {link.type: {*link.properties} for link in graph.RESULT_LINKS}
+    declared["Question"].add(graph.VECTOR_PROPERTY)
+    for kind in ("RECOMMENDED", "ROUTED_TO"):
+        declared[kind].remove("reason_id")  # this model's reasons name no node
+
+    found = {name: set(keys) for each in STORED for name, keys in live.graph.read(each)}
+
+    assert found == declared
+    manual = (ROOT / "docs/graph.md").read_text(encoding="utf-8")
+    assert [name for name in declared if f"`{name}`" not in manual] == []
 
 
 def test_the_page_for_analysts_names_every_saved_query():

@@ -13,6 +13,7 @@ from lxml import html
 from mednet.gnn.data.relations import DAY, VIEWED
 from mednet.gnn.data.storage import write_snapshot
 from mednet.gnn.lifecycle.storage import load_model
+from mednet.gnn.reports import page as report
 from mednet.gnn.study.comparison import BASELINES
 from support.homes import run_in_process as mednet
 from support.models import busy_site
@@ -30,6 +31,11 @@ def snapshot(tmp_path):
     }
     write_snapshot(replace(site, nodes={**site.nodes, **nodes}), tmp_path / "snapshot")
     return tmp_path / "snapshot"
+
+
+def write_no_page(monkeypatch):
+    """Bokeh takes seconds over each."""
+    monkeypatch.setattr(report, "write_report", lambda folder, *_, **__: folder)
 
 
 def test_train_takes_the_command_line_over_the_file_and_saves_a_calibrated_model(snapshot, tmp_path):
@@ -59,7 +65,8 @@ def test_evaluate_prints_the_baselines_beside_the_model_and_writes_a_report(snap
     assert len(pd.read_csv(snapshot / "evaluation" / "reliability.csv"))
 
 
-def test_a_saved_model_is_judged_only_on_events_that_it_has_not_seen(snapshot, tmp_path):
+def test_a_saved_model_is_judged_only_on_events_that_it_has_not_seen(snapshot, tmp_path, monkeypatch):
+    write_no_page(monkeypatch)
     write_snapshot(busy_site().until(busy_site().now - 30 * DAY), tmp_path / "earlier")
     for source in (snapshot, tmp_path / "earlier"):
         mednet("train", source, "--model", "item-knn")
@@ -72,10 +79,11 @@ def test_a_saved_model_is_judged_only_on_events_that_it_has_not_seen(snapshot, t
     assert "has seen held-out events" not in warnings(tmp_path / "earlier")
 
 
-def test_a_study_marks_every_outcome_and_resumes(snapshot):
+def test_a_study_marks_every_outcome_and_resumes(snapshot, monkeypatch):
     words = "study", snapshot, *SMALL, "--set", "answer_epochs=1", "--seeds=1", "--windows=1", "--format=csv"
     first = mednet(*words)
     shutil.rmtree(snapshot / "study" / "runs" / "single-stage-seed-0")
+    write_no_page(monkeypatch)
 
     again = mednet(*words)
 

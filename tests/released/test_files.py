@@ -7,6 +7,8 @@ import pytest
 from mednet.gnn import load_snapshot
 from mednet.gnn.data.storage import read_snapshot
 from mednet.gnn.lifecycle.storage import load_model
+from mednet.gnn.models.hybrid import evidence, features
+from mednet.gnn.models.hybrid.features import Feature
 from support.homes import run_in_process
 from support.releases import some_lists, some_scores
 
@@ -56,3 +58,25 @@ def test_every_model_gives_the_chances_and_reasons_that_it_gave(stored, tmp_path
         both = found.merge(expected, on=["doctor_id", "task", "question_id"]).fillna("")
         same = (both["reason_x"] == both["reason_y"]) & (both["reason_id_x"] == both["reason_id_y"])
         assert same.sum() > 0.95 * len(expected), case
+
+
+def test_a_stored_model_finds_its_features_by_name_among_new_ones(stored, monkeypatch):
+    def reordered(compute, novel):
+        def features(*given):
+            known = compute(*given)
+            return {Feature(f"new {compute.__name__}"): known[novel], **dict(reversed(known.items()))}
+
+        return features
+
+    for compute, novel in (
+        (evidence.pair_evidence, features.TASTE),
+        (evidence.doctor_signals, Feature("tenure")),
+        (evidence.question_signals, Feature("topics")),
+    ):
+        monkeypatch.setattr(evidence, compute.__name__, reordered(compute, novel))
+
+    model = load_model(stored / "models/hybrid-with-encoder").model
+    found = some_scores(model, read_snapshot(stored / "snapshot"))
+
+    for name, expected in np.load(stored / "scores/hybrid-with-encoder.npz").items():
+        np.testing.assert_allclose(found[name], expected, **CLOSE)

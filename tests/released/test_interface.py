@@ -45,7 +45,7 @@ ON_THE_SITE = """
 # These are slow, or end the servers, or never end. Each is run where its own results are tested.
 ELSEWHERE = {
     "demo": "docs/test_examples.py",
-    "down": "jobs/test_faults.py",
+    "down": "jobs/pipeline/test_faults.py",
     "schedule": "jobs/schedule/test_scheduler.py",
     "keywords --model": "jobs/cli/test_data.py",
     "study --out --seeds --config --set --split --windows --horizon-days --seed --device --format": (

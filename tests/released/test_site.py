@@ -10,7 +10,7 @@ from mednet.gnn.data.storage import read_snapshot
 from support.graphs import assert_graph_equals_tables, assert_same_snapshot
 from support.releases import query_results
 from support.rows import insert, sql
-from support.sites import feed, newest_event
+from support.sites import feed, newest_event, quick_settings
 
 # Their LIMIT falls among equals, so only the number and the columns of their rows are fixed.
 CUT_OFF_AMONG_TIES = (
@@ -92,3 +92,35 @@ def test_a_refresh_settles_the_pending_lists_and_a_rollback_reaches_the_stored_m
     assert (observed["recommended"], observed["observed"]) == (len(listed), 1)  # the unsynced view
     assert observed["predicted"] == pytest.approx(listed["score"].astype(float).sum(), abs=0.1)
     assert releases(mednet)[0]["model_folder"] == live["model_folder"]
+
+
+def spoil_live_model(site, stored, old, new):
+    manifest = site.home / "models" / stored.json("releases.json")[0]["model_folder"] / "manifest.json"
+    assert old in manifest.read_text()
+    manifest.write_text(manifest.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"hidden": 4', '"hidden": 6', "does not fit its code (RuntimeError"),
+        ('"tenure"', '"seniority"', "reads the feature 'seniority', which this release lacks"),
+    ],
+    ids=["weights", "features"],
+)
+def test_a_live_model_that_cannot_be_read_is_one_line_and_refresh_goes_on(
+    upgraded, stored, mednet, monkeypatch, tmp_path, old, new, cause
+):
+    spoil_live_model(upgraded, stored, old, new)
+    # The gate would refuse this one for its accuracy, and turn to the live model.
+    quick_settings(monkeypatch, tmp_path, "support.sites:Moody", "mood = 'backwards'")
+
+    [refusal] = mednet("update", code=1).stderr.splitlines()
+    [warning] = mednet("refresh").stderr.splitlines()
+
+    assert cause in refusal and "mednet refresh" in refusal
+    assert cause in warning and warning.startswith("Going on with a new model")
+    assert (releases(mednet)[0]["model"], releases(mednet)[0]["outcome"]) == (
+        "support.sites:Moody",
+        "trained",
+    )

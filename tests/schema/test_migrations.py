@@ -48,3 +48,4 @@ def test_stores_from_a_later_release_are_refused(site):
         migrate_postgres(site.engine)
     with pytest.raises(EtlError, match="upgrade mednet-graph"):
         site.graph.migrate()
+    sql(site, "DROP SCHEMA mednet CASCADE")  # so that the next test does not inherit the version

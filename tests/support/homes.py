@@ -11,6 +11,7 @@ import pytest
 
 from mednet.jobs import cli
 from mednet.schema.migrate import migrate_postgres
+from mednet.schema.tables import metadata
 
 SMALL_SERVERS = {
     "MEDNET_NEO4J_HEAP_MB": "768",
@@ -18,6 +19,19 @@ SMALL_SERVERS = {
     "MEDNET_NEO4J_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xverify:none",  # quick to start
 }
 SERVER_FILES = {"postgres", "neo4j", "servers.json", "servers.lock"}
+# Any DDL leaves new versions of some of these rows.
+SCHEMA_VERSIONS = """
+    WITH ours AS (SELECT oid, xmin
+                  FROM pg_class WHERE relnamespace = to_regnamespace('mednet') AND relkind <> 'S')
+    SELECT ARRAY(SELECT xmin::text FROM ours ORDER BY oid),
+           ARRAY(SELECT xmin::text FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM ours) ORDER BY oid)
+"""
+DELETE_ROWS = "SET LOCAL session_replication_role = replica;" + "".join(
+    f"DELETE FROM {table.fullname};"
+    + (f"ALTER SEQUENCE {table.fullname}_id_seq RESTART;" if table.autoincrement_column is not None else "")
+    for table in metadata.sorted_tables
+)
+_pristine = {}
 
 
 def run_in_process(*words, code=0, input=""):
@@ -51,6 +65,12 @@ def empty(site):
 
 
 def _empty_postgres(site):
+    """Deletes the rows; makes the schema anew only if it is not as it was made."""
     with site.connect() as connection:
+        if connection.execute(SCHEMA_VERSIONS).fetchone() == _pristine.get(site.home):
+            connection.execute(DELETE_ROWS)
+            return
         connection.execute("DROP SCHEMA IF EXISTS mednet CASCADE")
     migrate_postgres(site.engine)
+    with site.connect() as connection:
+        _pristine[site.home] = connection.execute(SCHEMA_VERSIONS).fetchone()

@@ -70,7 +70,7 @@ def module_site(servers_home):
 
 @pytest.fixture
 def importer(module_site, tmp_path):
-    """Cheaper than the `site` fixture, which makes the schema anew for each test."""
+    """Cheaper than the `site` fixture, which also empties the graph for each test."""
     importer = Importer(module_site, tmp_path)
     importer.clear()
     return importer

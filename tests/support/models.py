@@ -2,16 +2,18 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from mednet.gnn import Snapshot
 from mednet.gnn.data.relations import ABOUT, ANSWERED, ASKED, CITES, COMMENTED, DAY, VIEWED, WROTE
 from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.models.base import Context
+from mednet.gnn.models.hybrid import encoder, ranker
 from support.tiny import FIELDS, START
 
 SMALL = {"width": 16, "epochs": 2}
 QUICK = {
-    "hybrid": {"cuts": 4, "epochs": 2, "hidden": 16},
+    "hybrid": {"cuts": 4, "epochs": 3, "hidden": 16, "width": 8},  # with fewer epochs the encoder gets none
     "sage-two-stage": SMALL | {"answer_epochs": 2},
     "sage-single-stage": SMALL,
     "rgcn": SMALL,
@@ -19,9 +21,18 @@ QUICK = {
 }
 
 
-def fitted(name, snapshot, seed=0, **settings):
+def take_few_steps(patch):
+    """For tests in which every part of the default model must be trained, but none need learn much."""
+    patch.setattr(ranker, "MIN_STEPS", 2)
+    patch.setattr(encoder, "STEPS", 2)
+
+
+def fitted(name, snapshot, seed=0, briefly=True, **settings):
     model = create_model(name, QUICK.get(name, {}) | settings)
-    model.fit(snapshot, Context(seed=seed))
+    with pytest.MonkeyPatch.context() as patch:
+        if briefly:
+            take_few_steps(patch)
+        model.fit(snapshot, Context(seed=seed))
     return model
 
 

@@ -9,6 +9,7 @@ from mednet.etl.synthetic import generate
 from mednet.gnn.data.relations import VIEWED
 from mednet.gnn.models.base import Model, ModelConfig, Scorer
 from mednet.schema.queries import query
+from support.models import QUICK
 from support.rows import insert, sql
 from support.tiny import tiny_tables
 
@@ -33,7 +34,7 @@ def load_tiny(site, kind="answer"):
 
 
 def load_generated(site, folder):
-    generate(folder, 0.001, 0)
+    generate(folder, 0.0005, 0)
     import_path(site.engine, folder)
 
 
@@ -45,7 +46,8 @@ def feed(site, doctor, task="view", k=20):
     return [dict(row) for row in site.graph.read(query("feed"), doctor=doctor, task=task, k=k)]
 
 
-def quick_settings(monkeypatch, folder, model="hybrid", settings="cuts = 4\nepochs = 2\nhidden = 16"):
+def quick_settings(monkeypatch, folder, model="hybrid", settings=None):
+    settings = settings or "".join(f"{name} = {value}\n" for name, value in QUICK[model].items())
     (folder / "model.toml").write_text(settings)
     monkeypatch.setenv("MEDNET_MODEL", model)
     monkeypatch.setenv("MEDNET_MODEL_CONFIG", str(folder / "model.toml"))

@@ -41,8 +41,6 @@ class Encoder(nn.Module):
     def _between(self, x: Tensor) -> Tensor:
         if not self.training or not self.dropout:
             return x.relu()
-        # One random byte per unit: several times cheaper than torch's dropout on a CPU.
-        words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device).random_(-(2**63), None)
-        cut = min(round(self.dropout * 256), 255)
-        kept = words.view(torch.uint8)[: x.numel()].view(x.shape) >= cut
-        return x.mul(256 / (256 - cut)).masked_fill_(~kept, 0).relu_()
+        # As `nn.Dropout`, whose Bernoulli draws are much slower on a CPU than uniform ones.
+        mask = torch.rand_like(x).ge_(self.dropout)
+        return x.relu() * mask.div_(1 - self.dropout)

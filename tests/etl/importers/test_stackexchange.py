@@ -69,6 +69,20 @@ def test_a_dump_becomes_our_tables(importer, is_packed):
     ]
 
 
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ('<a title="INR > 3">Warfarin</a> &amp; <b>aspirin</b>', "Warfarin & aspirin"),
+        ("<!-- language: none --><PRE>a < b</PRE>c<br>d", "a < b\nc\nd"),
+        ("<div>" * 1000 + "deep é", "deep é"),
+    ],
+    ids=["attributes", "comments and capitals", "nesting"],
+)
+def test_a_body_becomes_the_text_that_a_browser_shows(importer, body, text):
+    importer.run(DUMP | {"Posts.xml": xml(dict(Id=10, PostTypeId=1, Body=body, **at(3)))})
+    assert importer.sql("SELECT body FROM mednet.questions") == [(text,)]
+
+
 def test_a_dump_may_lack_comments_and_votes_but_not_users(importer):
     assert "has no Users.xml" in importer.refusal({"Posts.xml": DUMP["Posts.xml"]})
     report = importer.run({name.lower(): DUMP[name] for name in ("Users.xml", "Posts.xml")})

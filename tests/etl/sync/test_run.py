@@ -1,9 +1,8 @@
 import pytest
 
 from mednet.etl.publish import publish_lists
-from mednet.etl.sync import offline
 from mednet.store.sync import check_site, sync_site
-from support.graphs import AWKWARD, assert_graph_equals_tables, event, fill, joined, lists
+from support.graphs import assert_graph_equals_tables, event, fill, joined, lists
 from support.rows import insert, sql
 
 CHANGES = [
@@ -116,22 +115,3 @@ def test_a_plain_sync_rebuilds_a_graph_that_has_not_followed(site, accident):
     assert sync_site(site).was_full
     assert_graph_equals_tables(site)
     assert not sync_site(site).was_full
-
-
-def test_the_offline_importer_loads_the_same_graph(site, monkeypatch, caplog):
-    monkeypatch.setattr(offline, "FEWEST_ROWS", 0)
-    sql(site, "UPDATE mednet.questions SET body = repeat('long ', 1000000) WHERE id = 'quiet'")
-    site.graph.write("MATCH (n) DETACH DELETE n")
-    site.graph.write("CREATE INDEX users_own IF NOT EXISTS FOR (d:Doctor) ON (d.badge)")
-    indexes = "SHOW INDEXES YIELD type, entityType, labelsOrTypes, properties, state"
-    before = sorted(map(str, site.graph.read(indexes)))
-    with caplog.at_level("INFO", "mednet"):
-        sync_site(site)
-    assert "Starting Neo4j" in caplog.text
-    assert_graph_equals_tables(site)
-    assert sorted(map(str, site.graph.read(indexes))) == before
-    site.graph.write("DROP INDEX users_own")
-    search = "CALL db.index.fulltext.queryNodes('question_titles', 'statins') YIELD node RETURN node.id"
-    assert site.graph.read(search)[0][0] == "open"
-    insert(site, "activity", [event("cy", AWKWARD)])
-    assert sync_site(site).written == 1

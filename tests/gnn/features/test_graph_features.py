@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from mednet.gnn.data.fading import CountHistory, fading_counts
 from mednet.gnn.data.relations import ABOUT, DAY, VIEWED
-from mednet.gnn.features.activity import HALF_LIVES, FadingCounts
+from mednet.gnn.features.activity import HALF_LIVES
 from mednet.gnn.features.categories import Categories
 from mednet.gnn.features.keys import keys_of
 from mednet.gnn.features.positions import Spectrum, aligned
@@ -19,13 +20,16 @@ def test_fading_counts_agree_with_a_plain_loop(events):
     nodes, times = random.integers(9, size=events), START + random.integers(40, size=events) * DAY / 2
     asked, moments = random.integers(10, size=200), START + random.integers(-2, 45, size=200) * DAY / 2
 
-    found = FadingCounts(nodes, times, START + 30 * DAY).before(asked, moments)
+    found = CountHistory(nodes, times, START + 30 * DAY, HALF_LIVES).before(asked, moments)
 
     expected = [
         [sum(0.5 ** ((moment - t) / life) for t in times[nodes == node] if t < moment) for life in HALF_LIVES]
         for node, moment in zip(asked, moments, strict=True)
     ]
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-9)
+    now = START + 21 * DAY
+    history = CountHistory(nodes, times, now, HALF_LIVES).before(np.arange(10), np.full(10, now))
+    np.testing.assert_allclose(fading_counts(nodes, now - times, HALF_LIVES, 10).T, history, rtol=1e-4)
 
 
 def test_keys_are_the_same_in_every_release():

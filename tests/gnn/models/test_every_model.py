@@ -19,6 +19,7 @@ from mednet.gnn.lifecycle.storage import load_model, save_model
 from mednet.gnn.models.base import Context
 from mednet.gnn.ranking.top import top_questions
 from mednet.gnn.ranking.trained import TrainedModel
+from support.graphs import assert_same_snapshot
 from support.models import QUICK, busy_site, fitted, scores
 from support.tiny import START, right_answers, tiny_site
 
@@ -41,9 +42,9 @@ def own_model(tmp_path_factory):
         yield
 
 
-def fit(case, snapshot):
+def fit(case, snapshot, briefly=True):
     name, settings = CASES[case]
-    return fitted(name, snapshot, **settings)
+    return fitted(name, snapshot, briefly=briefly, **settings)
 
 
 @cache
@@ -59,7 +60,7 @@ def model_of(case):
 @every_model
 def test_learns_the_tiny_site(case):
     site = tiny_site()
-    model, doctors = fit(case, site), np.arange(len(site.doctors))
+    model, doctors = fit(case, site, briefly=False), np.arange(len(site.doctors))
     scorer, right = model.bind(site, Context()), site.doctors.index.map(right_answers())
     for task in ("view", "answer"):
         firsts = top_questions(scorer, Eligibility(site), task, doctors, 1).indexes[:, 0]
@@ -106,13 +107,6 @@ def test_a_score_does_not_depend_on_what_else_is_asked(case):
     torch.testing.assert_close(scorer.score("view", doctors, questions), whole[doctors][:, questions])
 
 
-@every_model
-def test_repeats_exactly_with_a_seed(case):
-    torch.manual_seed(123)  # whatever else the process has drawn
-    again = fit(case, past())
-    pd.testing.assert_frame_equal(scores(again, past()), scores(model_of(case), past()), check_exact=True)
-
-
 def without_the_future(site):
     edges = {relation: frame[frame["first_at"] <= CUT] for relation, frame in site.edges.items()}
     return replace(site, edges=edges).select(question=site.questions["created_at"].to_numpy() <= CUT)
@@ -130,15 +124,42 @@ def with_another_future(site):
     return replace(site, nodes={**site.nodes, "question": questions}, edges=edges)
 
 
-@every_model
-@pytest.mark.parametrize("change", [without_the_future, with_another_future])
-def test_nothing_after_the_cut_changes_a_score(case, change):
-    split = time_split(change(busy_site()), CUT, 7 * DAY)
-    assert not split.held_out["view"].equals(time_split(busy_site(), CUT, 7 * DAY).held_out["view"])
+def with_later_events(snapshot):
+    """The snapshot, still as of its now, with events of every kind that are dated after it."""
+    edges, random = dict(snapshot.edges), np.random.default_rng(0)
+    for relation in ACTIVITY:
+        known = snapshot.matrix(relation).toarray() > 0
+        fresh = (random.random(known.shape) < 0.2) & ~known
+        later = pd.DataFrame(np.argwhere(fresh), columns=["source", "target"])
+        later = later.assign(first_at=CUT + DAY, count=1, last_at=CUT + DAY).astype(edges[relation].dtypes)
+        edges[relation] = pd.concat([edges[relation], later], ignore_index=True)
+    return replace(snapshot, edges=edges)
 
-    found = scores(fit(case, split.past), split.past)
+
+@pytest.mark.parametrize("change", [without_the_future, with_another_future])
+def test_a_cut_is_the_same_whatever_came_after_it(change):
+    split = time_split(change(busy_site()), CUT, 7 * DAY)
+
+    assert not split.held_out["view"].equals(time_split(busy_site(), CUT, 7 * DAY).held_out["view"])
+    assert_same_snapshot(split.past, past())
+
+
+@every_model
+def test_a_seed_gives_the_same_scores_whatever_happens_after_now(case):
+    """The future is there to be read, in `snapshot.edges`, both in `fit` and in `bind`."""
+    torch.manual_seed(123)  # whatever else the process has drawn
+    tempting = with_later_events(past())
+
+    found = scores(fit(case, tempting), tempting)
 
     pd.testing.assert_frame_equal(found, scores(model_of(case), past()), check_exact=True)
+
+
+def test_a_model_that_reads_the_future_would_be_caught(monkeypatch):
+    expected = scores(model_of("own"), past())
+    monkeypatch.setattr(Snapshot, "evidence", lambda snapshot, relation: snapshot.edges[relation])
+
+    assert not scores(model_of("own"), with_later_events(past())).equals(expected)
 
 
 @every_model

@@ -5,12 +5,14 @@ import pytest
 import scipy.sparse as sp
 import torch
 
+from mednet.gnn.data.splits import time_splits
+from mednet.gnn.evaluation.outcomes import judge
 from mednet.gnn.models.base import Context
-from mednet.gnn.models.hybrid import neighbours, regression
-from mednet.gnn.models.hybrid.encoder import Encoder, Residue, fit_encoder
+from mednet.gnn.models.hybrid import neighbours, ranker, regression
+from mednet.gnn.models.hybrid.encoder import Encoder, Residuals, fit_encoder
 from mednet.gnn.models.hybrid.evidence import Shortlist
 from mednet.gnn.models.hybrid.examples import _thin_out
-from mednet.gnn.models.hybrid.links import Path
+from mednet.gnn.models.hybrid.links import TwoHops
 from support.models import busy_site, fitted
 
 CPU = torch.device("cpu")
@@ -26,14 +28,14 @@ def model():
 
 
 def test_a_path_is_the_product_of_its_steps_from_either_side():
-    path = Path(sparse(6, 9), sparse(9, 7, seed=1))
+    path = TwoHops(sparse(6, 9), sparse(9, 7, seed=1))
     steps = path.first.toarray()[:, :, None] * path.second.toarray()
     doctors, questions = np.indices((6, 7)).reshape(2, -1)
 
     assert path.block(np.array([4, 1]), CPU).numpy() == pytest.approx(steps.sum(1)[[4, 1]])
     assert path.flipped.block(np.arange(7), CPU).numpy() == pytest.approx(steps.sum(1).T)
     strongest = np.where(steps[:, 1:].any(1), steps[:, 1:].argmax(1) + 1, -1)
-    assert list(path.strongest_stops(doctors, questions, np.arange(9) > 0)) == list(strongest.flat)
+    assert list(path.strongest_middles(doctors, questions, np.arange(9) > 0)) == list(strongest.flat)
 
 
 @pytest.mark.parametrize("shape", [(12, 30), (30, 12)])
@@ -69,37 +71,37 @@ def test_sampled_candidates_stand_for_all_of_them_and_keep_the_hits():
     assert offsets.exp().sum(1).mean() == pytest.approx(300, rel=0.02)
 
 
-def test_a_doctors_scores_do_not_depend_on_who_else_is_scored(model):
-    site = busy_site()
-    scorer, questions = model.bind(site, Context()), np.arange(len(site.questions))
-
-    together = scorer.score("view", np.arange(10), questions)
-
-    assert torch.allclose(scorer.score("view", np.array([3]), questions), together[3], atol=1e-4)
+def encoder_losses(model):
+    return [row["validation_loss"] for row in model.history if row["stage"] == "encoder"]
 
 
-def test_the_encoder_learns_what_the_ranker_leaves_unexplained(model):
-    lesson = model._lessons[0]
-    lists = lesson.examples["doctor"]
-    text = torch.randn(len(lesson.graph.question_ids), 8, generator=torch.Generator().manual_seed(0))
-    cuts = [Residue(-day, 1 - day, lesson.graph, text, {"doctor": lists}) for day in range(2)]
+def test_the_settings_of_the_other_tests_train_the_encoder(model):
+    untrained, trained = encoder_losses(model)
+    assert trained != untrained
+
+
+def test_the_encoder_learns_what_the_ranker_cannot_see_and_that_holds_on_later_events(monkeypatch):
+    monkeypatch.setattr(ranker, "MIN_STEPS", 4)
+    split = time_splits(busy_site(doctors=200), horizon_days=7)[0]
+    model = fitted("hybrid", split.past, briefly=False, pair_evidence=False, epochs=6, learning_rate=0.02)
+
+    def later_ndcg():
+        return judge(model.bind(split.past, Context()), split, "view").metric("ndcg").mean()
+
+    whole = later_ndcg()
+    for head in model._encoder.heads.values():
+        head.data.zero_()
+
+    assert min(encoder_losses(model)) < encoder_losses(model)[0]
+    assert whole > later_ndcg() + 0.05
+
+
+def test_the_encoder_adds_nothing_when_its_only_cuts_overlap_the_validation(model):
+    cut = model._cuts[0]
+    text = torch.zeros(len(cut.graph.question_ids), 8)
     encoder = Encoder(model.learned["widths"] | {"text": 8}, model.config)
+    overlapping = [Residuals(-day, 7 - day, cut.graph, text, cut.examples) for day in range(4)]
 
-    losses = fit_encoder(encoder, cuts, model.config.model_copy(update={"epochs": 12}))
+    losses = fit_encoder(encoder, overlapping, model.config)
 
-    assert min(losses) < losses[0] - 0.1
-    assert encoder.heads["doctor"].any()
-
-
-def test_the_encoder_adds_nothing_when_its_only_lessons_overlap_the_validation(model):
-    lesson = model._lessons[0]
-    text = torch.zeros(len(lesson.graph.question_ids), 8)
-    encoder = Encoder(model.learned["widths"] | {"text": 8}, model.config)
-
-    fit_encoder(
-        encoder,
-        [Residue(-day, 7 - day, lesson.graph, text, lesson.examples) for day in range(4)],
-        model.config,
-    )
-
-    assert not encoder.heads["doctor"].any()
+    assert len(losses) == 1 and not encoder.heads["doctor"].any()

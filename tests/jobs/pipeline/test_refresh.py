@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from mednet.gnn.models.hybrid import ranker
 from support.rows import insert, sql
 from support.sites import feed, load_generated, load_tiny, newest_event, quick_settings
 from support.tiny import right_answers
@@ -23,6 +24,7 @@ WITNESSED = {
 
 def test_the_default_model_learns_the_tiny_site_and_apps_read_it(site, mednet, monkeypatch, tmp_path):
     quick_settings(monkeypatch, tmp_path)
+    monkeypatch.setattr(ranker, "MIN_STEPS", 8)
     load_tiny(site)
 
     mednet("refresh")
@@ -40,6 +42,7 @@ def test_lists_routes_and_reasons_keep_the_contract_before_and_after_an_update(
     site, mednet, monkeypatch, tmp_path
 ):
     quick_settings(monkeypatch, tmp_path)
+    monkeypatch.setattr(ranker, "MIN_STEPS", 8)
     monkeypatch.setenv("MEDNET_OPEN_REQUESTS_CAP", "2")
     monkeypatch.setenv("MEDNET_ROUTE_DAYS", "400")
     load_generated(site, tmp_path / "tables")

@@ -36,6 +36,7 @@ def live(site, mednet):
     return site
 
 
+@pytest.mark.last
 def test_lists_stay_whole_when_the_job_or_either_server_is_killed(site):
     trial = Trial(site, SCALE, seed=0)
     try:
@@ -92,10 +93,14 @@ def test_training_that_outlasts_its_time_is_ended(live, mednet, monkeypatch):
 
 
 def test_a_dump_restored_into_a_new_home_serves_again(live, mednet, monkeypatch, tmp_path):
-    """The runbook's commands, on a home whose path has spaces and lies in a closed folder."""
+    """The runbook's commands, with a new Postgres and a graph that has been lost."""
     dump, tools = tmp_path / "mednet.dump", postgres_bin()
     command = [tools / "pg_dump", "--format=custom", "--schema=mednet", f"--file={dump}", live.postgres_url]
     subprocess.run(command, check=True)
+    sizes = list_sizes(live)
+    live.graph.write("MATCH (n) DETACH DELETE n")
+    monkeypatch.setenv("MEDNET_NEO4J_URL", live.neo4j_login.url)
+    monkeypatch.setenv("MEDNET_NEO4J_PASSWORD", live.neo4j_login.password)
     monkeypatch.setenv("MEDNET_HOME", str(tmp_path / "new home"))
 
     with Site(Settings()) as new:
@@ -107,11 +112,10 @@ def test_a_dump_restored_into_a_new_home_serves_again(live, mednet, monkeypatch,
             for words in (["migrate"], REFRESH, ["check"]):
                 mednet(*words)
 
-            sizes = list_sizes(new)
-            assert sizes == list_sizes(live)
+            assert list_sizes(new) == sizes
             doctor, task = next(iter(sizes))
             feed = new.graph.read(query("feed"), doctor=doctor, task=task, k=5)
             assert [(row["rank"], row["release"]) for row in feed] == [(rank, 2) for rank in range(1, 6)]
-            assert mednet("down").stdout == "Stopped Postgres and Neo4j.\n"
+            assert mednet("down").stdout == "Stopped Postgres.\n"
         finally:
             stop_servers(new)

@@ -1,0 +1,82 @@
+"""Ranking, publishing, routing and the queries that apps copy all agree on who may be shown what."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from mednet.etl.export import export_graph
+from mednet.etl.publish.queries import INELIGIBLE, RULES
+from mednet.etl.routes import close_routes
+from mednet.etl.rules import IS_SERVED
+from mednet.gnn.data.eligibility import Eligibility
+from mednet.gnn.data.relations import TASKS
+from mednet.gnn.data.rules import OPEN_STATUSES
+from mednet.schema.queries import query
+from mednet.schema.tables import ACTIVITY_KINDS, QUESTION_STATUSES
+from mednet.store.sync import sync_site
+from support.graphs import day, event, joined
+from support.rows import insert
+
+DOCTORS = [
+    {"id": "active"},
+    {"id": "away", "status": "on leave"},
+    {"id": "gone", "status": "DeActivated"},
+    {"id": "private", "routable": False},
+]
+JOIN_EVERY_PAIR = """
+MATCH (d:Doctor), (q:Question)
+CREATE (d)-[:RECOMMENDED {task: 'view', rank: 1}]->(q), (d)-[:RECOMMENDED {task: 'answer', rank: 1}]->(q),
+       (q)-[:ROUTED_TO {expires_at: $tomorrow}]->(d)"""
+
+
+def fill_with_every_case(site):
+    """A question for each status and each thing that the doctor `active` can have done to it."""
+    insert(site, "doctors", DOCTORS)
+    for status, act in product(QUESTION_STATUSES, [*ACTIVITY_KINDS, "ask", "nothing"]):
+        id, author = f"{status} {act}", "active" if act == "ask" else None
+        insert(site, "questions", [{"id": id, "status": status, "author_id": author, "created_at": day(1)}])
+        insert(site, "activity", [event("active", id, act)] if act in ACTIVITY_KINDS else [])
+    sync_site(site)
+    site.graph.write(JOIN_EVERY_PAIR, tomorrow=datetime.now(UTC) + timedelta(days=1))
+
+
+def allowed_pairs(snapshot, task):
+    everything = sp.csr_array(np.ones((len(snapshot.doctors), len(snapshot.questions))))
+    doctors, questions = Eligibility(snapshot).allowed(task, everything).nonzero()
+    return set(zip(snapshot.doctors.index[doctors], snapshot.questions.index[questions], strict=True))
+
+
+def test_every_path_allows_the_same_pairs(site):
+    fill_with_every_case(site)
+    snapshot = export_graph(site.graph)
+    doctors, questions = snapshot.doctors.index, snapshot.questions.index
+
+    def rows(name, **parameters):
+        return [row["id"] for row in site.graph.read(query(name), **parameters)]
+
+    for task in TASKS:
+        allowed = allowed_pairs(snapshot, task)
+        assert {(d, q) for d in doctors for q in rows("feed", doctor=d, task=task, k=99)} == allowed
+        for q in questions:
+            [(dropped,)] = site.graph.read(INELIGIBLE, rows=[["active", task, q]], rules=RULES)
+            assert bool(dropped) == (("active", q) not in allowed), (task, q)
+    routable = {
+        (d, q) for d, q in allowed_pairs(snapshot, "answer") if d != "private" and q != "published answer"
+    }
+    assert len(routable) == 10
+    assert {(d, q) for d in doctors for q in rows("open_requests", doctor=d)} == routable
+    assert {(d, q) for q in questions for d in rows("experts", question=q)} == routable
+    close_routes(site.graph, datetime.now(UTC))
+    assert set(joined(site, "ROUTED_TO")) == routable
+
+
+def test_the_queries_for_browser_spell_the_rules_as_they_are_declared():
+    files = (Path(__file__).parents[2] / "schema/browser/queries").glob("*.cypher")
+    text = "\n".join(file.read_text() for file in files)
+
+    assert text.count("deactivated") == text.count(IS_SERVED) > 0
+    assert set(re.findall(r"status IN (\[.*?\])", text)) == {str(list(OPEN_STATUSES["view"]))}
