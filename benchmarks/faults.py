@@ -103,10 +103,8 @@ class Readers:
 class Trial:
     """A site with published lists, which each fault must leave whole."""
 
-    def __init__(self, site: Site, scale: float, seed: int) -> None:
+    def __init__(self, site: Site, seed: int) -> None:
         self.site, self.draws = site, random.Random(seed)
-        fill(site, scale, seed)
-        assert succeeds(*REFRESH)
         self.readers = Readers(site, list_sizes(site))
         assert all(self.readers.sizes.values()), "the first refresh left a doctor without a list"
 
@@ -207,7 +205,9 @@ def main() -> None:
     options = parser.parse_args()
     faults = []
     with temporary_site() as site:
-        trial = Trial(site, options.scale, options.seed)
+        fill(site, options.scale, options.seed)
+        assert succeeds(*REFRESH)
+        trial = Trial(site, options.seed)
         with trial.readers.reading():
             for victim, stage in plan(faults):
                 hits = sum(fault.stage != TOO_LATE for fault in faults)

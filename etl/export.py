@@ -56,6 +56,18 @@ def patch_snapshot(graph: Graph, snapshot: Snapshot, changed: Mapping[str, Seque
     return Snapshot.of(snapshot.nodes, snapshot.edges)
 
 
+def declared_types() -> set[str | Relation]:
+    """The node and edge types of a fresh export."""
+    return {
+        *(node.subject for node in NODES),
+        *(_relation(link, kind) for link in LINKS for kind in link.types),
+    }
+
+
+def _relation(link: Link, kind: str) -> Relation:
+    return Relation(link.source.subject, kind.lower(), link.target.subject)
+
+
 def _exported(node: Node) -> list[str]:
     """Only what models read, which keeps doctors' names out of snapshots."""
     return list(NODE_COLUMNS.get(node.subject, ()))
@@ -90,12 +102,7 @@ def _edges(
         )
     finally:
         pool.shutdown(cancel_futures=True)
-    return {
-        Relation(link.source.subject, kind.lower(), link.target.subject): in_order(
-            [page[kind] for page in found]
-        )
-        for kind in link.types
-    }
+    return {_relation(link, kind): in_order([page[kind] for page in found]) for kind in link.types}
 
 
 def _edge_page(

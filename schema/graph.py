@@ -19,7 +19,10 @@ Anchor = Literal["source", "target", "pair"]
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """A label, and the SQL that gives its nodes. The change log calls it by `subject`."""
+    """A label, and the SQL that gives its nodes. The change log calls it by `subject`.
+
+    A property is a str, int, float, bool or datetime. A list needs `etl.sync.offline.LOADED_LATER`.
+    """
 
     label: str
     properties: Mapping[str, type]
@@ -44,7 +47,8 @@ class Link:
     """Relationships between two labels, and the SQL that gives their `source`, `target` and `type`.
 
     `anchor` is the end (or the pair) under which the change log notes that they may have changed, and
-    `paged_by` the end from which all of them are quickest to reach.
+    `paged_by` the end from which all of them are quickest to reach. So the triggers of the tables in `sql`
+    must log that end's subject and key. The pair is for activity alone.
     """
 
     source: Node

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..etl.export import export_graph, patch_snapshot
+from ..etl.export import declared_types, export_graph, patch_snapshot
 from ..etl.sync.forbidden import delete_forbidden, queued_after
 from ..etl.sync.position import Position, read_position
 from ..etl.sync.queue import Queued, changes_since, clear_queue
@@ -54,13 +54,10 @@ def catch_up(site: Site, full: bool = False) -> CaughtUp:
     with site.locks.holding("graph"):
         sync_site(site)
         with site.engine.begin() as connection:
-            position, queued, then = (
-                read_position(connection),
-                Queued.read(connection),
-                _saved_position(folder),
-            )
+            position, queued = read_position(connection), Queued.read(connection)
+            then = _saved_position(folder)
             changes = changes_since(connection, then) if then and not full else None
-        snapshot = _patched(site, folder, changes) if changes else _exported(site, folder)
+        snapshot = _exported(site, folder) if changes is None else _patched(site, folder, changes)
         (folder / POSITION_FILE).write_text(json.dumps({"format": POSITION_FORMAT, **asdict(position)}))
     actors = [*queued.of("doctor"), *(doctor for doctor, _ in queued.of("activity"))]
     doctor_ids = _among(snapshot.doctors, None if queued.bulk & {"doctor", "activity"} else actors)
@@ -81,6 +78,8 @@ def _patched(site: Site, folder: Path, changes: Queued) -> Snapshot:
         old = read_snapshot(folder)
     except GnnError:
         log.warning("The working snapshot is damaged; exporting it again")
+        return _exported(site, folder)
+    if not declared_types() <= {*old.nodes, *old.edges}:  # an upgrade has added one
         return _exported(site, folder)
     snapshot = patch_snapshot(site.graph, old, changes.keys)
     if changes.keys or snapshot.now != old.now:

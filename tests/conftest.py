@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from mednet.gnn.baselines import tuned
 from mednet.store.servers import neo4j, postgres, start_servers, stop_servers
 from mednet.store.settings import Settings
 from mednet.store.site import Site
@@ -41,7 +42,7 @@ def pytest_collection_modifyitems(items):
     """
     for item in items:
         group = item.path.stem
-        if "servers_home" in item.fixturenames:
+        if "servers_home" in item.fixturenames or group == "test_cluster":  # too slow to be left till last
             group = "publishing" if item.nodeid.startswith(PUBLISHING) else "loading"
         item.add_marker(pytest.mark.xdist_group(group))
     items.sort(
@@ -63,6 +64,8 @@ def own_settings(tmp_path_factory):
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         patch.setattr(neo4j, "OPTIONS", neo4j.OPTIONS | QUICK_NEO4J)
         patch.setitem(postgres.OPTIONS, "fsync", "off")  # tests kill processes, never the machine
+        # Every refresh tunes two baselines, which on a tiny site would go back four windows for enough cases.
+        patch.setattr(tuned, "ENOUGH_CASES", 1)
         yield
 
 

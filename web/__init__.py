@@ -1,1 +1,1 @@
-"""All that speaks HTTP. A route parses its request, calls one of the rooms below, and returns."""
+"""All that speaks HTTP. A route parses its request, calls `serving`, `analysis` or `store`, and returns."""

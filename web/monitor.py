@@ -1,4 +1,4 @@
-"""/healthz, /livez and /metrics, served beside the scheduler."""
+"""/healthz, /livez and /metrics, served beside the scheduler. They ask for no password."""
 
 import logging
 import threading
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def serving(settings: Settings, failures: Mapping[str, int]) -> Iterator[str | None]:
+def monitoring(settings: Settings, failures: Mapping[str, int]) -> Iterator[str | None]:
     """Gives the address. A taken port is only a warning, since the jobs matter more than their monitor."""
     address = (settings.monitor_host, settings.monitor_port)
     try:

@@ -14,7 +14,7 @@ from ..graph import Graph
 from .tables import Tables, usable_time
 
 FEWEST_ROWS = 500_000  # a smaller site is loaded over Bolt before the server could restart
-CSV_TYPES = {str: "string", int: "long", bool: "boolean", datetime: "datetime"}
+CSV_TYPES = {str: "string", int: "long", float: "double", bool: "boolean", datetime: "datetime"}
 OPTIONS = ["--trim-strings=false", "--legacy-style-quoting=false"]
 
 # The importer limits a field's size and cannot escape within a list, so bodies and keywords follow by Bolt.

@@ -1,7 +1,7 @@
 """The node and edge types that models read, named as PyG names them.
 
 The graph is declared in schema/graph.py, and a snapshot carries whatever that has. These are only the parts
-that a model can count on: a snapshot that lacks one has it empty.
+that every snapshot has, and so that a model can count on.
 """
 
 from typing import Literal, NamedTuple

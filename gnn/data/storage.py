@@ -22,8 +22,7 @@ def write_snapshot(snapshot: Snapshot, folder: Path) -> None:
 def read_snapshot(folder: Path | str) -> Snapshot:
     folder = Path(folder)
     manifest = SNAPSHOT.manifest(folder)
-    empty = Snapshot.of({}, {})  # for the types that are newer than the snapshot
-    nodes, edges = dict(empty.nodes), dict(empty.edges)
+    nodes, edges = {}, {}
     for name in manifest["rows"]:
         words, frame = Path(name).stem.split("-"), pd.read_parquet(folder / name)
         if len(words) == 1:

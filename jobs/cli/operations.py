@@ -29,12 +29,12 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="As JSON.")] = F
 @app.command(rich_help_panel=PANEL)
 def schedule() -> None:
     """Run sync, update, refresh and check on their timetable, and serve /healthz and /metrics."""
-    from ...web.monitor import serving
+    from ...web.monitor import monitoring
     from ..schedule.scheduler import Scheduler
 
     settings = read_settings(timed_logs=True)
     scheduler = Scheduler(settings)
-    with serving(settings, scheduler.failures), suppress(KeyboardInterrupt), scheduler:
+    with monitoring(settings, scheduler.failures), suppress(KeyboardInterrupt), scheduler:
         while True:
             signal.pause()
     log.info("Stopped")

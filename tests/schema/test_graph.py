@@ -6,11 +6,11 @@ from mednet.etl import export
 from mednet.etl.sync import run
 from mednet.gnn import load_snapshot
 from mednet.gnn.data.relations import NODE_COLUMNS, RELATIONS
-from mednet.gnn.data.storage import write_snapshot
 from mednet.schema import graph
 from mednet.schema.cypher import declared_values
-from mednet.store.sync import sync_site
+from mednet.store.snapshots import catch_up
 from support.graphs import fill
+from support.rows import sql
 
 
 def test_models_read_only_what_is_declared():
@@ -25,13 +25,13 @@ def test_models_read_only_what_is_declared():
     assert all(columns.keys() <= properties[kind] for kind, columns in NODE_COLUMNS.items())
 
 
-def test_a_node_type_that_is_only_declared_reaches_the_graph_and_pytorch_geometric(
-    site, monkeypatch, tmp_path
-):
+def test_a_node_type_that_is_only_declared_reaches_the_graph_and_pytorch_geometric(site, monkeypatch):
     named = "FROM mednet.doctors WHERE specialty IS NOT NULL"
     specialty = graph.Node("Specialty", {}, f"SELECT DISTINCT specialty AS name {named}", key="name")
     rows = f"SELECT id AS source, specialty AS target, 'PRACTISES' AS type {named}"
     practises = graph.Link(graph.DOCTOR, ("PRACTISES",), specialty, {}, anchor="source", sql=rows)
+    fill(site)
+    catch_up(site).done()  # the site had a working snapshot before the type was added
     nodes, links = (*graph.NODES, specialty), (*graph.LINKS, practises)
     for module, name, parts in (
         (graph, "NODES", nodes),
@@ -40,12 +40,12 @@ def test_a_node_type_that_is_only_declared_reaches_the_graph_and_pytorch_geometr
         (export, "LINKS", links),
     ):
         monkeypatch.setattr(module, name, parts)
-    fill(site)
+    sql(site, "UPDATE mednet.doctors SET name = 'touched'")
+    sql(site, f"INSERT INTO mednet.changes (subject, key) SELECT 'specialty', specialty {named}")
+    site.graph.migrate()
 
-    sync_site(site)
-    write_snapshot(export.export_graph(site.graph), tmp_path)
+    data = load_snapshot(catch_up(site).folder)
 
-    data = load_snapshot(tmp_path)
     assert data["specialty"].id == ["Cardiology", "Oncology"]
     assert data["doctor", "practises", "specialty"].num_edges == 2
 

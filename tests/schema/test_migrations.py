@@ -3,10 +3,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
+from mednet.etl.erase import GUARDED_TABLES
 from mednet.etl.errors import EtlError
 from mednet.schema.errors import SchemaError
 from mednet.schema.migrate import migrate_postgres
-from mednet.schema.tables import SCHEMA, metadata
+from mednet.schema.tables import SCHEMA, SITE_TABLES, doctors, metadata
 from support.rows import sql
 
 CONSTRAINTS = """
@@ -49,3 +50,14 @@ def test_stores_from_a_later_release_are_refused(site):
     with pytest.raises(EtlError, match="upgrade mednet-graph"):
         site.graph.migrate()
     sql(site, "DROP SCHEMA mednet CASCADE")  # so that the next test does not inherit the version
+
+
+def test_every_table_of_the_site_is_logged_and_keeps_erased_doctors_out(site):
+    def tables_with(trigger):
+        query = "SELECT relname FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid WHERE tgname = :name"
+        return {name for (name,) in sql(site, query, name=trigger)}
+
+    naming_doctors = {t.name for t in SITE_TABLES if any(key.references(doctors) for key in t.foreign_keys)}
+
+    assert tables_with("log_inserts") == {table.name for table in SITE_TABLES}
+    assert tables_with("drop_erased") == set(GUARDED_TABLES) == {"doctors", *naming_doctors}

@@ -13,10 +13,11 @@ from mednet.jobs import cli
 from mednet.schema.migrate import migrate_postgres
 from mednet.schema.tables import metadata
 
+QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xverify:none -Xms768m -XX:+UseTransparentHugePages"
 SMALL_SERVERS = {
     "MEDNET_NEO4J_HEAP_MB": "768",
     "MEDNET_NEO4J_PAGE_CACHE_MB": "128",
-    "MEDNET_NEO4J_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xverify:none",  # quick to start
+    "MEDNET_NEO4J_JAVA_OPTIONS": QUICK_START,
 }
 SERVER_FILES = {"postgres", "neo4j", "servers.json", "servers.lock"}
 # Any DDL leaves new versions of some of these rows.

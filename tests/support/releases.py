@@ -4,7 +4,7 @@ import inspect
 import json
 import re
 from collections import defaultdict
-from datetime import UTC
+from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 
@@ -109,13 +109,9 @@ def _plain(value):
 
 def _typed(properties):
     return {
-        name: _time(value["datetime"]) if isinstance(value, dict) else value
+        name: datetime.fromisoformat(value["datetime"]) if isinstance(value, dict) else value
         for name, value in properties.items()
     }
-
-
-def _time(text):
-    return DateTime.from_iso_format(text).replace(tzinfo=UTC)  # as an offset, not as a zone named UTC
 
 
 def _wherever(*modules):

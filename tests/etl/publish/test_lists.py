@@ -9,7 +9,7 @@ from mednet.store.sync import sync_site
 from support.graphs import AWKWARD, day, event, fill, joined, lists
 from support.rows import insert, sql
 
-MANY = [f"q{number}" for number in range(12)]
+MANY = [f"q{number}" for number in range(19)]
 
 
 @pytest.fixture(autouse=True)
@@ -50,29 +50,30 @@ def test_only_lists_that_changed_get_the_new_release(site, monkeypatch):
     assert len(joined(site, "RECOMMENDED")) == 4
 
 
-@pytest.mark.parametrize(
-    ("change", "rewritten"),
-    [
-        ("SELECT 1", set()),
-        ("INSERT INTO mednet.activity VALUES ('cy', 'q9', 'view', now())", {"view"}),
-        ("INSERT INTO mednet.activity VALUES ('cy', 'q9', 'answer', now())", {"view", "answer"}),
-        ("INSERT INTO mednet.activity VALUES ('cy', 'q9', 'dismiss', now())", {"view", "answer"}),
-        ("UPDATE mednet.questions SET status = 'closed' WHERE id = 'q9'", {"answer"}),
-        ("UPDATE mednet.questions SET status = 'removed' WHERE id = 'q9'", {"view", "answer"}),
-        ("UPDATE mednet.questions SET author_id = 'cy' WHERE id = 'q9'", {"view", "answer"}),
-        (
-            "UPDATE mednet.questions SET author_id = 'cy', is_anonymous = true WHERE id = 'q9'",
-            {"view", "answer"},
-        ),
-    ],
-)
-def test_a_small_change_is_written_only_if_a_question_has_become_ineligible(site, change, rewritten):
-    publish_lists(site.graph, lists(cy_view=MANY[:10], cy_answer=MANY[:10]), 1, 0.1)
-    sql(site, change)
-    sync_site(site)
+# What happens to the last question of both of cy's lists, and the lists that must then be rewritten.
+CHANGES = {
+    "SELECT :id": set(),
+    "INSERT INTO mednet.activity VALUES ('cy', :id, 'view', now())": {"view"},
+    "INSERT INTO mednet.activity VALUES ('cy', :id, 'answer', now())": {"view", "answer"},
+    "INSERT INTO mednet.activity VALUES ('cy', :id, 'dismiss', now())": {"view", "answer"},
+    "UPDATE mednet.questions SET status = 'closed' WHERE id = :id": {"answer"},
+    "UPDATE mednet.questions SET status = 'removed' WHERE id = :id": {"view", "answer"},
+    "UPDATE mednet.questions SET author_id = 'cy' WHERE id = :id": {"view", "answer"},
+    "UPDATE mednet.questions SET author_id = 'cy', is_anonymous = true WHERE id = :id": {"view", "answer"},
+}
+
+
+def test_a_small_change_is_written_only_if_a_question_has_become_ineligible(site):
     fresh = [*MANY[:9], "q10"]
-    publish_lists(site.graph, lists(cy_view=fresh, cy_answer=fresh), 2, 0.1)
-    assert {task for task in ("view", "answer") if feed(site, "cy", task)[-1] == ("q10", 2)} == rewritten
+    for (change, rewritten), last in zip(CHANGES.items(), MANY[11:], strict=True):
+        publish_lists(site.graph, lists(cy_view=[*MANY[:9], last], cy_answer=[*MANY[:9], last]), 1, 0)
+        sql(site, change, id=last)
+        sync_site(site)
+
+        publish_lists(site.graph, lists(cy_view=fresh, cy_answer=fresh), 2, 0.1)
+
+        found = {task for task in ("view", "answer") if feed(site, "cy", task)[-1] == ("q10", 2)}
+        assert found == rewritten, change
 
 
 def test_a_failure_leaves_both_of_a_doctors_lists_as_they_were(site):

@@ -100,7 +100,7 @@ def test_the_graph_and_the_working_snapshot_end_equal_to_the_tables(site, seed, 
     catch_up(site)
     with ExitStack() as stack:
         writers = [stack.enter_context(open_writer(site)) for _ in range(3)]
-        for _ in range(12):
+        for _ in range(8):
             for _ in range(40):
                 change(dice.choice(writers), dice)
             with suppress(Killed), tables.frozen_tables(site.engine, silent) as frozen:

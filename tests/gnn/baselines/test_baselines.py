@@ -8,7 +8,7 @@ import scipy.sparse as sp
 import torch
 
 from mednet.gnn.algebra.adjacency import to_torch
-from mednet.gnn.baselines import ials
+from mednet.gnn.baselines import ials, tuned
 from mednet.gnn.baselines.product import Product
 from mednet.gnn.data.relations import DAY, VIEWED
 from support.models import busy_site, fitted, scores
@@ -61,7 +61,8 @@ def test_specialty_popularity_counts_colleagues():
     np.testing.assert_allclose(found, (specialty[:, None] == specialty) @ X + (X.sum(0) + 1) / 2, atol=1e-3)
 
 
-def test_validation_chooses_a_short_half_life_where_questions_fade():
+def test_validation_chooses_a_short_half_life_where_questions_fade(monkeypatch):
+    monkeypatch.setattr(tuned, "ENOUGH_CASES", 300)  # more than one window has
     site = busy_site(doctors=300)
     views, asked = site.edges[VIEWED], site.questions["created_at"].to_numpy()
     soon = asked[views["target"]] + np.random.default_rng(0).exponential(3 * DAY, len(views))

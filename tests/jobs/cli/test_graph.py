@@ -1,5 +1,3 @@
-import pytest
-
 from mednet.gnn.data.storage import read_snapshot
 from support.graphs import AWKWARD, fill
 from support.rows import insert
@@ -35,20 +33,17 @@ def test_subgraphs(site, mednet, tmp_path):
     assert exported("--since", "2024-01-10", "--until", "2024-01-11T12:00+02:00")[:2] == [{"ann"}, {"secret"}]
 
 
-@pytest.mark.parametrize(
-    ("options", "code", "message"),
-    [
+def test_export_refuses_in_one_line_and_writes_nothing(site, mednet, tmp_path):
+    fill(site)
+    mednet("sync")
+    for options, code, message in [
         (["--specialty", "Cardiolgy"], 1, "the nearest are 'Cardiology'"),
         (["--since", "2030-01-01"], 1, "widen them"),
         (["--since", "yesterday"], 2, "2025-03-31"),
         (["--since", "2024-02-01", "--until", "2024-01-01"], 2, "later than"),
-    ],
-)
-def test_export_refuses_in_one_line_and_writes_nothing(site, mednet, tmp_path, options, code, message):
-    fill(site)
-    mednet("sync")
-    assert message in mednet("export", tmp_path / "part", *options, code=code).stderr
-    assert not (tmp_path / "part").exists()
+    ]:
+        assert message in mednet("export", tmp_path / "part", *options, code=code).stderr
+        assert not (tmp_path / "part").exists()
 
 
 def test_exporting_an_empty_graph_says_what_to_run(mednet, tmp_path):

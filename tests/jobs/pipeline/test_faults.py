@@ -9,12 +9,17 @@ from faults import REFRESH, Trial
 from live_site import ENVIRONMENT, Command, change, fill, list_sizes
 
 from mednet.schema.queries import query
+from mednet.store.releases import live_release
 from mednet.store.servers import start_servers, stop_servers
 from mednet.store.servers.programs import postgres_bin
 from mednet.store.settings import Settings
 from mednet.store.site import Site
+from support.homes import empty
+from support.homes import run_in_process as mednet
 from support.rows import sql
 from support.waiting import wait_for
+
+pytestmark = pytest.mark.last
 
 SCALE = 0.0005
 EVERY_ENTRY = """
@@ -22,35 +27,25 @@ EVERY_ENTRY = """
 """
 
 
-@pytest.fixture(autouse=True)
-def rewrite_every_list(monkeypatch):
-    monkeypatch.setenv("MEDNET_PUBLISH_TOLERANCE", ENVIRONMENT["MEDNET_PUBLISH_TOLERANCE"])
+@pytest.fixture(scope="module")
+def published(servers_home):
+    """One site for all these tests, since each must leave it serving."""
+    with pytest.MonkeyPatch.context() as patch, Site(Settings(home=servers_home)) as site:
+        patch.setenv("MEDNET_HOME", str(servers_home))
+        patch.setenv("MEDNET_PUBLISH_TOLERANCE", ENVIRONMENT["MEDNET_PUBLISH_TOLERANCE"])
+        patch.setenv("MEDNET_VIEW_LIST_SIZE", "5")
+        patch.setenv("MEDNET_ANSWER_LIST_SIZE", "3")
+        empty(site)
+        fill(site, SCALE, seed=0)
+        mednet(*REFRESH)
+        yield site
 
 
 @pytest.fixture
-def live(site, mednet):
-    """A site with published lists, and changes that the next refresh would publish."""
-    fill(site, SCALE, seed=0)
-    mednet(*REFRESH)
-    change(site, random.Random(0))
-    return site
-
-
-@pytest.mark.last
-def test_lists_stay_whole_when_the_job_or_either_server_is_killed(site):
-    trial = Trial(site, SCALE, seed=0)
-    try:
-        with trial.readers.reading():
-            faults = [
-                trial.inflict(*aim)
-                for aim in [("job", "publish"), ("postgres", "gate"), ("neo4j", "publish")]
-            ]
-    finally:
-        start_servers(site)
-
-    assert [fault for fault in faults if not fault.survived] == []
-    assert trial.readers.count("answered") and trial.readers.count("unanswered")
-    assert trial.readers.count("not whole when repeated") == 0
+def live(published, request):
+    """With changes that the next refresh would publish."""
+    change(published, random.Random(request.node.name))
+    return published
 
 
 def test_two_refreshes_started_together_take_turns(live):
@@ -62,13 +57,13 @@ def test_two_refreshes_started_together_take_turns(live):
 
     assert [job.process.exitcode for job in jobs] == [0, 0], said
     assert all("Waiting for the training lock" in words for words in said)
-    (_, first_ended), (second_began, _) = sql(
-        live, "SELECT started_at, published_at FROM mednet.releases WHERE id > 1 ORDER BY id"
+    (second_began, _), (_, first_ended) = sql(
+        live, "SELECT started_at, published_at FROM mednet.releases ORDER BY id DESC LIMIT 2"
     )
     assert first_ended < second_began and all(list_sizes(live).values())
 
 
-def test_a_full_disk_leaves_the_live_lists_in_place(live, mednet):
+def test_a_full_disk_leaves_the_live_lists_in_place(live):
     before, limits = live.graph.read(EVERY_ENTRY), resource.getrlimit(resource.RLIMIT_FSIZE)
 
     # Mounting a small disk would need root. With this limit too, the kernel fails each write part-way.
@@ -84,7 +79,7 @@ def test_a_full_disk_leaves_the_live_lists_in_place(live, mednet):
     assert live.graph.read(EVERY_ENTRY) != before
 
 
-def test_training_that_outlasts_its_time_is_ended(live, mednet, monkeypatch):
+def test_training_that_outlasts_its_time_is_ended(live, monkeypatch):
     before = live.graph.read(EVERY_ENTRY)
     monkeypatch.setenv("MEDNET_TRAINING_TIMEOUT_MINUTES", "0.0001")
 
@@ -92,12 +87,12 @@ def test_training_that_outlasts_its_time_is_ended(live, mednet, monkeypatch):
     assert live.graph.read(EVERY_ENTRY) == before
 
 
-def test_a_dump_restored_into_a_new_home_serves_again(live, mednet, monkeypatch, tmp_path):
+def test_a_dump_restored_into_a_new_home_serves_again(live, monkeypatch, tmp_path):
     """The runbook's commands, with a new Postgres and a graph that has been lost."""
     dump, tools = tmp_path / "mednet.dump", postgres_bin()
     command = [tools / "pg_dump", "--format=custom", "--schema=mednet", f"--file={dump}", live.postgres_url]
     subprocess.run(command, check=True)
-    sizes = list_sizes(live)
+    sizes, last = list_sizes(live), live_release(live).id
     live.graph.write("MATCH (n) DETACH DELETE n")
     monkeypatch.setenv("MEDNET_NEO4J_URL", live.neo4j_login.url)
     monkeypatch.setenv("MEDNET_NEO4J_PASSWORD", live.neo4j_login.password)
@@ -115,7 +110,26 @@ def test_a_dump_restored_into_a_new_home_serves_again(live, mednet, monkeypatch,
             assert list_sizes(new) == sizes
             doctor, task = next(iter(sizes))
             feed = new.graph.read(query("feed"), doctor=doctor, task=task, k=5)
-            assert [(row["rank"], row["release"]) for row in feed] == [(rank, 2) for rank in range(1, 6)]
+            assert [(row["rank"], row["release"]) for row in feed] == [
+                (rank, last + 1) for rank in range(1, 6)
+            ]
             assert mednet("down").stdout == "Stopped Postgres.\n"
         finally:
             stop_servers(new)
+
+
+def test_lists_stay_whole_when_the_job_or_either_server_is_killed(live):
+    mednet(*REFRESH)  # the graph may have followed another Postgres since
+    trial = Trial(live, seed=0)
+    try:
+        with trial.readers.reading():
+            faults = [
+                trial.inflict(*aim)
+                for aim in [("job", "publish"), ("postgres", "gate"), ("neo4j", "publish")]
+            ]
+    finally:
+        start_servers(live)
+
+    assert [fault for fault in faults if not fault.survived] == []
+    assert trial.readers.count("answered") and trial.readers.count("unanswered")
+    assert trial.readers.count("not whole when repeated") == 0

@@ -24,26 +24,26 @@ def refresh(site, mednet, monkeypatch, tmp_path):
     return refresh
 
 
-@pytest.mark.parametrize(
-    ("mood", "objection"),
-    [
-        ("nan", "not finite"),
-        ("alike", "the same list"),
-        ("narrow", "sampled lists cover"),
-        ("backwards", "for item-knn"),
-    ],
-)
-def test_a_bad_model_is_refused_and_the_live_one_rescores_todays_data(site, mednet, refresh, mood, objection):
+OBJECTIONS = {
+    "nan": "not finite",
+    "alike": "the same list",
+    "narrow": "sampled lists cover",
+    "backwards": "for item-knn",
+}
+
+
+def test_a_bad_model_is_refused_and_the_live_one_rescores_todays_data(site, mednet, refresh):
     first = refresh("sound")
-    sql(site, "INSERT INTO mednet.doctors (id) VALUES ('newcomer')")
+    for mood, objection in OBJECTIONS.items():
+        sql(site, "INSERT INTO mednet.doctors (id) VALUES (:id)", id=f"new before {mood}")
 
-    release = refresh(mood)
+        release = refresh(mood)
 
-    assert (release.outcome, release.model_folder) == ("refused", first.model_folder)
-    assert objection in release.message
-    assert objection in mednet("status", "--json", code=None).stdout
-    assert feed(site, "Oncology-d0")[0]["id"] == right_answers()["Oncology-d0"]
-    assert [row["release"] for row in feed(site, "newcomer")] == [release.id] * 2
+        assert (release.outcome, release.model_folder) == ("refused", first.model_folder), mood
+        assert objection in release.message
+        assert objection in mednet("status", "--json", code=None).stdout
+        assert feed(site, "Oncology-d0")[0]["id"] == right_answers()["Oncology-d0"]
+        assert [row["release"] for row in feed(site, f"new before {mood}")] == [release.id] * 2
 
 
 def test_the_live_model_is_a_rival_on_the_events_since_its_training(site, refresh):
@@ -70,12 +70,7 @@ def test_a_collapse_of_the_data_is_refused_until_it_is_forced(site, mednet, refr
     assert "views fell from 672" in json.loads(mednet("releases", "--format", "json").stdout)[1]["message"]
 
 
-def test_a_first_release_is_refused_for_faults_but_not_for_accuracy(refresh):
+def test_a_first_release_and_a_model_named_by_hand_are_refused_for_faults_alone(refresh):
     assert "no earlier one" in refresh("nan", "--force", code=1)
     assert refresh("backwards").outcome == "trained"
-
-
-def test_a_model_named_by_hand_is_not_refused_for_accuracy_or_sameness(refresh):
-    refresh("sound")
-
     assert refresh("alike", "--model", MOODY).outcome == "trained"

@@ -12,7 +12,9 @@ DOCTOR = "Oncology-d0"
 
 
 @pytest.fixture(autouse=True)
-def tiny(site):
+def tiny(site, monkeypatch):
+    monkeypatch.setenv("MEDNET_VIEW_LIST_SIZE", "3")
+    monkeypatch.setenv("MEDNET_ANSWER_LIST_SIZE", "2")
     load_tiny(site)
 
 
@@ -76,7 +78,7 @@ def test_after_the_horizon_a_release_records_what_was_acted_on(site, mednet):
     newer, older = all_releases(site)
     assert newer.observed is None
     assert (older.observed["view"]["observed"], older.observed["answer"]["observed"]) == (2, 0)
-    assert older.observed["view"]["recommended"] == 20 * len(right_answers())
+    assert older.observed["view"]["recommended"] == 3 * len(right_answers())
     assert "view 2 (predicted" in mednet("releases").stdout
 
 

@@ -8,7 +8,7 @@ from urllib.request import urlopen
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from mednet.web.monitor import serving
+from mednet.web.monitor import monitoring
 from support.health import add_release, add_run
 from support.rows import insert, sql
 
@@ -94,7 +94,7 @@ def test_a_nearly_full_disk_is_unhealthy(mednet, monkeypatch):
 
 
 def test_the_endpoints_follow_the_site(site):
-    with serving(site.settings, {"sync": 2, "check": 0}) as url:
+    with monitoring(site.settings, {"sync": 2, "check": 0}) as url:
         assert url.startswith("http://127.0.0.1:")
         assert [get(url + path)[0] for path in ("/healthz", "/livez", "/other")] == [503, 200, 404]
         for outcome in ("refused", "trained", "refused", "rollback", "refused"):
@@ -110,7 +110,7 @@ def test_a_lost_server_is_reported_beside_the_one_that_is_up(site):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         lost = site.settings.model_copy(update={"neo4j_url": f"bolt://127.0.0.1:{silent.getsockname()[1]}"})
-        with serving(lost, {}) as url:
+        with monitoring(lost, {}) as url:
             found, (code, body) = metrics(url), get(f"{url}/healthz")
 
     assert (found["mednet_server_up", "postgres"], found["mednet_server_up", "neo4j"]) == (1, 0)
@@ -120,7 +120,7 @@ def test_a_lost_server_is_reported_beside_the_one_that_is_up(site):
 def test_every_alert_reads_a_metric_that_is_served_and_has_its_remedy_in_the_runbook(site):
     rules, runbook = (ROOT / "deploy/alerts.yml").read_text(), (ROOT / "docs/runbook.md").read_text()
     add_release(site)
-    with serving(site.settings, {"sync": 0}) as url:
+    with monitoring(site.settings, {"sync": 0}) as url:
         served = {key[0] for key in metrics(url)}
 
     assert set() < set(re.findall(r"mednet_\w+", rules)) <= served
