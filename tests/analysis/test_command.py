@@ -14,7 +14,7 @@ from mednet.gnn.data.relations import ABOUT, VIEWED
 from mednet.gnn.data.snapshot import ends
 from mednet.gnn.data.storage import write_snapshot
 from support.homes import run_in_process
-from support.planted import SPECIALTIES, TOPICS, planted, planted_snapshot
+from support.planted import SPECIALTIES, TOPICS, map_roughly, planted, planted_snapshot
 from support.rows import insert, sql
 
 THEN = datetime(2024, 1, 1, tzinfo=UTC)
@@ -74,6 +74,7 @@ def test_a_doctor_erased_during_the_mapping_reaches_no_page(filled, mednet, monk
         erase_doctor(filled.engine, filled.graph, "d5")
         return build(*arguments)
 
+    map_roughly(monkeypatch)
     monkeypatch.setattr(job, "build_atlas", build_and_erase)
     assert "erased while" in mednet("atlas", tmp_path / "a.html", "--rounds", 1, code=1).stderr
     assert not list(tmp_path.iterdir())
@@ -83,7 +84,8 @@ def test_an_empty_site_gets_a_message(mednet, tmp_path):
     assert "There are no views to map" in mednet("atlas", tmp_path / "a.html", code=1).stderr
 
 
-def test_a_snapshot_needs_no_servers_and_its_hidden_questions_stay_hidden(tmp_path):
+def test_a_snapshot_needs_no_servers_and_its_hidden_questions_stay_hidden(tmp_path, monkeypatch):
+    map_roughly(monkeypatch)
     snapshot = planted_snapshot()
     questions = snapshot.questions.assign(status=["removed", "draft", *["closed"] * 58])
     write_snapshot(replace(snapshot, nodes={**snapshot.nodes, "question": questions}), tmp_path / "snapshot")
@@ -96,7 +98,8 @@ def test_a_snapshot_needs_no_servers_and_its_hidden_questions_stay_hidden(tmp_pa
     )
 
 
-def test_answers_can_be_mapped_and_too_few_are_not_vouched_for(tmp_path):
+def test_answers_can_be_mapped_and_too_few_are_not_vouched_for(tmp_path, monkeypatch):
+    map_roughly(monkeypatch)
     write_snapshot(planted_snapshot(), tmp_path / "snapshot")
     said = run_in_process(
         "atlas", tmp_path / "a.html", "--from", tmp_path / "snapshot", "--task", "answer"

@@ -21,7 +21,7 @@ from mednet.store.servers.programs import postgres_bin
 from mednet.store.settings import Settings
 from mednet.store.site import Site
 from support.homes import empty, run_in_process
-from support.planted import planted
+from support.planted import map_roughly, planted
 from support.programs import program
 
 ROOT = Path(__file__).parents[2]
@@ -53,6 +53,7 @@ def live(servers_home, tmp_path_factory):
         patch.setenv("MEDNET_MODEL", "sage-single-stage")
         patch.setenv("MEDNET_ROUTE_DAYS", "400")
         patch.chdir(folder)
+        map_roughly(patch)
         empty(site)
         Path("quick.toml").write_text("epochs = 1\nwidth = 16\nlayers = 1\n")
         patch.setattr(demo, "SCALE", 0.0005)

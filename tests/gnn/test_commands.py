@@ -53,7 +53,7 @@ def test_train_takes_the_command_line_over_the_file_and_saves_a_calibrated_model
 
 
 def test_evaluate_prints_the_baselines_beside_the_model_and_writes_a_report(snapshot):
-    done = mednet("evaluate", snapshot, "--model", "sage-two-stage", *SMALL, "--format", "csv")
+    done = mednet("evaluate", snapshot, "--model", "sage-two-stage", *SMALL, "--windows=2", "--format", "csv")
 
     rows = pd.read_csv(io.StringIO(done.stdout)).query("task == 'view'").set_index("model")
     assert set(rows.index) == {"sage-two-stage", *BASELINES}

@@ -8,6 +8,7 @@ import pytest
 
 from mednet.store.settings import load_settings
 from support.homes import run_in_process
+from support.planted import map_roughly
 from support.releases import interface
 
 MODEL_FLAGS = "--config small.toml --set epochs=1 --horizon-days 30 --seed 1 --device cpu --format csv"
@@ -132,6 +133,9 @@ def test_the_commands_that_need_no_server_run(folder):
 
 def test_the_commands_run_on_the_stored_site(upgraded, stored, folder, monkeypatch):
     monkeypatch.setenv("MEDNET_MIN_FREE_DISK_MB", "0")
+    monkeypatch.setenv("MEDNET_VIEW_LIST_SIZE", "3")
+    monkeypatch.setenv("MEDNET_ANSWER_LIST_SIZE", "2")
+    map_roughly(monkeypatch)
     [read] = upgraded.graph.read(
         "MATCH (d:Doctor {id: $doctor})-[:VIEWED]->()-[:ABOUT]->(t) "
         "RETURN d.specialty AS specialty, t.name AS topic LIMIT 1",

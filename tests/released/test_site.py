@@ -112,6 +112,8 @@ def test_a_live_model_that_cannot_be_read_is_one_line_and_refresh_goes_on(
     upgraded, stored, mednet, monkeypatch, tmp_path, old, new, cause
 ):
     spoil_live_model(upgraded, stored, old, new)
+    monkeypatch.setenv("MEDNET_VIEW_LIST_SIZE", "2")
+    monkeypatch.setenv("MEDNET_ANSWER_LIST_SIZE", "2")
     # The gate would refuse this one for its accuracy, and turn to the live model.
     quick_settings(monkeypatch, tmp_path, "support.sites:Moody", "mood = 'backwards'")
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mednet.gnn.coembedding import clusters, layout
 from mednet.gnn.coembedding.links import core, link_matrix
 from mednet.gnn.data.relations import ABOUT, ANSWERED, VIEWED
 from mednet.gnn.data.snapshot import Snapshot
@@ -46,3 +47,10 @@ def planted_snapshot(communities=3, title="On {topic}, number {number}"):
             for kind, ends in edges.items()
         },
     )
+
+
+def map_roughly(patch):
+    """For tests that need an atlas, but not a good one."""
+    patch.setattr(layout, "FRESH_STEPS", ((12, 10), (layout.EXAGGERATION, 20)))
+    patch.setattr(layout, "ROUND_STEPS", ((layout.EXAGGERATION, 10),))
+    patch.setattr(clusters, "BANDWIDTHS", [0.05])

@@ -17,6 +17,7 @@ from mednet.gnn.data.splits import time_split
 from mednet.gnn.lifecycle.registry import MODELS, create_model
 from mednet.gnn.lifecycle.storage import load_model, save_model
 from mednet.gnn.models.base import Context
+from mednet.gnn.models.hybrid import ranker
 from mednet.gnn.ranking.top import top_questions
 from mednet.gnn.ranking.trained import TrainedModel
 from support.graphs import assert_same_snapshot
@@ -58,8 +59,9 @@ def model_of(case):
 
 
 @every_model
-def test_learns_the_tiny_site(case):
+def test_learns_the_tiny_site(case, monkeypatch):
     site = tiny_site()
+    monkeypatch.setattr(ranker, "MIN_STEPS", 8)
     model, doctors = fit(case, site, briefly=False), np.arange(len(site.doctors))
     scorer, right = model.bind(site, Context()), site.doctors.index.map(right_answers())
     for task in ("view", "answer"):

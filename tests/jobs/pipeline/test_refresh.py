@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from mednet.gnn.models.hybrid import ranker
+from support.models import take_few_steps
 from support.rows import insert, sql
 from support.sites import feed, load_generated, load_tiny, newest_event, quick_settings
 from support.tiny import right_answers
@@ -24,7 +25,10 @@ WITNESSED = {
 
 def test_the_default_model_learns_the_tiny_site_and_apps_read_it(site, mednet, monkeypatch, tmp_path):
     quick_settings(monkeypatch, tmp_path)
+    take_few_steps(monkeypatch)
     monkeypatch.setattr(ranker, "MIN_STEPS", 8)
+    monkeypatch.setenv("MEDNET_VIEW_LIST_SIZE", "3")
+    monkeypatch.setenv("MEDNET_ANSWER_LIST_SIZE", "2")
     load_tiny(site)
 
     mednet("refresh")
@@ -42,7 +46,7 @@ def test_lists_routes_and_reasons_keep_the_contract_before_and_after_an_update(
     site, mednet, monkeypatch, tmp_path
 ):
     quick_settings(monkeypatch, tmp_path)
-    monkeypatch.setattr(ranker, "MIN_STEPS", 8)
+    take_few_steps(monkeypatch)
     monkeypatch.setenv("MEDNET_OPEN_REQUESTS_CAP", "2")
     monkeypatch.setenv("MEDNET_ROUTE_DAYS", "400")
     load_generated(site, tmp_path / "tables")
