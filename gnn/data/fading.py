@@ -23,7 +23,7 @@ class CountHistory:
     """The same counts as they stood at any moment. It keeps them at each event, so one is a search away."""
 
     SPAN = 2**32  # seconds: events longer ago than this, or undated, count as that old
-    FORGOTTEN = 40  # a step of the clock below after which nothing is left of a count
+    FORGOTTEN = 40  # a decay of e^-40 leaves nothing of a count
 
     def __init__(self, nodes: np.ndarray, times: np.ndarray, now: float, half_lives: Sequence[float]) -> None:
         self._start, self._half_lives = np.floor(now) + 2 - self.SPAN, half_lives

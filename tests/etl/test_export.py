@@ -3,7 +3,8 @@ from mednet.etl.export import export_graph
 from mednet.etl.publish import publish_lists
 from mednet.gnn.data.relations import ASKED, CITES, DISMISSED, VIEWED, WROTE
 from mednet.store.sync import sync_site
-from support.graphs import AWKWARD, assert_same_snapshot, day, fill, lists
+from support.graphs import AWKWARD, day, fill, lists
+from support.snapshots import assert_same_snapshot
 
 
 def by_ids(snapshot, relation):

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 from mednet.gnn.data.storage import read_snapshot
-from support.graphs import assert_graph_equals_tables, assert_same_snapshot
+from support.graphs import assert_graph_equals_tables
 from support.releases import query_results
 from support.rows import insert, sql
 from support.sites import feed, newest_event, quick_settings
+from support.snapshots import assert_same_snapshot
 
 # Their LIMIT falls among equals, so only the number and the columns of their rows are fixed.
 CUT_OFF_AMONG_TIES = (

@@ -7,8 +7,9 @@ from mednet.etl.publish import publish_lists
 from mednet.gnn.data.storage import read_snapshot
 from mednet.store.snapshots import catch_up
 from mednet.store.sync import sync_site
-from support.graphs import assert_same_snapshot, day, event, fill, joined, lists
+from support.graphs import day, event, fill, joined, lists
 from support.rows import insert, sql
+from support.snapshots import assert_same_snapshot
 
 
 @pytest.fixture(autouse=True)

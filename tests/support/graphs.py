@@ -111,12 +111,6 @@ def assert_graph_equals_tables(site):
     assert _graph_rows(site) == _expected_rows(site)
 
 
-def assert_same_snapshot(actual, expected):
-    assert actual.now == expected.now
-    for name, frame in {**expected.nodes, **expected.edges}.items():
-        pd.testing.assert_frame_equal({**actual.nodes, **actual.edges}[name], frame, obj=str(name))
-
-
 def _graph_rows(site):
     nodes = site.graph.read("MATCH (n:Doctor|Question|Publication|Topic) RETURN labels(n)[0], properties(n)")
     links = site.graph.read(

@@ -14,7 +14,8 @@ from mednet.etl.sync.run import sync
 from mednet.gnn.data.progress import silent
 from mednet.store.snapshots import catch_up
 from mednet.store.sync import check_site
-from support.graphs import TYPES, assert_graph_equals_tables, assert_same_snapshot, day
+from support.graphs import TYPES, assert_graph_equals_tables, day
+from support.snapshots import assert_same_snapshot
 
 INSERTS = [
     "INSERT INTO doctors (id, name) VALUES (%(doctor)s, %(word)s)",

@@ -8,7 +8,7 @@ import pytest
 from mednet.gnn import GnnError, Snapshot, load_snapshot
 from mednet.gnn.data.relations import ASKED, DAY, VIEWED
 from mednet.gnn.data.storage import read_snapshot, write_snapshot
-from support.graphs import assert_same_snapshot
+from support.snapshots import assert_same_snapshot
 from support.tiny import tiny_site
 
 

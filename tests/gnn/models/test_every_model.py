@@ -20,8 +20,8 @@ from mednet.gnn.models.base import Context
 from mednet.gnn.models.hybrid import ranker
 from mednet.gnn.ranking.top import top_questions
 from mednet.gnn.ranking.trained import TrainedModel
-from support.graphs import assert_same_snapshot
 from support.models import QUICK, busy_site, fitted, scores
+from support.snapshots import assert_same_snapshot
 from support.tiny import START, right_answers, tiny_site
 
 CUT = START + 90 * DAY
