@@ -1,6 +1,6 @@
 """Training and top-k against plain references, on one snapshot. Needs `gnn/` and `implicit`, and no database.
 
-    python benchmarks/training.py SNAPSHOT [--device cuda] [--only step|rgcn|top-k|allocator] [--json]
+    python benchmarks/training.py SNAPSHOT [--device cuda] [--only step|rgcn|top-k] [--json]
 
 Each measurement has a process of its own. Memory is the peak above what the process held just before:
 resident memory on a CPU, and allocated memory on a GPU.
@@ -27,13 +27,11 @@ from mednet.gnn.baselines.product import Product
 from mednet.gnn.baselines.tuned import ProductScorer
 from mednet.gnn.data.eligibility import Eligibility
 from mednet.gnn.data.storage import read_snapshot
-from mednet.gnn.devices import choose_device, keep_freed_memory
+from mednet.gnn.devices import choose_device
 from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.models.base import Context
 from mednet.gnn.models.graph.layers import Encoder
-from mednet.gnn.ranking.recommender import Recommender
 from mednet.gnn.ranking.top import top_questions
-from mednet.gnn.ranking.trained import TrainedModel
 from mednet.gnn.training.graph import ENGAGED, MessageGraph, reverse
 from mednet.gnn.training.pairs import Pairs
 from mednet.gnn.training.sampling import Block
@@ -41,7 +39,6 @@ from mednet.gnn.training.sampling import Block
 WIDTH, LAYERS, DROPOUT = 64, 3, 0.5
 LABELS = 65_536
 TOP_K_DOCTORS, K = 20_000, 20
-LIST_DOCTORS = 5_000
 
 Work = Callable[[], object]
 Setup = Callable[[Snapshot, torch.device], Work]
@@ -93,23 +90,10 @@ def implicit_top_k(snapshot: Snapshot, device: torch.device) -> Work:
     return lambda: topk(questions.numpy(), doctors.numpy()[rows], K, None, done, None, threads)
 
 
-def our_lists(snapshot: Snapshot, device: torch.device) -> Work:
-    """Scoring takes as long whatever the weights, so the model is fitted briefly, on a few doctors."""
-    model, context = create_model("hybrid", {"cuts": 4, "epochs": 1}), Context(device)
-    model.fit(snapshot.select(doctor=np.arange(len(snapshot.doctors)) < LIST_DOCTORS), context)
-    recommender = Recommender(TrainedModel("hybrid", model, snapshot.now, 7), snapshot, context)
-    return lambda: list(recommender.lists(np.arange(min(len(snapshot.doctors), LIST_DOCTORS))))
-
-
-def plainly_allocated_lists(snapshot: Snapshot, device: torch.device) -> Work:
-    return our_lists(snapshot, device)
-
-
 STAGES: dict[str, tuple[str, Setup, str, Setup | None]] = {
     "step": ("GraphSAGE training step", our_step, "PyG on edge_index", stock_step),
     "rgcn": ("five rgcn epochs", rgcn, "", None),
     "top-k": (f"top {K} for up to {TOP_K_DOCTORS:,} doctors", our_top_k, "implicit", implicit_top_k),
-    "allocator": ("the default model's lists", our_lists, "glibc's defaults", plainly_allocated_lists),
 }
 
 
@@ -143,8 +127,6 @@ def _compare(stage: str, snapshot: Path, device: torch.device) -> dict[str, obje
 
 def _measure(setup: Setup, snapshot: Path, device: torch.device, rounds: int) -> tuple[float, float]:
     """The seconds of the last round, which is warm, and the peak MB of all rounds."""
-    if setup is not plainly_allocated_lists:
-        keep_freed_memory()
     work, seconds = setup(read_snapshot(snapshot), device), 0.0
     before = _memory(device, restart=True)
     for _ in range(rounds):

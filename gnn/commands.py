@@ -216,14 +216,13 @@ class Commands:
     def _context(
         self, device: str | None, seed: int | None, horizon_days: float | None, alone: bool = False
     ) -> Iterator[Context]:
-        from .devices import choose_device, keep_freed_memory
+        from .devices import choose_device
         from .models.base import Context
         from .training import cluster
 
         defaults = self.defaults()
         if alone and cluster.is_launched():
             raise GnnError("this command runs in one process; start it without torchrun")
-        keep_freed_memory()
         seed, horizon_days = defaults.seed if seed is None else seed, horizon_days or defaults.horizon_days
         with cluster.joined(choose_device(device or defaults.device)) as own, self.progress() as progress:
             yield Context(own, seed, horizon_days, progress, defaults.cache)

@@ -1,15 +1,11 @@
-"""Where tensors live, and how a process that computes with them is set up."""
+"""Where tensors live."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from .errors import GnnError
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -19,17 +15,6 @@ def choose_device(name: str = "auto") -> torch.device:
     if name == "cuda" and not torch.cuda.is_available():
         raise GnnError("the device is cuda, but PyTorch finds no GPU; check the driver or use auto or cpu")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-
-
-def keep_freed_memory() -> None:
-    """Changes the allocator of the whole process, so only commands call it.
-
-    glibc gives each freed block of scores back to the kernel, and faulting it in again costs more than
-    filling it. `benchmarks/training.py --only allocator` measures the gain.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 512 * 2**20)
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from typing import Any
 
 from ...analysis.vectors import index_questions
 from ...gnn.data.snapshot import Snapshot
-from ...gnn.devices import keep_freed_memory
 from ...gnn.errors import NotFinite
 from ...gnn.lifecycle.registry import create_model, read_settings
 from ...gnn.lifecycle.storage import load_model
@@ -53,7 +52,6 @@ class Choice:
 
 def refresh(site: Site, model: str | None = None, source: Path | None = None, force: bool = False) -> Release:
     """Publish fresh lists: by a new model if it passes the gate, and by the live one if not."""
-    keep_freed_memory()
     with running(site, REFRESH) as run:
         context_of(site)  # a missing GPU, like a wrong setting, should stop the job before any work
         name, incumbent = model or site.settings.model, Incumbent(site)

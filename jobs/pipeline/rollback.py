@@ -1,6 +1,5 @@
 """Return to an earlier model. It rescores today's data, so nothing removed or erased can come back."""
 
-from ...gnn.devices import keep_freed_memory
 from ...serving.binding import recommender_of
 from ...store.catalogue import ROLLBACK
 from ...store.errors import SiteError
@@ -13,7 +12,6 @@ from .publishing import publish_release
 
 
 def rollback(site: Site, release: int | None = None) -> Release:
-    keep_freed_memory()
     with running(site, ROLLBACK) as run:
         live = require_live_release(site)
         target = _before(site, live) if release is None else _numbered(site, release)

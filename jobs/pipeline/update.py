@@ -34,13 +34,11 @@ def update(site: Site) -> Updated:
 
 def _rescore(run: Run, release: Release, fresh: CaughtUp) -> Updated:
     # Torch loads slowly, and most updates of a quiet site have nothing to score.
-    from ...gnn.devices import keep_freed_memory
     from ...gnn.ranking.audience import likely_readers
     from ...serving.binding import recommender_of
     from ...serving.routing import route_questions
     from ...store.models import model_of
 
-    keep_freed_memory()
     site, snapshot = run.site, fresh.snapshot
     recommender = recommender_of(site, model_of(site, release), snapshot)
     with run.stage("publish"):
