@@ -14,7 +14,7 @@ install: .venv/installed  ## Install the mednet command into .venv
 
 # The tests' data is tiny, so two processes of one thread are much faster than one process of many.
 test: .venv/installed-dev  ## Run the tests, on real servers of their own; ARGS go to pytest
-	PATH="$(CURDIR)/$(BIN):$$PATH" OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/installed-dev  ## Check style, format, the order of imports, and types
 	$(BIN)/ruff check .

@@ -113,7 +113,7 @@ class Trial:
         earlier, details = self._last_refresh()
         job = Command(*REFRESH)
         self._wait_for(job, earlier, stage)
-        time.sleep(self.draws.uniform(0, details["timings"][stage] / 5))
+        time.sleep(self.draws.uniform(0, details["timings"].get(stage, 0) / 5))
         landed = self._kill(victim, job, earlier)
         said = job.finish()
         whole = list_sizes(self.site) == self.readers.sizes

@@ -31,6 +31,7 @@ QUICK_NEO4J = {
     "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
 }
 PUBLISHING = ("tests/analysis/", "tests/docs/", "tests/jobs/pipeline/", "tests/released/")
+SLOW_FILES = ("test_cluster", "test_commands", "test_every_model", "test_page")
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
@@ -41,13 +42,20 @@ def pytest_collection_modifyitems(items):
     server stays together, for the sake of the models that its tests share.
     """
     for item in items:
-        group = item.path.stem
-        if "servers_home" in item.fixturenames or group == "test_cluster":  # too slow to be left till last
-            group = "publishing" if item.nodeid.startswith(PUBLISHING) else "loading"
-        item.add_marker(pytest.mark.xdist_group(group))
-    items.sort(
-        key=lambda item: bool(item.get_closest_marker("last")) - bool(item.get_closest_marker("first"))
-    )
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+    items.sort(key=_turn)
+
+
+def _group(item):
+    if "servers_home" not in item.fixturenames:
+        return item.path.stem
+    return "publishing" if item.nodeid.startswith(PUBLISHING) else "loading"
+
+
+def _turn(item):
+    """The two long groups start at once, and the short files fill in behind them."""
+    restart = bool(item.get_closest_marker("last")) - bool(item.get_closest_marker("first"))
+    return "servers_home" not in item.fixturenames, item.path.stem not in SLOW_FILES, restart
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -48,45 +48,6 @@ def live(published, request):
     return published
 
 
-def test_two_refreshes_started_together_take_turns(live):
-    waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
-    with live.locks.holding("training"):  # holds both at the same starting line
-        jobs = [Command(*REFRESH) for _ in range(2)]
-        wait_for(lambda: sql(live, waiting) == [(2,)])
-    said = [job.finish() for job in jobs]
-
-    assert [job.process.exitcode for job in jobs] == [0, 0], said
-    assert all("Waiting for the training lock" in words for words in said)
-    (second_began, _), (_, first_ended) = sql(
-        live, "SELECT started_at, published_at FROM mednet.releases ORDER BY id DESC LIMIT 2"
-    )
-    assert first_ended < second_began and all(list_sizes(live).values())
-
-
-def test_a_full_disk_leaves_the_live_lists_in_place(live):
-    before, limits = live.graph.read(EVERY_ENTRY), resource.getrlimit(resource.RLIMIT_FSIZE)
-
-    # Mounting a small disk would need root. With this limit too, the kernel fails each write part-way.
-    with live.locks.holding("training"):
-        job = Command(*REFRESH)
-        resource.prlimit(job.process.pid, resource.RLIMIT_FSIZE, (2048, limits[1]))
-    said = job.finish()
-
-    assert job.process.exitcode == 1 and said.splitlines()[-1].startswith("The disk is full"), said
-    assert live.graph.read(EVERY_ENTRY) == before
-    assert "The disk is full" in mednet("status", code=1).stdout
-    mednet(*REFRESH)
-    assert live.graph.read(EVERY_ENTRY) != before
-
-
-def test_training_that_outlasts_its_time_is_ended(live, monkeypatch):
-    before = live.graph.read(EVERY_ENTRY)
-    monkeypatch.setenv("MEDNET_TRAINING_TIMEOUT_MINUTES", "0.0001")
-
-    assert "Raise MEDNET_TRAINING_TIMEOUT_MINUTES" in mednet("refresh", code=1).stderr
-    assert live.graph.read(EVERY_ENTRY) == before
-
-
 def test_a_dump_restored_into_a_new_home_serves_again(live, monkeypatch, tmp_path):
     """The runbook's commands, with a new Postgres and a graph that has been lost."""
     dump, tools = tmp_path / "mednet.dump", postgres_bin()
@@ -118,8 +79,46 @@ def test_a_dump_restored_into_a_new_home_serves_again(live, monkeypatch, tmp_pat
             stop_servers(new)
 
 
+def test_two_refreshes_started_together_take_turns(live):
+    waiting = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    with live.locks.holding("training"):  # holds both at the same starting line
+        jobs = [Command(*REFRESH) for _ in range(2)]
+        wait_for(lambda: sql(live, waiting) == [(2,)])
+    said = [job.finish() for job in jobs]
+
+    assert [job.process.exitcode for job in jobs] == [0, 0], said
+    assert all("Waiting for the training lock" in words for words in said)
+    (second_began, _), (_, first_ended) = sql(
+        live, "SELECT started_at, published_at FROM mednet.releases ORDER BY id DESC LIMIT 2"
+    )
+    assert first_ended < second_began and all(list_sizes(live).values())
+
+
+def test_training_that_outlasts_its_time_is_ended(live, monkeypatch):
+    before = live.graph.read(EVERY_ENTRY)
+    monkeypatch.setenv("MEDNET_TRAINING_TIMEOUT_MINUTES", "0.0001")
+
+    assert "Raise MEDNET_TRAINING_TIMEOUT_MINUTES" in mednet("refresh", code=1).stderr
+    assert live.graph.read(EVERY_ENTRY) == before
+
+
+def test_a_full_disk_leaves_the_live_lists_in_place(live):
+    before, limits = live.graph.read(EVERY_ENTRY), resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    # Mounting a small disk would need root. With this limit too, the kernel fails each write part-way.
+    with live.locks.holding("training"):
+        job = Command(*REFRESH)
+        resource.prlimit(job.process.pid, resource.RLIMIT_FSIZE, (2048, limits[1]))
+    said = job.finish()
+
+    assert job.process.exitcode == 1 and said.splitlines()[-1].startswith("The disk is full"), said
+    assert live.graph.read(EVERY_ENTRY) == before
+    assert "The disk is full" in mednet("status", code=1).stdout
+    mednet(*REFRESH)
+    assert live.graph.read(EVERY_ENTRY) != before
+
+
 def test_lists_stay_whole_when_the_job_or_either_server_is_killed(live):
-    mednet(*REFRESH)  # the graph may have followed another Postgres since
     trial = Trial(live, seed=0)
     try:
         with trial.readers.reading():
