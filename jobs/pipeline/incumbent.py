@@ -1,4 +1,4 @@
-"""The live model, for a refresh, which must go on without it if it is lost or can no longer be read."""
+"""The live model, for a refresh, which must go on without it if it is lost or cannot be read."""
 
 import logging
 from collections.abc import Callable

@@ -108,7 +108,7 @@ def test_every_command_for_analysts_runs(live):
     loans = np.transpose(planted(2, rows=40, columns=20)[0].nonzero())
     np.savetxt("loans.csv", loans, fmt="%d", delimiter=",", header="reader_id,book_id", comments="")
     commands = [shlex.split(line) for block in blocks(ANALYSTS, "sh") for line in block.splitlines()]
-    commands.remove(["mednet", "browser"])  # it runs until it is stopped, in tests/jobs/atlas/test_browser.py
+    commands.remove(["mednet", "browser"])  # it runs until it is stopped, in tests/analysis/test_browser.py
     for name, *words in commands:
         assert name == "mednet"
         run_in_process(*words, *(["--rounds", 1] if words[0] == "atlas" else []))
