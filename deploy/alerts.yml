@@ -37,6 +37,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The live release is {{ $value | humanizeDuration }} old"}
 
+      - alert: MednetModelDamaged
+        expr: mednet_model_damaged == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The live model cannot be read, so the lists are going stale"}
+
       - alert: MednetGateRefusing
         expr: mednet_gate_refusals >= 2
         labels: {severity: warning}

@@ -10,13 +10,27 @@ from functools import partial
 from io import TextIOWrapper
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .errors import EtlError
 from .limits import FIELD_CHARACTERS, HARMLESS_BYTES, LINE_CHARACTERS, check_unpacked_size
 
 _FIRST_ROW_WITHIN_LINES = 50
 _QUOTED = re.compile(r'"[^"]*"')
+_QUOTE_IT = 'put the whole field in quotes, and write a quote inside it as "".'
+_ESCAPE = re.compile(r"\\.")
+# `csv` takes the character after a backslash as it stands, so those that stand for another are spelled out.
+_ESCAPED = {
+    f"\\{letter}": f"\\{meant}" for letter, meant in zip("ntrbfv0Z", "\n\t\r\b\f\v\0\x1a", strict=True)
+}
+_ESCAPED |= {r"\N": "", r"\.": ""}  # no value, and the end of Postgres's data
+
+Quoting = Literal["csv", "none"]
+Escapes = Literal["backslash", "none"]
+
+
+class QuotingError(EtlError):
+    """The quotes of a file do not say plainly where its fields end."""
 
 
 class FirstRow(NamedTuple):
@@ -48,23 +62,54 @@ def find_first_row(
     return max(readings, key=fit, default=None)
 
 
-def read_rows(path: Path, encoding: str, delimiter: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not blank, from `first_line` on."""
-    lines = islice(_lines(path, encoding), first_line - 1, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = first_line
+def read_rows(
+    path: Path,
+    encoding: str,
+    first: FirstRow,
+    quoting: Quoting | None = None,
+    escapes: Escapes | None = None,
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, from `first` on. Quoting is CSV's by default, unless in doubt."""
+    lines = islice(_lines(path, encoding), first.line - 1, None)
+    reader = csv.reader(
+        map(_spelled_out, lines) if escapes == "backslash" else lines,
+        delimiter=first.delimiter,
+        quoting=csv.QUOTE_NONE if quoting == "none" else csv.QUOTE_MINIMAL,
+        escapechar="\\" if escapes == "backslash" else None,
+        skipinitialspace=True,
+        strict=True,
+    )
+    line = first.line
     try:
         for row in reader:
+            following = first.line + reader.line_num
+            if following > line + 1 and quoting is None and _is_several_rows(row, first):
+                raise QuotingError(
+                    f"{path.name}, line {line}: a quote joins lines {line} to {following - 1} into one row, "
+                    f"though each is a whole row by itself; {_QUOTE_IT}"
+                )
             if row and (row[0].strip() or "".join(row).strip()):  # the first field usually settles it
                 yield line, row
-            line = first_line + reader.line_num
+            line = following
     except csv.Error as error:
         if "field limit" in str(error):
-            raise EtlError(_too_long(path, line)) from error
-        raise EtlError(
-            f"{path.name}, line {line}: a quote is not closed where its field ends; "
-            'put the whole field in quotes, and write a quote inside it as "".'
+            raise QuotingError(_too_long(path, line)) from error
+        raise QuotingError(
+            f"{path.name}, line {line}: a quote is not closed where its field ends; {_QUOTE_IT}"
         ) from error
+
+
+def _spelled_out(line: str) -> str:
+    whole = line if line.endswith("\n") else f"{line}\n"  # `csv` wants one after an escaped line break
+    return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[0], escape[0]), whole)
+
+
+def _is_several_rows(row: list[str], first: FirstRow) -> bool:
+    """Prose may have as many commas on each line as the header by chance, but not tabs or bars."""
+    lines = filter(None, first.delimiter.join(row).split("\n"))
+    return first.delimiter not in ",;" and all(
+        line.count(first.delimiter) == len(first.fields) - 1 for line in lines
+    )
 
 
 def _likeliest_first(delimiters: str, line: str) -> list[str]:

@@ -4,7 +4,7 @@ from .errors import EtlError
 
 FIELD_CHARACTERS = 10_000_000
 LINE_CHARACTERS = 2 * FIELD_CHARACTERS
-ID_BYTES = 1000  # two of them must fit into one entry of a Postgres index
+KEY_BYTES = 2600  # the ids of a row share one entry of a Postgres index
 UNPACKED_BYTES = 200 * 10**9
 # Real tables shrink 3 to 30 times. Small files may shrink more, and do no harm.
 PACKING_RATIO, HARMLESS_BYTES = 200, 20 * 10**6

@@ -91,7 +91,8 @@ class Commands:
     ) -> None:
         """Train a model on a snapshot, and save it for `refresh --from`."""
         from .data.storage import read_snapshot
-        from .lifecycle.storage import MODEL, save_model
+        from .lifecycle.folder import MODEL
+        from .lifecycle.storage import save_model
         from .lifecycle.trial import train
         from .study.results import trial_overview
         from .training import cluster

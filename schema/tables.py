@@ -222,3 +222,50 @@ import_marks = Table(
     Column("source", Text, primary_key=True),
     _time("read_until", nullable=False),
 )
+
+# Which source of a mapping gave a row. etl/importers/identity.py says how a row's anchor and digest are made.
+row_owners = Table(
+    "row_owners",
+    metadata,
+    Column("anchor", Text, primary_key=True),
+    Column("digest", LargeBinary, primary_key=True),
+    Column("owner", BigInteger, nullable=False),
+    Index("row_owners_by_owner", "owner"),
+)
+
+# The tables, and kinds of activity, that have rows from imports before owners were recorded.
+unowned_rows = Table(
+    "unowned_rows",
+    metadata,
+    Column("table_name", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+)
+
+# The bad rows that mappings have gone past. `waits_for` is the id that a row names and that has not come yet.
+set_aside_rows = Table(
+    "set_aside_rows",
+    metadata,
+    Column("mapping", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("table_name", Text, nullable=False),
+    Column("column_name", Text),
+    Column("problem", Text, nullable=False),
+    Column("fields", JSONB, nullable=False),
+    Column("waits_for", Text),
+    Column("doctor_id", Text),
+    Column("set_aside_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Column("definition", Text, primary_key=True),
+    Column("digest", LargeBinary, primary_key=True),
+)
+
+# What a scheduler runs, and how that went, for whoever asks about health with other settings.
+# `path` is the mapping of an import.
+timetable = Table(
+    "timetable",
+    metadata,
+    Column("job", Text, primary_key=True),
+    Column("cron", Text, nullable=False),
+    Column("path", Text),
+    Column("tried_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Column("failure", Text),
+)

@@ -22,20 +22,25 @@ class Job:
     arguments: tuple[str, ...] = ()
     # When a job that has never run is first due. Its first time counts from the site's first run of any job.
     first_due: Literal["at once", "at its time", "at its time, given a release"] = "at its time"
+    # Jobs that go first when they are due at the same time.
+    after: tuple[str, ...] = ()
 
-    # When its failure makes the site unhealthy. A file refused by hand, or a mistyped id, does not.
-    watched: Literal["always", "if scheduled", "never"] = "never"
+    # Whether a failure by hand, too, makes the site unhealthy. A refused file or a mistyped id does not.
+    is_watched: bool = False
     # A failure stands until the job succeeds, or one of these, which include its work.
     mended_by: tuple["Job", ...] = ()
 
 
-REFRESH = Job("refresh", locks=("training",), cron="0 3 * * *", first_due="at once", watched="always")
+REFRESH = Job(
+    "refresh", locks=("training",), cron="0 3 * * *", first_due="at once", after=("sync",), is_watched=True
+)
 UPDATE = Job(
     "update",
     locks=("lists",),
     cron="*/15 * * * *",
     first_due="at its time, given a release",
-    watched="always",
+    after=("sync",),
+    is_watched=True,
     mended_by=(REFRESH,),
 )
 SYNC = Job(
@@ -43,18 +48,17 @@ SYNC = Job(
     locks=("graph",),
     cron="* * * * *",
     first_due="at once",
-    watched="always",
+    is_watched=True,
     mended_by=(UPDATE, REFRESH),
 )
 # With --sync, since the site goes on writing and its lag is no difference.
-CHECK = Job("check", locks=("graph",), cron="0 6 * * 0", arguments=("--sync",), watched="always")
+CHECK = Job("check", locks=("graph",), cron="0 6 * * 0", arguments=("--sync",), is_watched=True)
 ATLAS = Job(
     "atlas",
     arguments=("{home}/reports/atlas.html", "--write"),
     first_due="at its time, given a release",
-    watched="if scheduled",
 )
-IMPORT = Job("import", watched="if scheduled")  # scheduled by naming a mapping, and then run before each sync
+IMPORT = Job("import")  # scheduled by naming a mapping, and then run before each sync
 ROLLBACK = Job("rollback", locks=("lists",))
 ERASE = Job("erase", locks=LOCKS)
 

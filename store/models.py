@@ -3,14 +3,13 @@
 import secrets
 import shutil
 from datetime import UTC, datetime
-from pathlib import Path
 
 from ..gnn.devices import choose_device
 from ..gnn.lifecycle.storage import load_model, save_model
 from ..gnn.models.base import Context
 from ..gnn.ranking.trained import TrainedModel
 from .errors import SiteError
-from .releases import Release, all_releases
+from .releases import REPLACE_MODEL, Release, all_releases, live_release, model_folder
 from .site import Site
 
 PREFIX = "release-"  # other folders there are the user's, and are never pruned
@@ -29,15 +28,13 @@ def store_model(site: Site, trained: TrainedModel) -> str:
     return name
 
 
-def model_folder(site: Site, name: str) -> Path:
-    return site.home / "models" / name
-
-
 def model_of(site: Site, release: Release) -> TrainedModel:
     folder = model_folder(site, release.model_folder)
+    is_live = release.model_folder == (live_release(site) or release).model_folder
+    remedy = REPLACE_MODEL if is_live else "choose another release from `mednet releases`."
     if not folder.exists():
-        raise SiteError(f"The model of release {release.id} is not in {folder.parent}; run `mednet refresh`.")
-    return load_model(folder)
+        raise SiteError(f"The model of release {release.id} is not in {folder.parent}; {remedy}")
+    return load_model(folder, remedy)
 
 
 def prune_models(site: Site) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import func
@@ -10,6 +11,8 @@ from ..schema.tables import releases
 from .errors import SiteError
 from .runs import as_jsonb
 from .site import Site
+
+REPLACE_MODEL = "run `mednet refresh` for a new model, or `mednet rollback` for the one before."
 
 
 @dataclass(frozen=True)
@@ -57,3 +60,7 @@ def close_release(site: Site, release: int, details: dict[str, Any]) -> None:
 def amend_release(site: Site, release: int, **columns: Any) -> None:
     with site.engine.begin() as connection:
         connection.execute(releases.update().where(releases.c.id == release).values(columns))
+
+
+def model_folder(site: Site, name: str) -> Path:
+    return site.home / "models" / name

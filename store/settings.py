@@ -104,9 +104,6 @@ class Settings(BaseSettings):
         """The job's own timetable."""
         return OFF if job is IMPORT else getattr(self, f"schedule_{job.name}", job.cron)
 
-    def schedules(self, job: Job) -> bool:
-        return self.schedule_import is not None if job is IMPORT else self.cron(job) != OFF
-
 
 def load_settings() -> Settings:
     try:

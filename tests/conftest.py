@@ -12,6 +12,7 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from mednet.gnn.baselines import tuned
+from mednet.store.monitoring import look
 from mednet.store.servers import neo4j, postgres, start_servers, stop_servers
 from mednet.store.settings import Settings
 from mednet.store.site import Site
@@ -74,6 +75,7 @@ def own_settings(tmp_path_factory):
         patch.setitem(postgres.OPTIONS, "fsync", "off")  # tests kill processes, never the machine
         # Every refresh tunes two baselines, which on a tiny site would go back four windows for enough cases.
         patch.setattr(tuned, "ENOUGH_CASES", 1)
+        patch.setattr(look, "DEADLINE_SECONDS", 120)  # no test may depend on the machine's speed
         yield
 
 

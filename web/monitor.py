@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from http import HTTPStatus
@@ -13,19 +13,17 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from ..store.monitoring.health import assess
 from ..store.monitoring.metrics import render_metrics
-from ..store.monitoring.status import Status
 from ..store.settings import Settings
-from ..store.site import Site
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def monitoring(settings: Settings, failures: Mapping[str, int]) -> Iterator[str | None]:
+def monitoring(settings: Settings) -> Iterator[str | None]:
     """Gives the address. A taken port is only a warning, since the jobs matter more than their monitor."""
     address = (settings.monitor_host, settings.monitor_port)
     try:
-        server = ThreadingHTTPServer(address, partial(_Handler, settings, failures))
+        server = ThreadingHTTPServer(address, partial(_Handler, settings))
     except OSError as error:
         advice = "set MEDNET_MONITOR_HOST or MEDNET_MONITOR_PORT"
         log.warning("Running without /healthz and /metrics: %s:%d: %s; %s.", *address, error.strerror, advice)
@@ -44,8 +42,8 @@ def monitoring(settings: Settings, failures: Mapping[str, int]) -> Iterator[str 
 class _Handler(BaseHTTPRequestHandler):
     timeout = 30
 
-    def __init__(self, settings: Settings, failures: Mapping[str, int], *request: Any) -> None:
-        self.settings, self.failures = settings, failures
+    def __init__(self, settings: Settings, *request: Any) -> None:
+        self.settings = settings
         super().__init__(*request)
 
     def do_GET(self) -> None:
@@ -66,14 +64,9 @@ class _Handler(BaseHTTPRequestHandler):
         if path == "/livez":
             return HTTPStatus.OK, "text/plain", b"alive\n"
         if path == "/metrics":
-            metrics = render_metrics(self._status(), self.settings, self.failures)
-            return HTTPStatus.OK, CONTENT_TYPE_LATEST, metrics
+            return HTTPStatus.OK, CONTENT_TYPE_LATEST, render_metrics(assess(self.settings))
         if path == "/healthz":
-            status = self._status()
+            status = assess(self.settings)
             code = HTTPStatus.OK if status.healthy else HTTPStatus.SERVICE_UNAVAILABLE
             return code, "application/json", status.model_dump_json().encode()
         return HTTPStatus.NOT_FOUND, "text/plain", b"Try /healthz, /livez or /metrics.\n"
-
-    def _status(self) -> Status:
-        with Site(self.settings) as site:
-            return assess(site)

@@ -40,7 +40,7 @@ def _side(noun: str, letter: str, ids: np.ndarray | pd.Index) -> Side:
 
 def _pairs(path: Path, encoding: str) -> Iterator[list[str]]:
     first = find_first_row(path, encoding, DELIMITERS, fit=lambda row: (-row.line,), preamble=PREAMBLE)
-    for line, row in read_rows(path, encoding, first.delimiter, first.line) if first else ():
+    for line, row in read_rows(path, encoding, first) if first else ():
         fields = [field.strip() for field in row]
         if len(fields) < 2 or any(fields[2:]):
             found = "1 field" if len(fields) == 1 else f"{len(fields)} fields"

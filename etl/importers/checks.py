@@ -1,55 +1,75 @@
 """What can be wrong with a row only in the company of other rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from psycopg import Connection
 from sqlalchemy import Column, Table
 
 from ...schema.tables import citations, doctors
-from .refusals import BadRow, Refusals
-from .staging import Staged
+from .staging import GOOD, Staged
 
 
-def drop_erased(connection: Connection, staged: Staged) -> int:
-    """Do as the triggers would, but first, so that an erased doctor is not reported as unknown."""
-    dropped = 0
-    for column in _columns(staged):
-        if column is doctors.c.id or column.references(doctors.c.id):
-            action = f"DELETE FROM {staged.name}"
-            if column.nullable:
-                action = f"UPDATE {staged.name} SET {column.name} = NULL"
-            done = connection.execute(staged.statement("drop_erased", action=action, column=column.name))
-            dropped += 0 if column.nullable else done.rowcount
-    return dropped
+class Reference(NamedTuple):
+    """A column that names rows of `parent`, with queries for the ids there."""
+
+    column: Column
+    parent: Table
+    known: str  # those that it will hold after the import
+    marked: str  # those that a source marks as deleted
 
 
-def check(connection: Connection, staged: Staged, everything: Sequence[Staged], refusals: Refusals) -> None:
-    """Mark and report bad rows. The tables that this one refers to must have been checked already."""
-
-    def mark(template: str, column: str, **parts: str) -> None:
-        statement = staged.statement(template, column=column, **parts)
-        for line, value, problem, fields in connection.cursor().stream(statement):
-            del fields["line"], fields["is_bad"]
-            refusals.add(BadRow(staged.source, line, column, value, problem, fields))
-
-    for column in staged.source.table.columns:
-        if column.name not in staged.source.columns and not column.nullable and not column.server_default:
-            mark("mark_incomplete", staged.key[0], missing=column.name)
+def references(staged: Staged, everything: Sequence[Staged]) -> Iterator[Reference]:
+    """The tables that this one refers to must have been checked already."""
     for column in _columns(staged):
         for parent in (key.column.table for key in column.foreign_keys):
-            mark("mark_unknown", column.name, parent=parent.name, known=_known_ids(parent, everything))
+            given = [f"SELECT id FROM {one.name}" for one in everything if one.source.table is parent]
+            known = [f"SELECT id FROM {parent.fullname}", *(f"{ids} WHERE {GOOD}" for ids in given)]
+            marked = [f"{ids} WHERE is_deleted" for ids in given]
+            yield Reference(column, parent, " UNION ALL ".join(known), " UNION ALL ".join(marked))
+
+
+def mend_whole_numbers(staged: Staged, parents: Sequence[Reference]) -> Iterator[str]:
+    """Gives a note for each column that it has mended."""
+    for column, _, known, _ in parents if staged.source.is_delimited else ():
+        if staged.run("whole_numbers", column=column.name, known=known).rowcount:
+            yield f"Read {column.name} in {staged.source.name} as whole numbers, without their .0."
+
+
+def drop_erased(staged: Staged) -> int:
+    """Do as the triggers would, but first, so that an erased doctor is not reported as unknown."""
+    if (column := doctor_column(staged)) is None:
+        return 0
+    done = staged.run("drop_erased", action=_removal(staged, column), column=column.name)
+    return 0 if column.nullable else done.rowcount
+
+
+def follow_deleted(staged: Staged, parents: Sequence[Reference]) -> None:
+    for column, _, known, marked in parents:
+        if marked:
+            action = _removal(staged, column)
+            staged.run("follow_deleted", action=action, column=column.name, known=known, marked=marked)
+
+
+def mark_bad_rows(staged: Staged, parents: Sequence[Reference]) -> None:
+    for column in staged.source.table.columns:
+        if column.name not in staged.source.columns and not column.nullable and not column.server_default:
+            staged.run("mark_incomplete", column=staged.key[0], missing=column.name)
+    for column, parent, known, _ in parents:
+        staged.run("mark_unknown", column=column.name, parent=parent.name, known=known)
     if staged.details and staged.source.table is not citations:  # a paper cited twice keeps its first time
-        mark("mark_contradicting", staged.key[0], unit=staged.source.unit)
+        staged.run("mark_contradicting", column=staged.key[0], unit=staged.source.unit)
+
+
+def doctor_column(staged: Staged) -> Column | None:
+    naming = (one for one in _columns(staged) if one is doctors.c.id or one.references(doctors.c.id))
+    return next(naming, None)
+
+
+def _removal(staged: Staged, column: Column) -> str:
+    return (
+        f"UPDATE {staged.name} SET {column.name} = NULL" if column.nullable else f"DELETE FROM {staged.name}"
+    )
 
 
 def _columns(staged: Staged) -> list[Column]:
     return [staged.source.table.c[name] for name in staged.source.columns]
-
-
-def _known_ids(parent: Table, everything: Sequence[Staged]) -> str:
-    """A query for the ids that `parent` will hold after the import."""
-    given = [staged for staged in everything if staged.source.table is parent]
-    stored = f"SELECT id FROM {parent.fullname}"
-    if any(staged.source.max_deleted_share is not None for staged in given):
-        stored += f" WHERE id IN ({' UNION ALL '.join(f'SELECT id FROM {staged.name}' for staged in given)})"
-    return " UNION ALL ".join([stored, *(f"SELECT id FROM {one.name} WHERE NOT is_bad" for one in given)])

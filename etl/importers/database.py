@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
+from itertools import filterfalse
 from pathlib import Path
 
+import psycopg
 import sqlalchemy as sa
+from psycopg.abc import AdaptContext, Buffer
+from psycopg.adapt import Loader
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
 
 from ..errors import EtlError
-from .sources import BATCH_ROWS, shown
-from .times import parse_time
+from .sources import BATCH_ROWS, as_text, shown
+from .times import NO_TIME, parse_time
 
 # One snapshot for all queries, so that a row never refers to one that came after its table was read.
 _READING = {
@@ -21,6 +25,7 @@ _READING = {
     "mariadb": {"isolation_level": "REPEATABLE READ"},
 }
 _SMALLEST_EPOCH_MILLISECONDS = 10**11
+_SAMPLES = 100
 
 
 @contextmanager
@@ -35,7 +40,26 @@ def connected(address: str, folder: Path) -> Iterator[sa.Connection]:
     with connection:
         if engine.dialect.name == "sqlite":
             connection.exec_driver_sql("BEGIN")  # its driver starts no transaction for reading
+        elif isinstance(driver := connection.connection.driver_connection, psycopg.Connection):
+            for name in ("date", "timestamp", "timestamptz", "time", "timetz", "interval"):
+                driver.adapters.register_loader(name, _TimeOrText)
         yield connection
+
+
+class _TimeOrText(Loader):
+    """A time that Python lacks, such as `infinity`, comes as its text, and so fails no query."""
+
+    def __init__(self, oid: int, context: AdaptContext | None = None) -> None:
+        super().__init__(oid, context)
+        usual = psycopg.adapters.get_loader(oid, self.format)
+        assert usual
+        self._usual = usual(oid, context)
+
+    def load(self, data: Buffer) -> object:
+        try:
+            return self._usual.load(data)
+        except (psycopg.DataError, NotImplementedError):
+            return bytes(data).decode()
 
 
 def _url(address: str, folder: Path) -> sa.URL:
@@ -76,13 +100,18 @@ class Query:
         with self._explained():
             self.header = list(connection.execute(self._select(sa.text("*")).where(sa.false())).keys())
 
-    def rows(self, time_column: str | None, since: datetime | None) -> Iterator[tuple[int, list[str | None]]]:
+    def rows(
+        self, time_column: str | None, since: datetime | None, deleted_column: str | None
+    ) -> Iterator[tuple[int, list[str | None]]]:
         statement = self._select(sa.text("*")).execution_options(yield_per=BATCH_ROWS)
         if time_column and since:
             time = sa.column(time_column)
-            statement = statement.where((time >= self._comparable(time_column, since)) | time.is_(None))
+            is_wanted = (time >= self._comparable(time_column, since)) | time.is_(None)
+            if deleted_column:  # marking a row need not move its time
+                is_wanted |= sa.cast(sa.column(deleted_column), sa.Text).not_in(["false", "0", ""])
+            statement = statement.where(is_wanted)
         with self._explained(), self._connection.execute(statement) as result:
-            yield from ((number, [_as_text(value) for value in row]) for number, row in enumerate(result, 1))
+            yield from ((number, [as_text(value) for value in row]) for number, row in enumerate(result, 1))
 
     def newest(self, time_column: str) -> datetime | None:
         """Leaves out rows dated in the future, one of which would hide all that come before it."""
@@ -90,7 +119,7 @@ class Query:
         with self._explained():
             value = self._connection.scalar(self._select(sa.func.max(time)).where(time <= now))
         try:
-            return None if value is None else parse_time(_as_text(value) or "", self._zone, lambda: None)
+            return None if _is_no_time(value) else parse_time(as_text(value) or "", self._zone, lambda: None)
         except ValueError as error:
             raise self._not_a_time(time_column, value) from error
 
@@ -98,7 +127,8 @@ class Query:
         """`moment`, or a little earlier, in the form that the column has. SQLite has no type for times."""
         time, local = sa.column(time_column), moment.astimezone(self._zone)
         with self._explained():
-            sample = self._connection.scalar(self._select(time).where(time.is_not(None)).limit(1))
+            samples = self._select(time).where(time.is_not(None)).limit(_SAMPLES)
+            sample = next(filterfalse(_is_no_time, self._connection.scalars(samples).all()), None)
         match sample:
             case None:
                 return time  # there is no value to compare
@@ -127,9 +157,5 @@ class Query:
         return _explained(self._connection.engine.url, f"{self._name} failed", "correct it in the mapping")
 
 
-def _as_text(value: object) -> str | None:
-    if isinstance(value, float | Decimal) and value % 1 == 0:
-        return str(int(value))
-    if isinstance(value, bytes | memoryview):
-        return value.hex()
-    return None if value is None else str(value)
+def _is_no_time(value: object) -> bool:
+    return value is None or bool(re.match(NO_TIME, str(value)))

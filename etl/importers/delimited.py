@@ -8,13 +8,16 @@ from pathlib import Path
 
 from sqlalchemy import Table
 
-from ..delimited import FirstRow, find_first_row, read_rows
+from ..delimited import FirstRow, QuotingError, find_first_row, read_rows
 from ..errors import EtlError
 from .options import ImportOptions
-from .sources import BATCH_ROWS, Batch, Source, Wanted, batch_of, shown, unused
+from .sources import BATCH_BYTES, BATCH_ROWS, Batch, Source, Wanted, batch_of, shown, unused
 
-_BATCH_CHARACTERS = 30_000_000
 _PSQL_FOOTER = re.compile(r"\(\d+ rows?\)")
+_OTHER_FORMS = (
+    "Or say how the file is written: --quoting none if its quotes are plain text, --quoting csv if they "
+    r"enclose fields, and --escapes backslash if it has \" or \n, as from MySQL or from COPY in Postgres."
+)
 
 
 def delimited_source(path: Path, table: Table, wanted: Wanted, options: ImportOptions) -> Source:
@@ -27,19 +30,29 @@ def delimited_source(path: Path, table: Table, wanted: Wanted, options: ImportOp
     if header is None:
         raise EtlError(f"{path.name} is empty; give it a header line, or remove it.")
     positions = wanted.locate(header.fields, path.name)
-    read = partial(_batches, path, options.encoding, header, positions)
-    return Source(path.name, table, list(positions), read, options, ignored=unused(header.fields, positions))
+    read = partial(_batches, path, options, header, positions)
+    ignored = unused(header.fields, positions)
+    return Source(path.name, table, list(positions), read, options, ignored=ignored, is_delimited=True)
+
+
+def _rows(path: Path, options: ImportOptions, header: FirstRow) -> Iterator[tuple[int, list[str]]]:
+    try:
+        yield from read_rows(path, options.encoding, header, options.quoting, options.escapes)
+    except QuotingError as error:
+        raise EtlError(f"{error} {_OTHER_FORMS}") from error
 
 
 def _is_filler(row: list[str], header: FirstRow) -> bool:
-    """The header again (from files joined together) or psql's count of rows."""
+    """The header, which comes again in files that were joined together, or psql's count of rows."""
     return row == header.fields or (len(row) == 1 and bool(_PSQL_FOOTER.fullmatch(row[0])))
 
 
-def _batches(path: Path, encoding: str, header: FirstRow, positions: dict[str, int]) -> Iterator[Batch]:
+def _batches(
+    path: Path, options: ImportOptions, header: FirstRow, positions: dict[str, int]
+) -> Iterator[Batch]:
     width, needed = len(header.fields), max(positions.values(), default=0) + 1
     lines, rows, faults, characters = [], [], {}, 0
-    for line, row in read_rows(path, encoding, header.delimiter, header.line + 1):
+    for line, row in _rows(path, options, header):
         if _is_filler(row, header):
             continue
         if len(row) != width:
@@ -49,7 +62,7 @@ def _batches(path: Path, encoding: str, header: FirstRow, positions: dict[str, i
         lines.append(line)
         rows.append(row)
         characters += sum(map(len, row))
-        if len(rows) == BATCH_ROWS or characters > _BATCH_CHARACTERS:
+        if len(rows) == BATCH_ROWS or characters > BATCH_BYTES:
             yield replace(batch_of(lines, rows, positions), faults=faults)
             lines, rows, faults, characters = [], [], {}, 0
     if rows:
@@ -58,5 +71,7 @@ def _batches(path: Path, encoding: str, header: FirstRow, positions: dict[str, i
 
 def _wrong_width(row: list[str], header: FirstRow) -> str:
     remedy = "quote a field that holds the delimiter" if len(row) > len(header.fields) else "add the others"
+    if any(header.delimiter in field or "\\" in field for field in row):
+        remedy += ", or see --quoting and --escapes"
     text = shown(header.delimiter.join(row), 500)
     return f"{text} has {len(row)} of the header's {len(header.fields)} fields ({remedy})"

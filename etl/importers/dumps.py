@@ -1,21 +1,31 @@
 """The files of a Stack Exchange dump, packed or not, as streams of rows."""
 
+import codecs
 import lzma
+import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
+from typing import Any
 
 from lxml import etree  # pyright: ignore[reportAttributeAccessIssue]
 from py7zr import SevenZipFile
 from py7zr.exceptions import ArchiveError, PasswordRequired
 
 from ..errors import EtlError
-from ..limits import check_unpacked_size
+from ..limits import LINE_CHARACTERS, check_unpacked_size
 
 USERS, POSTS, COMMENTS, VOTES = _FILES = ("Users.xml", "Posts.xml", "Comments.xml", "Votes.xml")
 _NAMES = {name.lower(): name for name in _FILES}
+_CHUNK_CHARACTERS = 2**16
+_WIDE_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+# Published dumps hold characters that XML forbids. lxml's `recover` would pass a cut-off file too.
+_CHARACTER = re.compile(r"&#(?!x[9AD];)(?:x([0-9a-fA-F]{1,8})|([0-9]{1,10}));")
+_FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def is_dump(path: Path) -> bool:
@@ -37,14 +47,33 @@ class Dump:
         if file not in self.files:
             return
         try:
-            for _, row in etree.iterparse(self.files[file], tag="row", resolve_entities=False):
+            for row in _elements(self.files[file]):
                 yield row.sourceline, dict(row.attrib)
                 row.clear()
                 while row.getprevious() is not None:
                     del row.getparent()[0]
-        except etree.XMLSyntaxError as error:
-            cause = " ".join(error.msg.split())
+        except (etree.XMLSyntaxError, UnicodeError) as error:
+            cause = " ".join(str(error).split())
             raise EtlError(f"{file} is not well-formed XML ({cause}); download the dump again.") from error
+
+
+def _elements(path: Path) -> Iterator[Any]:
+    parser = etree.XMLPullParser(tag="row", resolve_entities=False)
+    with path.open("rb") as raw:
+        encoding = _WIDE_ENCODINGS.get(raw.peek()[:2], "utf-8")
+        file = TextIOWrapper(raw, encoding, errors="surrogateescape")
+        while text := file.read(_CHUNK_CHARACTERS) + file.readline(LINE_CHARACTERS):
+            allowed = _CHARACTER.sub(_unless_forbidden, _FORBIDDEN.sub("", text))
+            parser.feed(allowed.encode(encoding, "surrogateescape"))
+            yield from (row for _, row in parser.read_events())
+    parser.close()
+    yield from (row for _, row in parser.read_events())
+
+
+def _unless_forbidden(reference: re.Match[str]) -> str:
+    code = int(reference[1], 16) if reference[1] else int(reference[2])
+    is_half_a_pair = 0xD800 <= code <= 0xDFFF
+    return "" if is_half_a_pair or code > sys.maxunicode or _FORBIDDEN.match(chr(code)) else reference[0]
 
 
 @contextmanager

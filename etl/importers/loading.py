@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 
 from psycopg import Connection
+from sqlalchemy import Table
 
 from ...gnn.data.progress import Progress
 from ...schema.tables import SITE_TABLES
-from ..errors import EtlError
-from .checks import check, drop_erased
+from .checks import drop_erased, follow_deleted, mark_bad_rows, mend_whole_numbers, references
+from .deleting import claim_rows, delete_gone_rows
 from .first_load import constraints_last
 from .options import ImportOptions
 from .refusals import Refusals
 from .report import ImportReport, TableCounts
+from .set_aside import admit_without_parent, set_aside, take_up
 from .sources import Source
 from .staging import Staged, stage
+from .values import LABELS
 
-_FEW_ROWS = 10
 _ROWS_WORTH_ANALYZING = 1000
 
 
@@ -25,20 +27,23 @@ def load(
     """The caller commits or rolls back."""
     sources = sorted(sources, key=lambda source: SITE_TABLES.index(source.table))
     report = ImportReport({source.table.name: TableCounts() for source in sources}, _ignored_columns(sources))
-    with Refusals(sources, options.bad_rows) as refusals:
-        everything = [
-            stage(connection, source, f"staged_{number}", refusals, progress)
-            for number, source in enumerate(sources)
-        ]
-        for staged in progress(everything, "Checking rows", len(everything)):
-            report.tables[staged.source.table.name].erased += drop_erased(connection, staged)
-            check(connection, staged, everything, refusals)
+    everything = [
+        stage(connection, source, f"staged_{number}", report.notes, progress)
+        for number, source in enumerate(sources)
+    ]
+    tables = list(dict.fromkeys(source.table for source in sources))
+    with Refusals(options.bad_rows) as refusals:
+        for table in progress(tables, "Checking rows", len(tables)):
+            for staged in everything:
+                if staged.source.table is table:
+                    _check(staged, everything, refusals, report)
+            if not refusals.is_refused:
+                report.tables[table.name].deleted = _keep_up(table, everything, options)
         report.notes += refusals.settle()
         report.set_aside = refusals.count
-    _delete_gone_rows(connection, everything, options, report)
     with constraints_last(connection, sum(staged.rows for staged in everything)):
         for staged in progress(everything, "Writing tables", len(everything)):
-            _write(connection, staged, report.tables[staged.source.table.name])
+            _write(staged, report.tables[staged.source.table.name])
     return report
 
 
@@ -50,30 +55,40 @@ def _ignored_columns(sources: Sequence[Source]) -> list[str]:
     ]
 
 
-def _write(connection: Connection, staged: Staged, counts: TableCounts) -> None:
-    changed = connection.execute(staged.statement("update")).rowcount if staged.details else 0
-    order = ", ".join(staged.key + staged.details)
-    added = connection.execute(staged.statement("insert", order=order)).rowcount
+def _check(staged: Staged, everything: Sequence[Staged], refusals: Refusals, report: ImportReport) -> None:
+    parents, upkeep = list(references(staged, everything)), staged.source.upkeep
+    counts = report.tables[staged.source.table.name]
+    report.notes += mend_whole_numbers(staged, parents)
+    if upkeep:
+        take_up(staged, upkeep, parents)
+        follow_deleted(staged, parents)
+    counts.erased += drop_erased(staged)
+    mark_bad_rows(staged, parents)
+    refusals.collect(staged)
+    if upkeep and not refusals.is_refused:
+        counts.taken_up += set_aside(staged, upkeep)
+        if upkeep.sets_aside:
+            admit_without_parent(staged, parents)
+
+
+def _keep_up(table: Table, everything: Sequence[Staged], options: ImportOptions) -> int:
+    """Parents are deleted before their children are checked, so that no guard counts what a cascade takes."""
+    parts = [
+        (one, one.source.upkeep) for one in everything if one.source.table is table and one.source.upkeep
+    ]
+    can_delete = any(upkeep.max_deleted_share is not None for _, upkeep in parts)
+    deleted = delete_gone_rows(parts, options.allow_deletes) if can_delete else 0
+    claim_rows(parts)
+    return deleted
+
+
+def _write(staged: Staged, counts: TableCounts) -> None:
+    changed = staged.run("update").rowcount if staged.details else 0
+    added = staged.run("insert", order=", ".join(staged.key + staged.details)).rowcount
+    for label in LABELS.intersection(staged.key) if added else ():
+        counts.deleted += staged.run("drop_twins", label=label).rowcount
     if added >= _ROWS_WORTH_ANALYZING:
-        connection.execute(f"ANALYZE {staged.source.table.fullname}".encode())
+        staged.connection.execute(f"ANALYZE {staged.source.table.fullname}".encode())
     counts.read += staged.rows
     counts.changed += changed
     counts.added += added
-
-
-def _delete_gone_rows(
-    connection: Connection, everything: Sequence[Staged], options: ImportOptions, report: ImportReport
-) -> None:
-    """Children go first, so that each guard sees its table before a cascade has thinned it."""
-    for table in reversed(SITE_TABLES):
-        parts = [staged for staged in everything if staged.source.table is table]
-        if not parts or (share := parts[0].source.max_deleted_share) is None:
-            continue
-        given = " UNION ALL ".join(f"SELECT {', '.join(part.key)} FROM {part.name}" for part in parts)
-        [(gone, total)] = connection.execute(parts[0].statement("delete_gone", given=given))
-        if gone > max(share * total, min(_FEW_ROWS, total / 2) if share else 0) and not options.allow_deletes:
-            raise EtlError(
-                f"The source of {table.name} lacks {gone:,} of its {total:,} rows, more than "
-                f"{share:.0%}. Nothing was imported; check the source, or pass --allow-deletes."
-            )
-        report.tables[table.name].deleted = gone

@@ -20,7 +20,8 @@ from .folder import file_source
 from .mapping_format import TABLES, Part, read_mapping
 from .marks import read_mark, write_mark
 from .options import DateOrder, ImportOptions
-from .sources import Batch, Source, Wanted, in_batches, plain, unused
+from .set_aside import forget_other_sources
+from .sources import DELETED, Batch, Source, Upkeep, Wanted, composed, in_batches, plain, unused
 
 
 class MappedSite(ExitStack):
@@ -28,68 +29,91 @@ class MappedSite(ExitStack):
 
     def __init__(self, connection: psycopg.Connection, path: Path, options: ImportOptions) -> None:
         super().__init__()
-        self._connection, self._folder, self._options = connection, path.parent, options
+        self._connection, self._path, self._options = connection, path, options
         self._mapping = read_mapping(path)
 
     def sources(self) -> list[Source]:
-        return [
-            self._source(TABLES[name], part, f"SELECT for {name}{f' #{number}' if len(parts) > 1 else ''}")
+        sources = [
+            self._source(TABLES[name], part, f"SELECT for {name}{_told_apart(part, number, parts)}")
             for name, parts in self._mapping.tables.items()
             for number, part in enumerate(parts, 1)
         ]
+        forget_other_sources(self._connection, [source.upkeep for source in sources if source.upkeep])
+        return sources
 
     def _source(self, table: sa.Table, part: Part, name: str) -> Source:
-        options = _options_of(part, self._options)
+        options, since = _options_of(part, self._options), None
         if part.file:
-            source = file_source(
-                self._folder / Path(part.file).expanduser(), table, part.wanted(table), options
-            )
+            file = self._path.parent / os.path.expanduser(part.file)  # noqa: PTH111 (Path's raises for ~nobody)
+            source = file_source(file, table, part.wanted(table), options)
         else:
-            source = self._selected(table, part, name, options)
+            source, since = self._selected(table, part, name, options)
         expected = {plain(column) for column in (*part.ignore, part.time_column or "")}
         return replace(
             source,
-            columns=[*source.columns, *part.constants],
+            columns=[*(column for column in source.columns if column != DELETED), *part.constants],
             read=lambda: _translated(source.read(), part),
             headers=part.columns,
             ignored=[column for column in source.ignored if plain(column) not in expected],
-            max_deleted_share=part.max_deleted_share if part.mode == "mirror" else None,
+            upkeep=self._upkeep(table, part, is_read_whole=since is None),
         )
 
-    def _selected(self, table: sa.Table, part: Part, name: str, options: ImportOptions) -> Source:
+    def _upkeep(self, table: sa.Table, part: Part, is_read_whole: bool) -> Upkeep:
+        is_mirror, kind = part.mode == "mirror", part.constants.get("kind")
+        label = hashlib.sha256(f"{table.name} {part.label(self._path.name)}".encode()).digest()
+        return Upkeep(
+            mapping=self._path.name,
+            definition=self._definition(table, part),
+            owner=int.from_bytes(label[:8], signed=True),
+            kind=kind and kind.strip().lower(),
+            is_mirror=is_mirror,
+            is_read_whole=is_read_whole,
+            sets_aside=(part.bad_rows or self._mapping.bad_rows) == "set-aside",
+            max_deleted_share=part.max_deleted_share if is_mirror or part.deleted_column else None,
+        )
+
+    def _selected(
+        self, table: sa.Table, part: Part, name: str, options: ImportOptions
+    ) -> tuple[Source, datetime | None]:
+        """The source, and the time from which it is read."""
         query = Query(self._database, name, part.select or "", options.zone)
         positions = part.wanted(table).locate(query.header, name)
+        deleted_column = query.header[positions[DELETED]] if part.deleted_column else None
         time_column = since = None
         if part.time_column:
             wanted = Wanted({"time": part.columns.get(part.time_column, part.time_column)}, ["time"])
             time_column = query.header[wanted.locate(query.header, name)["time"]]
             since = self._advance(table, part, query.newest(time_column))
-        return Source(
-            name,
-            table,
-            list(positions),
-            lambda: in_batches(query.rows(time_column, since), positions),
-            options,
-            unit="row",
-            ignored=unused(query.header, positions),
-        )
+
+        def read() -> Iterable[Batch]:
+            return in_batches(query.rows(time_column, since, deleted_column), positions)
+
+        ignored = unused(query.header, positions)
+        return Source(name, table, list(positions), read, options, unit="row", ignored=ignored), since
 
     def _advance(self, table: sa.Table, part: Part, newest: datetime | None) -> datetime | None:
         """Move the mark, and return where to start reading. An edited source has no mark yet."""
-        url = self._database.engine.url
-        definition = part.model_dump_json(exclude_defaults=True, exclude={"overlap_hours"})
-        digest = hashlib.sha256(f"{url.host} {url.port} {url.database} {definition}".encode()).hexdigest()
-        mark = read_mark(self._connection, source := f"{table.name} {digest[:16]}", table)
+        mark = read_mark(self._connection, source := self._definition(table, part), table)
         if newest:
             write_mark(self._connection, source, newest)
         return None if mark is None or self._options.full else mark - timedelta(hours=part.overlap_hours)
+
+    def _definition(self, table: sa.Table, part: Part) -> str:
+        url = self._database.engine.url if part.select else None
+        origin = f"{url.host} {url.port} {url.database}" if url else self._path.name
+        keys = part.model_dump_json(exclude_defaults=True, exclude={"overlap_hours", "bad_rows"})
+        return f"{table.name} {hashlib.sha256(f'{origin} {keys}'.encode()).hexdigest()[:16]}"
 
     @cached_property
     def _database(self) -> sa.Connection:
         address = self._mapping.database or os.environ.get(self._mapping.database_env or "")
         if not address:
             raise EtlError("The variable that database_env names is not set; set it to the database's URL.")
-        return self.enter_context(connected(address, self._folder))
+        return self.enter_context(connected(address, self._path.parent))
+
+
+def _told_apart(part: Part, number: int, parts: list[Part]) -> str:
+    return f" ({part.name})" if part.name else f" #{number}" if len(parts) > 1 else ""
 
 
 def _options_of(part: Part, options: ImportOptions) -> ImportOptions:
@@ -98,15 +122,16 @@ def _options_of(part: Part, options: ImportOptions) -> ImportOptions:
         encoding=part.encoding or options.encoding,
         dates=DateOrder(part.dates) if part.dates else options.dates,
         timezone=part.timezone or options.timezone,
+        time_format=part.time_format or options.time_format,
+        quoting=part.quoting or options.quoting,
+        escapes=part.escapes or options.escapes,
+        null=part.null or options.null,
     )
 
 
 def _translated(batches: Iterable[Batch], part: Part) -> Iterable[Batch]:
     for batch in batches:
-        count = len(batch.lines)
-        batch = replace(
-            batch, cells=batch.cells | {c: pa.repeat(v, count) for c, v in part.constants.items()}
-        )
+        batch = batch.with_constants(part.constants)
         for column, unwanted in part.skip.items():
             batch = _only(batch, _places_in(unwanted, batch.cells[column]).is_null())
         cells = dict(batch.cells)
@@ -118,8 +143,12 @@ def _translated(batches: Iterable[Batch], part: Part) -> Iterable[Batch]:
 
 def _places_in(listed: Iterable[str], cells: pa.Array) -> pa.Array:
     """Where each cell stands in the list: as it is typed, or else in any case."""
-    given, names = pc.utf8_trim_whitespace(cells.fill_null("")), pa.array(list(listed), pa.string())
-    return pc.coalesce(pc.index_in(given, names), pc.index_in(pc.utf8_lower(given), pc.utf8_lower(names)))
+    distinct = pc.utf8_trim_whitespace(cells.fill_null("")).dictionary_encode()
+    given, names = (
+        pa.array(map(composed, texts), pa.string()) for texts in (distinct.dictionary.to_pylist(), listed)
+    )
+    places = pc.coalesce(pc.index_in(given, names), pc.index_in(pc.utf8_lower(given), pc.utf8_lower(names)))
+    return places.take(distinct.indices)
 
 
 def _only(batch: Batch, is_kept: pa.Array) -> Batch:

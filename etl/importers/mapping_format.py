@@ -2,18 +2,24 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from sqlalchemy import Table
 
 from ...schema.tables import SITE_TABLES
+from ..delimited import Escapes, Quoting
 from ..errors import EtlError
-from .sources import Wanted, key_of, plain
+from .sources import DELETED, Wanted, key_of, plain
 
 TABLES = {table.name: table for table in SITE_TABLES}
 
 Cell = Annotated[str, BeforeValidator(lambda value: value if isinstance(value, list | dict) else str(value))]
+BadRows = Literal["refuse", "set-aside"]
+
+
+def _listed(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else [given]
 
 
 class _Section(BaseModel):
@@ -44,6 +50,13 @@ class Part(_Section):
     encoding: str | None = None
     dates: Literal["day-first", "month-first"] | None = None
     timezone: str | None = None
+    time_format: str | None = None
+    quoting: Quoting | None = None
+    escapes: Escapes | None = None
+    null: Annotated[list[str], BeforeValidator(_listed)] = []
+    name: str | None = None
+    deleted_column: str | None = None
+    bad_rows: BadRows | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -60,20 +73,23 @@ class Part(_Section):
         required = [*key_of(table), *self.columns, *self.values, *self.skip]
         headers = {column: column for column in required} | headers | self.columns
         headers = {ours: theirs for ours, theirs in headers.items() if ours not in self.constants}
-        return Wanted(headers, required)
+        if self.deleted_column:
+            headers[DELETED] = self.columns.get(self.deleted_column, self.deleted_column)
+        return Wanted(headers, [*required, DELETED])
+
+    def label(self, mapping: str) -> str:
+        """What the source is known by, through edits of its query, its file and its mode."""
+        return f"name {self.name}" if self.name else f"mapping {mapping} {sorted(self.constants.items())}"
 
 
-Parts = Annotated[
-    list[Part],
-    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
-    Field(min_length=1),
-]
+Parts = Annotated[list[Part], BeforeValidator(_listed), Field(min_length=1)]
 
 
 class MappingFile(_Section):
     version: Literal[1] = 1
     database: str | None = Field(None, repr=False)
     database_env: str | None = None
+    bad_rows: BadRows = "refuse"
     tables: dict[str, Parts] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -81,8 +97,8 @@ class MappingFile(_Section):
         for name, parts in self.tables.items():
             if name not in TABLES:
                 raise ValueError(f"unknown table {name} (valid: {', '.join(TABLES)})")
-            if len({part.mode for part in parts}) > 1:
-                raise ValueError(f"the sources of {name} differ in mode")
+            if len({(part.label(""), part.mode) for part in parts}) > len({part.label("") for part in parts}):
+                raise ValueError(f"the sources of {name} differ in mode, so each needs a name of its own")
             for part in parts:
                 _check_columns(TABLES[name], [*part.columns, *part.constants, *part.values, *part.skip])
                 if part.select and bool(self.database) == bool(self.database_env):
@@ -100,10 +116,12 @@ def _check_columns(table: Table, names: list[str]) -> None:
 def read_mapping(path: Path) -> MappingFile:
     try:
         return MappingFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
-        raise EtlError(f"{path.name} is not TOML in UTF-8 ({error}); correct it.") from None
+    except RecursionError:
+        raise EtlError(f"{path.name} has brackets that are nested too deeply; correct it.") from None
     except ValidationError as error:  # its own text quotes the input, password and all
         first = error.errors()[0]
         place = ".".join(part for part in first["loc"] if isinstance(part, str))
         problem = first["msg"].removeprefix("Value error, ")
         raise EtlError(f"{path.name}{place and ', '}{place}: {problem}; correct the mapping.") from None
+    except ValueError as error:
+        raise EtlError(f"{path.name} is not TOML in UTF-8 ({error}); correct it.") from None

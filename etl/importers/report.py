@@ -14,9 +14,11 @@ class TableCounts:
     changed: int = 0
     deleted: int = 0
     erased: int = 0  # rows left out because they belong to an erased doctor
+    taken_up: int = 0  # rows that had been set aside until their parent came
 
     def __str__(self) -> str:
-        rare = {"changed": self.changed, "deleted": self.deleted, "of erased doctors left out": self.erased}
+        rare = {"changed": self.changed, "deleted": self.deleted, "taken up": self.taken_up}
+        rare |= {"of erased doctors left out": self.erased}
         parts = [f"{count:,} {what}" for what, count in rare.items() if count]
         return ", ".join([f"{counted(self.read, 'row')} read", f"{self.added:,} added", *parts])
 

@@ -1,7 +1,10 @@
 """The one shape that every kind of input takes: batches of text cells for one of our tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+import unicodedata
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from itertools import islice
 
 import pyarrow as pa
@@ -11,6 +14,9 @@ from ..errors import EtlError
 from .options import ImportOptions
 
 BATCH_ROWS = 2500  # few enough to stay in the processor's cache, which doubles the speed
+BATCH_BYTES = 30_000_000
+LINES_OF_A_PART = 10**12  # in a folder of parts, a row's number also says which part it is in
+DELETED = "deleted"  # a batch's cells under this name say which rows are marked as deleted
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,24 @@ class Batch:
     lines: Sequence[int]
     cells: dict[str, pa.Array]
     faults: dict[int, str] = field(default_factory=dict)  # by position: rows that have the wrong shape
+
+    def with_constants(self, values: Mapping[str, str]) -> "Batch":
+        constants = {column: pa.repeat(value, len(self.lines)) for column, value in values.items()}
+        return replace(self, cells=self.cells | constants)
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    """How a source of a mapping is followed from one import to the next."""
+
+    mapping: str
+    definition: str  # changes with any edit of the source
+    owner: int  # outlasts edits, and stands beside each row that the source has given
+    kind: str | None  # of activity, if all of its rows have one
+    is_mirror: bool
+    is_read_whole: bool
+    sets_aside: bool
+    max_deleted_share: float | None  # None if it never deletes
 
 
 @dataclass(frozen=True)
@@ -30,7 +54,20 @@ class Source:
     unit: str = "line"  # what `Batch.lines` counts
     headers: Mapping[str, str] = field(default_factory=dict)  # the user's names for our columns
     ignored: Sequence[str] = ()
-    max_deleted_share: float | None = None  # set if the table mirrors this source
+    is_delimited: bool = False  # and so has no way of its own to write NULL or a line break
+    parts: Sequence[str] = ()  # the files, if it is a folder
+    upkeep: Upkeep | None = None
+
+    def place(self, number: int) -> tuple[str, int]:
+        """The file or query that a number of `Batch.lines` is in, and its line there."""
+        part, line = divmod(number, LINES_OF_A_PART)
+        return f"{self.name}/{self.parts[part]}" if self.parts else self.name, line
+
+    def where(self, number: int, column: str | None = None) -> str:
+        name, line = self.place(number)
+        return f"{name}, {self.unit} {line}" + (
+            f", column {self.headers.get(column, column)}" if column else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -43,6 +80,11 @@ class Wanted:
     @classmethod
     def of(cls, table: Table) -> "Wanted":
         return cls({name: name for name in table.columns.keys()}, key_of(table))  # noqa: SIM118
+
+    def without(self, columns: Container[str]) -> "Wanted":
+        return replace(
+            self, headers={ours: name for ours, name in self.headers.items() if ours not in columns}
+        )
 
     def count_in(self, header: Sequence[str]) -> int:
         return len({plain(name) for name in header} & {plain(name) for name in self.headers.values()})
@@ -67,7 +109,21 @@ def key_of(table: Table) -> list[str]:
 
 def plain(name: str) -> str:
     """A name without case, spaces or punctuation, so that `Question ID` is `question_id`."""
-    return "".join(filter(str.isalnum, name)).casefold()
+    return "".join(filter(str.isalnum, composed(name))).casefold()
+
+
+def composed(text: str) -> str:
+    """With an accented letter as one character, however it was typed."""
+    return unicodedata.normalize("NFC", text)
+
+
+def as_text(value: object) -> str | None:
+    """A typed value as a cell. A whole number is the same id whether it is stored as 10 or as 10.00."""
+    if isinstance(value, float | Decimal) and math.isfinite(value) and value == int(value):
+        return str(int(value))
+    if isinstance(value, bytes | memoryview):
+        return value.hex()
+    return None if value is None else str(value)
 
 
 def shown(value: str, most: int = 60) -> str:

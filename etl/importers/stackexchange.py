@@ -18,6 +18,7 @@ Rows = Iterator[tuple[int, tuple[str | None, ...]]]
 _QUESTION, _ANSWER = "1", "2"  # PostTypeId
 _BOOKMARK = "5"  # VoteTypeId
 _COMMUNITY_BOT = "-1"
+_PLANTED = ("1000000001", "1000000010")  # a made-up question and its answer, in every recent dump
 _EVENT = ["doctor_id", "question_id", "kind", "occurred_at"]
 _BLOCK_TAGS = {"p", "br", "hr", "li", "ul", "ol", "div", "pre", "blockquote", "tr", "td", "th"}
 _BLOCK_TAGS |= {f"h{level}" for level in range(1, 7)}
@@ -33,9 +34,13 @@ class StackExchangeSite:
         self._parent_of: dict[str | None, str | None] = {}
         self._counts: Counter[str] = Counter()
         for _, post in dump.rows(POSTS):
-            if post.get("PostTypeId") == _QUESTION:
+            if post.get("Id") in _PLANTED:
+                self._counts["planted"] += 1
+            elif post.get("PostTypeId") == _QUESTION:
                 self._asked_at[post.get("Id")] = post.get("CreationDate", "")
                 self._counts["ownerless question"] += post.get("OwnerUserId") not in self._users
+            elif post.get("PostTypeId") == _ANSWER and "DeletionDate" in post:
+                self._counts["deleted answer"] += 1
             elif post.get("PostTypeId") == _ANSWER:
                 self._parent_of[post.get("Id")] = post.get("ParentId")
 
@@ -67,6 +72,12 @@ class StackExchangeSite:
         notes.append(f"The dump holds {found}.")
         if ownerless := counts["ownerless question"]:
             notes.append(f"Kept {counted(ownerless, 'question')} with no owner, without an author.")
+        if deleted := counts["deleted answer"]:
+            notes.append(f"Left out {counted(deleted, 'deleted answer')}.")
+        if planted := counts["planted"]:
+            notes.append(
+                f"Left out {counted(planted, 'made-up post')} that Stack Exchange adds to its dumps."
+            )
         for reason in ("with no owner", "on no question of the dump"):
             kinds = [kind for kind in ("answer", "comment", "bookmark") if counts[f"{kind} {reason}"]]
             if amounts := [counted(counts[f"{kind} {reason}"], kind) for kind in kinds]:
@@ -74,7 +85,10 @@ class StackExchangeSite:
         return notes
 
     def _posts(self, *types: str) -> Iterator[tuple[int, Mapping[str, str]]]:
-        return ((line, post) for line, post in self._dump.rows(POSTS) if post.get("PostTypeId") in types)
+        for line, post in self._dump.rows(POSTS):
+            is_kept = post.get("Id") in self._asked_at or post.get("Id") in self._parent_of
+            if is_kept and post.get("PostTypeId") in types:
+                yield line, post
 
     def _question_of(self, post_id: str | None) -> str | None:
         question = self._parent_of.get(post_id, post_id)
@@ -114,6 +128,8 @@ class StackExchangeSite:
 
     def _comments(self) -> Rows:
         for line, comment in self._dump.rows(COMMENTS):
+            if "DeletionDate" in comment:
+                continue
             if pair := self._pair("comment", comment.get("UserId"), comment.get("PostId")):
                 yield line, (*pair, "comment", comment.get("CreationDate"))
 

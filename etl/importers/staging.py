@@ -1,28 +1,37 @@
 """A source copied into a temporary table, where it can be checked before anything of ours changes."""
 
 import io
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from psycopg import Connection
+from psycopg import Connection, Cursor
 from pyarrow import csv
+from sqlalchemy import Text
 
 from ...gnn.data.progress import Progress
 from ..errors import EtlError
+from ..limits import KEY_BYTES
 from .arrow import pc
-from .refusals import BadRow, Refusals
-from .sources import Batch, Source, key_of, shown
+from .identity import anchor_of, digest_of
+from .remarks import Remarks
+from .sources import DELETED, LINES_OF_A_PART, Batch, Source, key_of, shown
 from .times import AmbiguousDateError
 from .values import Converted, Converter
+
+GOOD = "problem IS NULL AND NOT is_deleted"
+UNKNOWN = "is not an id in"  # how the problem of a row begins if it lacks its parent
 
 
 @dataclass(frozen=True)
 class Staged:
-    """The temporary table `name` has the source's columns, `line` and `is_bad`."""
+    """The temporary table `name` has the source's columns, and those that sql/create_staged.sql adds."""
 
+    connection: Connection
     source: Source
     name: str
     rows: int
@@ -35,14 +44,25 @@ class Staged:
     def details(self) -> list[str]:
         return [column for column in self.source.columns if column not in self.key]
 
-    def statement(self, template: str, **parts: str) -> bytes:
+    def run(self, template: str, values: Mapping[str, object] | None = None, **parts: object) -> Cursor:
+        return self.connection.execute(self.statement(template, **parts), values)
+
+    def statement(self, template: str, **parts: object) -> bytes:
         """A statement from sql/. Only our own names are filled in, never anything from the input."""
         text = Path(__file__).parent.joinpath("sql", f"{template}.sql").read_text(encoding="utf-8")
+        table, columns = self.source.table, ", ".join(self.source.columns)
         return text.format(
             staged=self.name,
-            table=self.source.table.fullname,
-            columns=", ".join(self.source.columns),
+            name=table.name,
+            table=table.fullname,
+            columns=columns,
+            good=GOOD,
+            unknown=UNKNOWN,
+            lines_of_a_part=LINES_OF_A_PART,
+            fields=f"coalesce(raw, (SELECT to_json(typed)::text FROM (SELECT {columns}) AS typed))",
             key=", ".join(self.key),
+            anchor=anchor_of(table),
+            digest=digest_of(table),
             same_key=" AND ".join(f"stored.{column} = given.{column}" for column in self.key),
             details=", ".join(self.details),
             given_details=", ".join(f"given.{column}" for column in self.details),
@@ -51,13 +71,13 @@ class Staged:
         ).encode()
 
 
-def stage(
-    connection: Connection, source: Source, name: str, refusals: Refusals, progress: Progress
-) -> Staged:
-    connection.execute(Staged(source, name, 0).statement("create_staged"))
-    rows = _copy(connection, name, _typed_batches(source, refusals, progress))
+def stage(connection: Connection, source: Source, name: str, notes: list[str], progress: Progress) -> Staged:
+    Staged(connection, source, name, 0).run("create_staged")
+    remarks = Remarks(source)
+    rows = _copy(connection, name, _typed_batches(source, remarks, progress))
     connection.execute(f"ANALYZE {name}".encode())
-    return Staged(source, name, rows)
+    notes += remarks.lines()
+    return Staged(connection, source, name, rows)
 
 
 def _copy(connection: Connection, name: str, tables: Iterable[pa.Table]) -> int:
@@ -70,20 +90,32 @@ def _copy(connection: Connection, name: str, tables: Iterable[pa.Table]) -> int:
     return rows
 
 
-def _typed_batches(source: Source, refusals: Refusals, progress: Progress) -> Iterable[pa.Table]:
+def _typed_batches(source: Source, remarks: Remarks, progress: Progress) -> Iterable[pa.Table]:
     converter = Converter(source)
     for batch in progress(source.read(), f"Reading {source.name}"):
+        remarks.look_at(batch)
         converted = {column: _convert(converter, source, batch, column) for column in source.columns}
-        is_bad = np.zeros(len(batch.lines), bool)
-        for at, column, problem in _problems(batch, converted):
-            if not is_bad[at]:
-                is_bad[at] = True
+        is_deleted = np.zeros(len(batch.lines), bool)
+        if DELETED in batch.cells:
+            is_deleted[:] = converter.is_deleted(batch.cells[DELETED])
+            is_deleted[list(batch.faults)] = False  # its mark may stand in the wrong column
+        faults = {}
+        for at, column, problem in _problems(source, batch, converted):
+            if at not in faults and not is_deleted[at]:
                 fields = {name: cells[at].as_py() for name, cells in batch.cells.items()}
-                refusals.add(
-                    BadRow(source, batch.lines[at], column, fields.get(column or ""), problem, fields)
-                )
+                faults[at] = column, problem, json.dumps(fields, ensure_ascii=False)
         values = {column: values for column, (values, _) in converted.items()}
-        yield pa.table({**values, "line": pa.array(batch.lines, pa.int64()), "is_bad": is_bad})
+        lines = pa.array(batch.lines, pa.int64())
+        yield pa.table({**values, "line": lines, "is_deleted": is_deleted, **_spread(faults, len(lines))})
+
+
+def _spread(faults: Mapping[int, tuple[str | None, str, str]], rows: int) -> dict[str, pa.Array]:
+    """The faults of a few rows, as three columns for all rows."""
+    places = pc.index_in(np.arange(rows), pa.array(list(faults), pa.int64()))
+    return {
+        name: pa.array([fault[number] for fault in faults.values()], pa.string()).take(places)
+        for number, name in enumerate(("bad_column", "problem", "raw"))
+    }
 
 
 def _convert(converter: Converter, source: Source, batch: Batch, column: str) -> Converted:
@@ -92,14 +124,23 @@ def _convert(converter: Converter, source: Source, batch: Batch, column: str) ->
     except AmbiguousDateError as error:
         at = pc.index(pc.utf8_trim_whitespace(batch.cells[column]), str(error)).as_py()
         raise EtlError(
-            f"{source.name}, {source.unit} {batch.lines[at]}, column {source.headers.get(column, column)}: "
-            f"{shown(str(error))} could be day-first or month-first; "
-            "say which with --dates day-first or --dates month-first."
+            f"{source.where(batch.lines[at], column)}: {shown(str(error))} could be day-first or "
+            "month-first; say which with --dates day-first or --dates month-first."
         ) from error
 
 
-def _problems(batch: Batch, converted: dict[str, Converted]) -> Iterable[tuple[int, str | None, str]]:
+def _problems(
+    source: Source, batch: Batch, converted: dict[str, Converted]
+) -> Iterator[tuple[int, str | None, str]]:
     yield from ((at, None, fault) for at, fault in batch.faults.items())
     for column, (_, problems) in converted.items():
         for at in pc.indices_nonzero(problems.is_valid()).to_pylist():
             yield at, column, problems[at].as_py()
+    ids = [
+        name
+        for name in key_of(source.table)
+        if name != "kind" and isinstance(source.table.c[name].type, Text)
+    ]
+    length = reduce(pc.add, (pc.binary_length(converted[column][0]) for column in ids))
+    for at in pc.indices_nonzero(pc.greater(length, KEY_BYTES)).to_pylist():
+        yield at, ids[-1], f"brings the row's ids over the limit of {KEY_BYTES:,} bytes together"

@@ -11,8 +11,11 @@ from dateutil import parser
 
 from .options import DateOrder
 
-_NOT_A_TIME = "is not a date or time (write it like 2025-03-31 14:05:00Z)"
-_EPOCH = re.compile(r"(?P<seconds>\d{9,10}(\.\d+)?)|(?P<milliseconds>\d{13})")
+_NOT_A_TIME = "is not a date or time (write it like 2025-03-31 14:05:00Z, or give its --time-format)"
+# What databases and programs write for "never": MySQL's zero date, the infinities, and the ends of time.
+NO_TIME = r"^(0000-00-00|0001-01-01|9999-12-31)([ tT].*)?$|^[-+]?infinity$"
+_EPOCH = re.compile(r"(?P<seconds>[1-9]\d{8,9}(\.\d+)?)|(?P<milliseconds>[1-9]\d{12})")
+_TEN_DIGIT_DATES = ("%Y%m%d%H", "%y%m%d%H%M", "%d%m%Y%H", "%d%m%y%H%M")
 _COMPACT = re.compile(r"(\d{8})T(\d\d)(\d\d)(\d\d)?")
 _MOMENT = re.compile(
     r"(?P<day>.+?)(,?\s+(at\s+)?|T)(?P<hour>\d\d?):(?P<minute>\d\d)(:(?P<second>\d\d)([.,](?P<part>\d+))?)?"
@@ -40,10 +43,16 @@ def order_shown_by(texts: Iterable[str]) -> DateOrder | None:
     return proven.pop() if len(proven) == 1 else None
 
 
-def parse_time(text: str, zone: tzinfo, order: Callable[[], DateOrder | None]) -> datetime:
+def parse_time(
+    text: str, zone: tzinfo, order: Callable[[], DateOrder | None], form: str | None = None
+) -> datetime:
     """The moment in UTC, or a ValueError that completes a sentence about the text."""
-    if epoch := _EPOCH.fullmatch(text):
-        return datetime.fromtimestamp(float(text) / (1 if epoch["seconds"] else 1000), UTC)
+    if form:
+        with suppress(ValueError, OverflowError):
+            moment = datetime.strptime(text, form)
+            return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    elif epoch := _EPOCH.fullmatch(text):
+        return _from_epoch(text, per_second=1 if epoch["seconds"] else 1000)
     if len(text) > 100:
         raise ValueError(_NOT_A_TIME)
     spaced = _COMPACT.sub(lambda m: f"{m[1]} {m[2]}:{m[3]}:{m[4] or '00'}", " ".join(text.split()))
@@ -58,6 +67,25 @@ def parse_time(text: str, zone: tzinfo, order: Callable[[], DateOrder | None]) -
         raise AmbiguousDateError(text) from None
     except (ValueError, OverflowError) as error:
         raise ValueError(f"is not a {settled} date or time" if settled else _NOT_A_TIME) from error
+
+
+def _from_epoch(text: str, per_second: int) -> datetime:
+    """2025033114 is an hour in 2025, or a second in 2034. Only a second that is far ahead is in doubt."""
+    moment = datetime.fromtimestamp(float(text) / per_second, UTC)
+    if moment > datetime.now(UTC) + timedelta(days=1):
+        for form in _TEN_DIGIT_DATES:
+            if _is_written_as(form, text[:10]):
+                raise ValueError(
+                    f"could be a date, or Unix time in {moment.year} (a date needs --time-format {form})"
+                )
+    return moment
+
+
+def _is_written_as(form: str, text: str) -> bool:
+    try:
+        return datetime.strptime(text, form).strftime(form) == text
+    except ValueError:
+        return False
 
 
 def _only_order(first: int, second: int) -> DateOrder | None:

@@ -10,25 +10,27 @@ import pyarrow as pa
 from sqlalchemy import Boolean, Column, DateTime, DefaultClause
 
 from ...gnn.data.rules import DEACTIVATED
-from ...schema.tables import ACTIVITY_KINDS, QUESTION_STATUSES
-from ..limits import FIELD_CHARACTERS, ID_BYTES
+from ...schema.tables import ACTIVITY_KINDS, MAX_ID_BYTES, QUESTION_STATUSES
+from ..limits import FIELD_CHARACTERS
 from .arrow import pc
 from .options import DateOrder
-from .sources import Source
-from .times import order_shown_by, parse_time
+from .sources import Source, composed
+from .times import NO_TIME, order_shown_by, parse_time
 
 Converted = tuple[pa.Array, pa.Array]  # the values, and for each either null or what is wrong with it
 
 _TIME = pa.timestamp("us", "UTC")
 _NO_TEXT = pa.scalar(None, pa.string())
-_EMPTY = pa.array(["", r"\N"])
 # In a column of text these could be meant as they stand; among times and flags they cannot.
-_EMPTY_UNLESS_TEXT = pa.array(["null", "none", "na", "n/a", "#n/a", "nan", "nat", "-"])
-_FLAGS = dict.fromkeys(["true", "t", "yes", "y", "on", "1", "1.0"], True)
-_FLAGS |= dict.fromkeys(["false", "f", "no", "n", "off", "0", "0.0"], False)
+NULL_WORDS = ("null", "none", "na", "n/a", "#n/a", "<na>", "nan", "nat")
+# The second list of each is MySQL's BIT(1), as its various tools write it.
+_TRUE = ["true", "t", "yes", "y", "on", "1", "1.0", *["\x01", "b'1'", "0x01", "01"]]
+_FALSE = ["false", "f", "no", "n", "off", "0", "0.0", *["\0", r"\0", "b'0'", "0x00", "00"]]
+_FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
+_INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
 _LISTED = {("questions", "status"): QUESTION_STATUSES, ("activity", "kind"): ACTIVITY_KINDS}
-_LABELS = {"specialty", "subspecialty", "status", "topic", "keyword"}
-_YEAR_OR_MONTH = re.compile(r"([12]\d{3})(?:-(0[1-9]|1[0-2]))?")
+LABELS = {"specialty", "subspecialty", "status", "topic", "keyword"}
+_YEAR_OR_MONTH = re.compile(r"([12]\d{3})(?:-00-00|-(0[1-9]|1[0-2])(?:-00)?)?")  # MySQL writes 00 for unknown
 
 
 class Converter:
@@ -36,18 +38,37 @@ class Converter:
 
     def __init__(self, source: Source) -> None:
         self._source = source
+        self._empty = pa.array(["", r"\N", *source.options.null])
         self._date_order = cache(self._find_date_order)
 
     def convert(self, column: Column, cells: pa.Array) -> Converted:
-        cells = _without(pc.utf8_trim_whitespace(cells), _EMPTY)
-        if isinstance(column.type, DateTime | Boolean):
-            cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), _EMPTY_UNLESS_TEXT), _NO_TEXT, cells)
+        is_text = not isinstance(column.type, DateTime | Boolean)
+        if column.name in LABELS:
+            cells, _ = _each(cells, _label, pa.string())
+        elif is_text and not is_id(column):
+            cells = pc.replace_substring(cells, "\0", "")
+        cells = self._given(cells, is_text)
         if isinstance(column.server_default, DefaultClause):
             cells = cells.fill_null(str(column.server_default.arg))
         values, problems = self._typed(column, cells)
         if not column.nullable:
             problems = pc.if_else(cells.is_null(), "is empty, but a value is required", problems)
         return values, problems
+
+    def is_deleted(self, marks: pa.Array) -> pa.Array:
+        """Anything marks a row, such as a time or the id of who deleted it, but an empty or false value."""
+        marks = pc.utf8_lower(self._given(marks, is_text=False)).fill_null("false")
+        return pc.invert(pc.is_in(marks, pa.array(_FALSE)))
+
+    def _given(self, cells: pa.Array, is_text: bool) -> pa.Array:
+        """Trimmed, and null where a cell stands for no value."""
+        cells = pc.utf8_trim_whitespace(cells)
+        is_empty = pc.is_in(cells, self._empty)
+        if not is_text:
+            lower = pc.utf8_lower(cells)
+            is_empty = pc.or_(is_empty, pc.is_in(lower, pa.array([*NULL_WORDS, "-"])))
+            is_empty = pc.or_kleene(is_empty, pc.match_substring_regex(lower, NO_TIME))
+        return pc.if_else(is_empty, _NO_TEXT, cells)
 
     def _typed(self, column: Column, cells: pa.Array) -> Converted:
         place = (column.table.name, column.name)
@@ -57,16 +78,14 @@ class Converter:
             return _each(cells, _flag, pa.bool_())
         if place in _LISTED:
             return _each(cells, partial(_listed, _LISTED[place]), pa.string())
-        if column.name in _LABELS:  # a doubled or no-break space would split one label into two
-            cells = pc.replace_substring_regex(cells, r"[\s\p{Zs}]+", " ")
         if place == ("doctors", "status"):  # free text, of which two words mean something
             lower = pc.utf8_lower(cells)
             cells = pc.if_else(pc.is_in(lower, pa.array(["active", DEACTIVATED])), lower, cells)
-        return _text(cells, is_id=column.primary_key or bool(column.foreign_keys))
+        return _text(cells, is_id(column))
 
     def _times(self, column: Column, cells: pa.Array) -> Converted:
-        zone = self._source.options.zone
-        if pc.all(pc.match_substring_regex(cells, r"^[12]\d{3}-\d\d-\d\d"), min_count=0).as_py():
+        zone, form = self._source.options.zone, self._source.options.time_format
+        if not form and pc.all(pc.match_substring_regex(cells, r"^[12]\d{3}-\d\d-\d\d"), min_count=0).as_py():
             for iso_type in (_TIME, pa.timestamp("us")) if zone is UTC else (_TIME,):
                 with suppress(pa.ArrowInvalid):
                     return cells.cast(iso_type).cast(_TIME), pa.nulls(len(cells), pa.string())
@@ -75,7 +94,7 @@ class Converter:
             # Bibliographies often give only the year or the month.
             if column.name == "published_at" and (rough := _YEAR_OR_MONTH.fullmatch(text)):
                 return datetime(int(rough[1]), int(rough[2] or 1), 1, tzinfo=UTC)
-            return parse_time(text, zone, self._date_order)
+            return parse_time(text, zone, self._date_order, form)
 
         return _each(cells, parse, _TIME)
 
@@ -91,8 +110,13 @@ class Converter:
         return source.options.dates or order_shown_by(day for some in days for day in some.to_pylist())
 
 
-def _without(cells: pa.Array, empty: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(cells, empty), _NO_TEXT, cells)
+def is_id(column: Column) -> bool:
+    return column.primary_key or bool(column.foreign_keys)
+
+
+def _label(text: str) -> str:
+    """Labels that look alike are one, whatever their spaces and accents are made of."""
+    return composed(" ".join(_INVISIBLE.sub("", text).split()))
 
 
 def _each(cells: pa.Array, parse: Callable[[str], object], result: pa.DataType) -> Converted:
@@ -122,9 +146,9 @@ def _listed(allowed: tuple[str, ...], text: str) -> str:
     return text.lower()
 
 
-def _text(cells: pa.Array, is_id: bool) -> Converted:
-    if is_id:
-        is_long, limit = pc.greater(pc.binary_length(cells), ID_BYTES), f"{ID_BYTES:,} bytes"
+def _text(cells: pa.Array, are_ids: bool) -> Converted:
+    if are_ids:
+        is_long, limit = pc.greater(pc.binary_length(cells), MAX_ID_BYTES), f"{MAX_ID_BYTES:,} bytes"
     else:
         is_long, limit = (
             pc.greater(pc.utf8_length(cells), FIELD_CHARACTERS),

@@ -1,5 +1,6 @@
 """The part of a snapshot that concerns some specialties, some topics or a stretch of time."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -50,14 +51,18 @@ def _about(snapshot: Snapshot, topics: Sequence[str]) -> np.ndarray:
 
 
 def _named(noun: str, names: pd.Series, wanted: Sequence[str]) -> np.ndarray:
-    """Which names are wanted, in any case."""
-    known = {name.casefold(): name for name in names.unique() if name}
+    """Which names are wanted, in any case, and however their accents are encoded."""
+    known = {_folded(name): name for name in names.unique() if name}
     for name in wanted:
-        if name.casefold() not in known:
-            nearest = [repr(known[near]) for near in get_close_matches(name.casefold(), known, cutoff=0)]
+        if _folded(name) not in known:
+            nearest = [repr(known[near]) for near in get_close_matches(_folded(name), known, cutoff=0)]
             remedy = f"the nearest are {', '.join(nearest)}" if nearest else "it has none, so leave that out"
             raise GnnError(f"the graph has no {noun} {name!r}; {remedy}")
-    return names.map(str.casefold).isin([name.casefold() for name in wanted]).to_numpy()
+    return names.map(_folded).isin(list(map(_folded, wanted))).to_numpy()
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _since(snapshot: Snapshot, moment: float) -> Snapshot:

@@ -66,7 +66,7 @@ def read_settings(file: Path | None = None, overrides: list[str] | None = None) 
     """The settings in a TOML file, under those given as `name=value`."""
     try:
         settings = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file else {}
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise GnnError(f"cannot read the model's settings in {file}: {error}") from error
     for override in overrides or []:
         name, equals, value = override.partition("=")
@@ -79,5 +79,5 @@ def read_settings(file: Path | None = None, overrides: list[str] | None = None) 
 def _toml_value(text: str) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return text  # a word needs no quotes on the command line

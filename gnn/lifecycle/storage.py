@@ -1,19 +1,19 @@
 """Trained models on disk: tensors as safetensors, and everything else in the manifest."""
 
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 
-from ..data.folder import FolderFormat
 from ..errors import RETRAIN, GnnError
 from ..ranking.calibration import Calibration
 from ..ranking.trained import TrainedModel
+from .folder import MODEL
 from .registry import create_model
 
-MODEL = FolderFormat("model", version=1, remedy="write one with `mednet train DIR`")
 WEIGHTS = "weights.safetensors"
 CAUSE_CHARACTERS = 200
 
@@ -33,9 +33,9 @@ def save_model(trained: TrainedModel, folder: Path) -> None:
         (draft / WEIGHTS).write_bytes(save(tensors))
 
 
-def load_model(folder: Path | str) -> TrainedModel:
+def load_model(folder: Path | str, remedy: str = MODEL.remedy) -> TrainedModel:
     folder = Path(folder)
-    manifest = MODEL.manifest(folder)
+    manifest = replace(MODEL, remedy=remedy).manifest(folder)
     try:
         return _restored(manifest, folder / WEIGHTS)
     except (SafetensorError, RuntimeError, LookupError, TypeError, ValueError) as error:

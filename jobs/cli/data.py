@@ -21,12 +21,25 @@ def import_(
         Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/02/2025.")
     ] = None,
     timezone: Annotated[str, typer.Option(help="Of times with no zone, such as America/Chicago.")] = "UTC",
+    time_format: Annotated[
+        str | None, typer.Option(help="Of times in a form of your own, such as %Y%m%d%H.")
+    ] = None,
+    quoting: Annotated[
+        Literal["csv", "none"] | None, typer.Option(help="Whether quotes enclose fields, or are plain text.")
+    ] = None,
+    escapes: Annotated[
+        Literal["backslash", "none"] | None,
+        typer.Option(help=r"Whether \n and \" are escapes, as from MySQL or from COPY in Postgres."),
+    ] = None,
+    null: Annotated[
+        list[str] | None, typer.Option(help="A word for no value, such as NULL or NA. Can be repeated.")
+    ] = None,
     bad_rows: Annotated[
         Path | None,
         typer.Option(dir_okay=False, help="Import the good rows, and write the rest to this file."),
     ] = None,
     allow_deletes: Annotated[
-        bool, typer.Option("--allow-deletes", help="Let a mapping delete any number of mirrored rows.")
+        bool, typer.Option("--allow-deletes", help="Let a mapping delete any number of rows.")
     ] = False,
     full: Annotated[
         bool, typer.Option("--full", help="Read a mapping's appended tables from their beginning.")
@@ -38,8 +51,11 @@ def import_(
     from ...store.runs import running
 
     order = DateOrder(dates) if dates else None
-    options = ImportOptions(encoding, order, timezone, bad_rows, allow_deletes, full)
+    options = ImportOptions(
+        encoding, order, timezone, bad_rows, allow_deletes, full, quoting, escapes, null or (), time_format
+    )
     with open_site() as site, running(site, IMPORT) as run:
+        run.details["path"] = path.resolve()
         report = import_path(site.engine, path, options, site.progress)
         run.details["tables"] = {name: asdict(counts) for name, counts in report.tables.items()}
         run.details["set_aside"] = report.set_aside

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from .output import open_site, read_settings, say
+from .output import read_settings, say
 
 log = logging.getLogger(__name__)
 app = typer.Typer()
@@ -20,8 +20,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="As JSON.")] = F
     from ...store.monitoring.health import assess
     from ...store.monitoring.summary import summary_lines
 
-    with open_site() as site:
-        found = assess(site)
+    found = assess(read_settings())
     say(found.model_dump_json(indent=2) if as_json else "\n".join(summary_lines(found)))
     raise typer.Exit(0 if found.healthy else 1)
 
@@ -33,8 +32,7 @@ def schedule() -> None:
     from ..schedule.scheduler import Scheduler
 
     settings = read_settings(timed_logs=True)
-    scheduler = Scheduler(settings)
-    with monitoring(settings, scheduler.failures), suppress(KeyboardInterrupt), scheduler:
+    with monitoring(settings), suppress(KeyboardInterrupt), Scheduler(settings):
         while True:
             signal.pause()
     log.info("Stopped")

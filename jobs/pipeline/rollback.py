@@ -3,8 +3,8 @@
 from ...serving.binding import recommender_of
 from ...store.catalogue import ROLLBACK
 from ...store.errors import SiteError
-from ...store.models import model_folder, model_of
-from ...store.releases import Release, all_releases, require_live_release
+from ...store.models import model_of
+from ...store.releases import Release, all_releases, model_folder, require_live_release
 from ...store.runs import running
 from ...store.site import Site
 from ...store.snapshots import catch_up

@@ -21,15 +21,17 @@ class Commands:
         self._running: set[subprocess.Popen[str]] = set()
         self._guard = threading.Lock()
 
-    def run(self, job: str, arguments: list[str]) -> bool:
-        """Whether it succeeded. What it prints goes to our log, under the job's name."""
+    def run(self, arguments: list[str]) -> str | None:
+        """Why it failed, if it did. What it prints goes to our log, under the job's name."""
+        job = arguments[0]
         with self._guard:
             if self.stopped:
-                return False
+                return "It was not started."
             child = _start(arguments)
             self._running.add(child)
         # A thread of its own, since the children of a killed job could keep the pipe open.
-        reader = threading.Thread(target=_pass_on_output, args=(job, child))
+        errors: list[str] = []
+        reader = threading.Thread(target=_pass_on_output, args=(job, child, errors))
         reader.start()
         child.wait()
         with self._guard:
@@ -38,7 +40,12 @@ class Commands:
         reader.join()
         if child.returncode < 0:
             log.error("Ended by signal %d", -child.returncode, extra={"job": job})
-        return child.returncode == 0
+            return f"It was killed by signal {-child.returncode}."
+        if child.returncode:
+            return (
+                errors[-1] if errors else f"It ended with status {child.returncode}; see the scheduler's log."
+            )
+        return None
 
     def stop(self) -> None:
         """Ask the running commands to stop, and kill those that do not. Either leaves every list whole."""
@@ -73,11 +80,14 @@ def _kill_group(child: subprocess.Popen[str]) -> None:
         os.killpg(child.pid, SIGKILL)
 
 
-def _pass_on_output(job: str, child: subprocess.Popen[str]) -> None:
+def _pass_on_output(job: str, child: subprocess.Popen[str], errors: list[str]) -> None:
     assert child.stdout
     with child.stdout as lines:
         for line in filter(None, map(str.rstrip, lines)):
-            log.log(*_level_and_message(line), extra={"job": job})
+            level, message = _level_and_message(line)
+            log.log(level, message, extra={"job": job})
+            if level >= logging.ERROR and "\n" not in message:  # a traceback is for the log alone
+                errors.append(message)
 
 
 def _level_and_message(line: str) -> tuple[int, str]:

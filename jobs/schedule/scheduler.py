@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
+import psycopg
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from ...store.catalogue import JOBS
@@ -14,11 +15,14 @@ from ...store.locks import TURN_SPACE, try_lock
 from ...store.settings import Settings
 from ...store.site import Site
 from .commands import Commands
+from .record import record_outcome, record_timetable
 from .timetable import Cron, Entry, timetable
 
 log = logging.getLogger(__name__)
 
 MOST_DOUBLINGS = 10
+MOST_WAITING_SECONDS = 300  # for an earlier job, so that an import which hangs does not stop the lists
+POLL_SECONDS = 0.25
 
 
 class Scheduler:
@@ -30,7 +34,8 @@ class Scheduler:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.timetable = timetable(settings)
-        self.failures = Counter({entry.name: 0 for entry in self.timetable})  # in a row
+        self._failures = Counter[str]()  # in a row
+        self._is_recorded = False
         self._commands = Commands()
         self._clock = BackgroundScheduler(
             timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None, "max_instances": 1}
@@ -66,27 +71,47 @@ class Scheduler:
     def _run_if_due(self, entry: Entry) -> float | None:
         """The seconds after which to look again, or None if the timetable will do."""
         with Site(self.settings) as site, site.locks.session("schedule") as connection:
+            if not self._is_recorded:
+                record_timetable(connection, self.timetable)
+                self._is_recorded = True
             if other := try_lock(connection, (TURN_SPACE, JOBS.index(entry.job))):
                 log.info("Left to %s", other, extra={"job": entry.name})
                 return self.settings.retry_seconds
-            if not self.failures[entry.name] and not entry.is_due(connection):
+            if not self._failures[entry.name] and not entry.is_due(connection):
                 log.debug("Not due", extra={"job": entry.name})
                 return None
             site.graph.state()  # raises while Neo4j is away
-            return self._run(entry)
+            for earlier in self.timetable:
+                if earlier.name in entry.job.after:
+                    self._wait_for(earlier, connection)
+            return self._run(entry, connection)
 
-    def _run(self, entry: Entry) -> float | None:
+    def _wait_for(self, earlier: Entry, connection: psycopg.Connection) -> None:
+        """Until the run that it owes has ended, well or not, under this scheduler or another."""
+        last_end, deadline = earlier.last_end(connection), time.monotonic() + MOST_WAITING_SECONDS
+        while earlier.is_due(connection) and earlier.last_end(connection) == last_end:
+            if self._commands.stopped or time.monotonic() > deadline:
+                return
+            time.sleep(POLL_SECONDS)
+
+    def _run(self, entry: Entry, connection: psycopg.Connection) -> float | None:
         started = time.monotonic()
         # Each command runs whatever came of the one before: a failed import must not hold up the sync.
-        results = [self._commands.run(entry.name, words) for words in entry.commands]
+        results = [self._run_command(entry, words, connection) for words in entry.commands]
         if all(results):
-            self.failures[entry.name] = 0
+            self._failures[entry.name] = 0
             log.info("Done in %.1f s", time.monotonic() - started, extra={"job": entry.name})
         if all(results) or self._commands.stopped:
             return None
-        self.failures[entry.name] += 1
-        log.error("Failed (%d in a row)", self.failures[entry.name], extra={"job": entry.name})
-        return back_off(self.settings.retry_seconds, self.failures[entry.name])
+        self._failures[entry.name] += 1
+        log.error("Failed (%d in a row)", self._failures[entry.name], extra={"job": entry.name})
+        return back_off(self.settings.retry_seconds, self._failures[entry.name])
+
+    def _run_command(self, entry: Entry, words: list[str], connection: psycopg.Connection) -> bool:
+        failure = self._commands.run(words)
+        if not self._commands.stopped:
+            record_outcome(connection, entry, words, failure)
+        return failure is None
 
     def _look_again(self, entry: Entry, seconds: float) -> None:
         now = datetime.now(UTC)

@@ -16,6 +16,7 @@ HISTORY = """
            (SELECT now() - started_at FROM mednet.runs ORDER BY id LIMIT 1),
            EXISTS (SELECT FROM mednet.releases WHERE published_at IS NOT NULL)
 """
+LAST_END = "SELECT max(finished_at) FROM mednet.runs WHERE job = %s"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Entry:
         since, now = since_done or since_first_run, datetime.now(UTC)
         return since is not None and next_time(self.cron, now - since) <= now
 
+    def last_end(self, connection: psycopg.Connection) -> datetime | None:
+        [(moment,)] = connection.execute(LAST_END, [self.name]).fetchall()
+        return moment
+
 
 def timetable(settings: Settings) -> list[Entry]:
     scheduled = [job for job in JOBS if settings.cron(job) != OFF]
@@ -48,7 +53,7 @@ def timetable(settings: Settings) -> list[Entry]:
 
 def _commands(job: Job, settings: Settings) -> list[list[str]]:
     own = [job.name, *(word.format(home=settings.home) for word in job.arguments)]
-    if job is SYNC and settings.schedules(IMPORT):
+    if job is SYNC and settings.schedule_import:
         return [[IMPORT.name, str(settings.schedule_import)], own]
     return [own]
 

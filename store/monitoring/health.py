@@ -1,28 +1,34 @@
 """What counts as unhealthy. Each problem is one line that names its remedy."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 
-from ..catalogue import JOBS, Job
+from ..catalogue import IMPORT, JOBS, Job
+from ..cron import next_time
 from ..settings import Settings
-from ..site import Site
-from .status import JobStatus, Status, look
+from .look import look
+from .status import Status
 
 
-def assess(site: Site) -> Status:
-    status, settings = look(site), site.settings
-    checks = (_servers, _sync, _release, _jobs, _disk)
+def assess(settings: Settings) -> Status:
+    status = look(settings)
+    checks = (_servers, _sync, _import, _release, _jobs, _disk)
     status.problems = list(dict.fromkeys(line for check in checks for line in check(status, settings)))
     status.notes = list(_notes(status))
     return status
 
 
-def failing_jobs(status: Status, settings: Settings) -> list[JobStatus]:
-    watched = {job.name: job for job in JOBS if _is_watched(job, settings)}
-    return [
-        last
-        for name, last in status.jobs.items()
-        if name in watched and last.outcome in ("failed", "killed") and not _is_mended(watched[name], status)
-    ]
+def failing_jobs(status: Status) -> dict[str, str]:
+    """Why each fails. The scheduler also knows of runs that died before they could record anything."""
+    failing = {}
+    for job in JOBS:
+        scheduled, last = status.scheduled.get(job.name), status.jobs.get(job.name)
+        if scheduled and scheduled.failure and not _has_succeeded(job.mended_by, scheduled.tried_at, status):
+            failing[job.name] = scheduled.failure
+        has_failed = job.is_watched and last and last.outcome in ("failed", "killed")
+        if last and has_failed and not _has_succeeded((job, *job.mended_by), last.started_at, status):
+            failing[job.name] = last.message or "see its log."
+    return dict(sorted(failing.items()))
 
 
 def duration(seconds: float) -> str:
@@ -32,14 +38,9 @@ def duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-def _is_watched(job: Job, settings: Settings) -> bool:
-    return job.watched == "always" or (job.watched == "if scheduled" and settings.schedules(job))
-
-
-def _is_mended(job: Job, status: Status) -> bool:
-    failed_at = status.jobs[job.name].started_at
-    menders = [status.jobs[each.name] for each in (job, *job.mended_by) if each.name in status.jobs]
-    return any(mender.done_at and failed_at and mender.done_at > failed_at for mender in menders)
+def _has_succeeded(jobs: tuple[Job, ...], since: datetime | None, status: Status) -> bool:
+    runs = [status.jobs[job.name] for job in jobs if job.name in status.jobs]
+    return any(run.done_at and since and run.done_at > since for run in runs)
 
 
 def _servers(status: Status, settings: Settings) -> Iterator[str]:
@@ -52,6 +53,18 @@ def _sync(status: Status, settings: Settings) -> Iterator[str]:
         yield f"The graph is {lag} behind Postgres; run `mednet sync`, and see that `mednet schedule` runs."
 
 
+def _import(status: Status, settings: Settings) -> Iterator[str]:
+    """What has not been imported is in no log, so the sync's lag does not show it."""
+    if scheduled := status.scheduled.get(IMPORT.name):
+        now = datetime.now(UTC)
+        due = next_time(scheduled.cron, now - timedelta(seconds=scheduled.idle_seconds))
+        if now - due > timedelta(minutes=settings.max_sync_lag_minutes):
+            yield (
+                f"No scheduled import has ended for {duration(scheduled.idle_seconds)}; "
+                "see that `mednet schedule` runs, and that the mapping's database answers."
+            )
+
+
 def _release(status: Status, settings: Settings) -> Iterator[str]:
     live = status.release
     if live is None:
@@ -61,13 +74,15 @@ def _release(status: Status, settings: Settings) -> Iterator[str]:
     if live.age_seconds > settings.max_release_age_hours * 3600:
         age = duration(live.age_seconds)
         yield f"Release {live.id} is {age} old; run `mednet refresh`, and see that `mednet schedule` runs."
+    if status.model_damage:
+        yield f"The model of release {live.id} cannot be used: {status.model_damage}"
     if status.graph and ((status.graph.release or 0) < live.id or not status.graph.recommendations):
         yield f"Neo4j does not hold the lists of release {live.id}; run `mednet refresh`."
 
 
 def _jobs(status: Status, settings: Settings) -> Iterator[str]:
-    for job in failing_jobs(status, settings):
-        yield f"The last {job.job} did not succeed: {job.message or 'see its log.'}"
+    for job, cause in failing_jobs(status).items():
+        yield f"The last {job} did not succeed: {cause}"
 
 
 def _disk(status: Status, settings: Settings) -> Iterator[str]:
@@ -77,6 +92,8 @@ def _disk(status: Status, settings: Settings) -> Iterator[str]:
 
 def _notes(status: Status) -> Iterator[str]:
     """Worth knowing, while apps are served well."""
+    if counts := [f"{rows:,} of {table}" for table, rows in status.set_aside_rows.items() if rows]:
+        yield f"Imports have set rows aside: {', '.join(counts)}. The table mednet.set_aside_rows says why."
     live = status.release
     if live and live.outcome == "refused":
         yield f"The gate refused the newest model, so the one before it made the lists: {live.message}"

@@ -1,6 +1,6 @@
 -- The release whose lists apps read, and how many refreshes in a row the gate has refused.
 WITH published AS (SELECT * FROM mednet.releases WHERE published_at IS NOT NULL)
-SELECT id, model, outcome, message, published_at,
+SELECT id, model, model_folder, outcome, message, published_at,
        extract(epoch FROM now() - published_at)::float AS age_seconds,
        (details ->> 'fallback_share')::float AS fallback_share,
        (SELECT count(*) FROM published

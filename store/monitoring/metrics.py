@@ -4,21 +4,20 @@ from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from ..settings import Settings
 from .health import failing_jobs
 from .status import Status
 
 # A name, its meaning, and one value or a value for each label. None means that it is not known.
 Reading = tuple[str, str, float | Mapping[str, float | None] | None]
+# The others have `command`, and not `job`, which Prometheus keeps for the name of the scrape.
+LABELS = {"server_up": "server", "set_aside_rows": "table"}
 
 
-def render_metrics(status: Status, settings: Settings, failures: Mapping[str, int]) -> bytes:
+def render_metrics(status: Status) -> bytes:
     registry = CollectorRegistry()
-    for name, meaning, value in [*_site(status), *_release(status), *_jobs(status, settings, failures)]:
+    for name, meaning, value in [*_site(status), *_release(status), *_jobs(status)]:
         if isinstance(value, Mapping):
-            # Not `job`, which Prometheus keeps for the name of the scrape.
-            label = "server" if name == "server_up" else "command"
-            gauge = Gauge(f"mednet_{name}", meaning, [label], registry=registry)
+            gauge = Gauge(f"mednet_{name}", meaning, [LABELS.get(name, "command")], registry=registry)
             for key, number in value.items():
                 if number is not None:
                     gauge.labels(key).set(number)
@@ -32,6 +31,7 @@ def _site(status: Status) -> Iterator[Reading]:
     yield "healthy", "1 when `mednet status` finds no problem", status.healthy
     yield "server_up", "1 when the database answers", servers
     yield "disk_free_bytes", "Free space under MEDNET_HOME", status.free_disk_bytes
+    yield "set_aside_rows", "Bad rows that imports have gone past", status.set_aside_rows
     if status.sync:
         yield "sync_lag_seconds", "Age of the oldest change not in the graph", status.sync.lag_seconds
         yield "sync_waiting_changes", "Changes not in the graph", status.sync.waiting_changes
@@ -44,14 +44,17 @@ def _release(status: Status) -> Iterator[Reading]:
         yield "release", "Number of the live release", live.id
         yield "release_age_seconds", "Time since the live release was published", live.age_seconds
         yield "fallback_ratio", "Share of the live release's lists that are fallbacks", live.fallback_share
+        yield (
+            "model_damaged",
+            "1 when the live model's files are missing or damaged",
+            bool(status.model_damage),
+        )
         yield "gate_refusals", "Refreshes in a row whose model the gate refused", live.refusals_in_a_row
 
 
-def _jobs(status: Status, settings: Settings, failures: Mapping[str, int]) -> Iterator[Reading]:
-    jobs = status.jobs.values()
-    failing = {job.job for job in failing_jobs(status, settings)}
-    failing |= {name for name, count in failures.items() if count}  # also those that died before their record
-    names = sorted({*status.jobs, *failures})
+def _jobs(status: Status) -> Iterator[Reading]:
+    jobs, failing = status.jobs.values(), failing_jobs(status)
+    names = sorted({*status.jobs, *status.scheduled})
     done_at = {job.job: job.done_at.timestamp() for job in jobs if job.done_at}
     yield "job_failing", "1 while the job's last run failed", {name: name in failing for name in names}
     yield "job_running", "1 while the job runs", {job.job: job.running is not None for job in jobs}

@@ -15,6 +15,7 @@ from mednet.store.site import Site
 from .homes import empty
 from .rows import sql
 
+OWN_RECORDS = ("import_marks", "row_owners", "unowned_rows", "set_aside_rows", "changes")
 CLEAN = {
     "doctors.csv": """\
 id,name,specialty,status,routable,joined_at
@@ -82,7 +83,7 @@ class Importer:
 
     def clear(self):
         tables = [table.fullname for table in reversed(SITE_TABLES)]
-        for table in [*tables, "mednet.import_marks", "mednet.changes"]:
+        for table in [*tables, *(f"mednet.{name}" for name in OWN_RECORDS)]:
             self.sql(f"DELETE FROM {table}")
 
     def write(self, files):

@@ -1,7 +1,4 @@
--- A row that was set aside as bad is still in the source, so its stored version stays.
-WITH gone AS (
-    DELETE FROM {table} AS stored
-    WHERE NOT EXISTS (SELECT FROM ({given}) AS given WHERE {same_key})
-    RETURNING 1
+WITH disowned AS (
+    DELETE FROM mednet.row_owners WHERE (anchor, digest) IN (SELECT {anchor}, {digest} FROM gone)
 )
-SELECT (SELECT count(*) FROM gone), (SELECT count(*) FROM {table})
+DELETE FROM {table} AS stored USING gone AS given WHERE {same_key}

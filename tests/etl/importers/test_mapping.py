@@ -144,6 +144,19 @@ def test_sqlite_times_are_compared_in_their_own_form(importer, times):
     assert importer.run(path).lines() == ["doctors: 2 rows read, 1 added"]
 
 
+def test_values_that_python_lacks_fail_no_select(importer):
+    rows = """('a', timestamptz '-infinity', date 'infinity', numeric 'Infinity'),
+              ('b', '2024-01-01Z', NULL, 1e40),
+              ('c', 'infinity', '0044-03-15 BC', 'NaN'), ('d', '12345-01-01Z', NULL, 1.5)"""
+    text = f'''database = "{importer.site.postgres_url}"
+        bad_rows = "set-aside"
+        tables.doctors.select = """SELECT * FROM (VALUES {rows}) AS m (id, joined_at, born, score)"""
+        tables.doctors.time_column = "joined_at"'''
+    assert [importer.run(mapping(importer, text)).set_aside for _ in range(2)] == [1, 1]
+    found = importer.sql("SELECT id, joined_at FROM mednet.doctors ORDER BY id")
+    assert found == [("a", None), ("b", utc(2024, 1, 1)), ("c", None)]
+
+
 def test_a_file_with_its_own_columns_values_and_dates(importer):
     text = """[tables.doctors]
         file = "Staff list.txt"
@@ -152,9 +165,11 @@ def test_a_file_with_its_own_columns_values_and_dates(importer):
         timezone = "Europe/Paris"
         columns = { id = "Nº", specialty = "name", joined_at = "Entrée", routable = "Absent" }
         values.routable = { oui = false, "" = true }
+        null = "?"
+        quoting = "none"
         constants.subspecialty = 7
         ignore = ["status"]"""
-    staff = "Nº;name;Entrée;Absent;Status\n01;Cardio;01/02/2024;OUI;x\n02;;;;x\n".encode("cp1252")
+    staff = 'Nº;name;Entrée;Absent;Status\n01;Cardio;01/02/2024;OUI;x\n02;?;;;"x\n'.encode("cp1252")
     assert importer.run(mapping(importer, text, {"Staff list.txt": staff})).notes == []
     assert importer.tables()["doctors"] == {
         ("01", None, "Cardio", "7", "active", False, utc(2024, 1, 31, 23)),
@@ -170,6 +185,10 @@ def selecting_from(url):
     ("text", "expected"),
     [
         ("tables = ", "site.toml is not TOML"),
+        (f"x = {'[' * 600}{']' * 600}", "site.toml has brackets that are nested too deeply"),
+        (f"x = {'{x = ' * 600}1{'}' * 600}", "site.toml has brackets that are nested too deeply"),
+        (f"version = {'9' * 5000}", "site.toml is not TOML"),
+        ("tables.doctors.file = '~nobody-at-all/a.csv'", "does not exist"),
         ("version = 2\ntables.doctors.file = 'a.csv'", "site.toml, version"),
         ("tables.users.file = 'a.csv'", "unknown table users (valid: doctors, "),
         ("tables.doctors.fil = 'a.csv'", "tables.doctors: unknown key fil (valid: file, "),
@@ -189,6 +208,7 @@ def selecting_from(url):
         (selecting_from("postgresql://me:x@s3cret@127.0.0.1/x"), "is not a URL"),
         (selecting_from("me:s3cret"), "is not a URL"),
     ],
+    ids=lambda value: value[:40],
 )
 def test_a_bad_mapping_is_refused(importer, text, expected):
     message = importer.refusal(mapping(importer, text, {"a.csv": "id\n1\n"}))

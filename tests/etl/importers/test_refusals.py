@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import random
 
 import pytest
 
@@ -27,10 +28,21 @@ def with_rows(name, rows):
         ("activity.csv", "NA,q1", "line 4: 'NA,q1' has 2 of the header's 4 fields"),
         ("doctors.csv", "x,Park, Jin,,active,true,2024-01-01", "line 5: 'x,Park,Jin,"),
         ("doctors.csv", "x,,,,maybe,", "line 5, column routable: 'maybe' is neither true nor false"),
-        ("doctors.csv", "x,a\0b,,,,", r"line 5, column name: 'a\x00b' holds a NUL"),
+        ("doctors.csv", "a\0b,,,,,", r"line 5, column id: 'a\x00b' holds a NUL"),
         ("doctors.csv", "007,Another,,,,", "line 5, column id: '007' is also on line 2, with other values"),
-        ("doctors.csv", "x" * 1001 + ",,,,,", f"line 5, column id: '{'x' * 60}'… is over the limit of 1,000"),
+        ("doctors.csv", "x" * 2001 + ",,,,,", f"line 5, column id: '{'x' * 60}'… is over the limit of 2,000"),
         ("questions.csv", "q3,,,nobody,,,2024-05-01", "line 5, column author_id: 'nobody' is not an id"),
+        (
+            "questions.csv",
+            "q3,,,NULL,,,2024-05-01",
+            "line 5, column author_id: 'NULL' is not an id in doctors (if",
+        ),
+        (
+            "questions.csv",
+            "q3,,,7.0,,,2024-05-01",
+            "line 5, column author_id: '7.0' is not an id in doctors (pandas",
+        ),
+        ("activity.csv", "NA,q1,view,0000-00-00", "line 4, column occurred_at: '0000-00-00' is empty"),
         ("questions.csv", "q3,,,,,open,2024-05-01", "line 5, column status: 'open' is not one of published"),
     ],
     ids=lambda value: value[:30],
@@ -103,6 +115,18 @@ def test_a_field_over_the_limit_is_refused(importer, length):
     assert message.startswith("doctors.csv, line 2: a field is over the limit of 10,000,000")
 
 
+def test_ids_may_be_as_long_as_the_tables_allow(importer):
+    text = random.Random(0).randbytes(1000).hex()  # which Postgres cannot compress into its index
+    files = {
+        "doctors.csv": f"id\n{text}\n",
+        "questions.csv": f"id,created_at\n{text[:600]},2024-01-01\n{text[:601]},2024-01-01\n",
+        "activity.csv": f"doctor_id,question_id,kind,occurred_at\n{text},{text[:600]},comment,2024-01-01\n",
+    }
+    assert importer.run(files).tables["activity"].added == 1
+    files["activity.csv"] += f"{text},{text[:601]},view,2024-01-01\n"
+    assert "the row's ids over the limit of 2,600 bytes" in importer.refusal(files)
+
+
 def test_a_file_that_unpacks_beyond_the_limit_is_refused(importer):
     blank_lines = gzip.compress((b" " * 999_999 + b"\n") * 10)
     assert "unpacks to over 200 times" in importer.refusal(
@@ -110,6 +134,8 @@ def test_a_file_that_unpacks_beyond_the_limit_is_refused(importer):
     )
 
 
-@pytest.mark.parametrize(("option", "value"), [("encoding", "hex"), ("timezone", "Mars/Olympus")])
+@pytest.mark.parametrize(
+    ("option", "value"), [("encoding", "hex"), ("timezone", "Mars/Olympus"), ("time_format", "%Q")]
+)
 def test_an_unknown_option_value_is_refused(importer, option, value):
     assert value in importer.refusal(CLEAN, **{option: value})

@@ -5,8 +5,6 @@ import gzip
 import io
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -78,6 +76,12 @@ VARIATIONS = {
     "TRUE and FALSE": cells({"true": "TRUE", "false": "FALSE"}),
     "1 and 0": cells({"true": "1", "false": "0"}),
     "\\N for NULL": cells({"": r"\N"}),
+    "MySQL's BIT(1)": cells({"true": "\x01", "false": "\0"}),
+    "MySQL's bit literals": cells({"true": "b'1'", "false": "0x00"}),
+    "a zero date": CLEAN
+    | {"doctors.csv": CLEAN["doctors.csv"].replace("true,\n", "true,0000-00-00 00:00:00\n")},
+    "an infinite date": CLEAN | {"doctors.csv": CLEAN["doctors.csv"].replace("true,\n", "true,-infinity\n")},
+    "unseen characters in labels": cells({"Heart failure": "\ufeffHeart fail\xadure\u200b"}),
     "psql's footer": texts(lambda text: text + "(2 rows)\n"),
     "times with no zone": times("%Y-%m-%d %H:%M:%S"),
     "American times": times("%m/%d/%Y %I:%M %p"),
@@ -104,29 +108,6 @@ def test_postgres_own_csv_gives_the_clean_tables(importer):
     importer.clear()
     importer.run(dumped)
     assert importer.tables() == CLEAN_TABLES
-
-
-def test_parquet_gives_the_clean_tables(importer):
-    folder = importer.write({})
-    for name, text in CLEAN.items():
-        frame = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False, na_values=[""])
-        for column in frame.columns:
-            if column.endswith("_at"):
-                frame[column] = pd.to_datetime(frame[column]).dt.tz_convert("Asia/Tokyo").dt.as_unit("ns")
-            elif column in ("routable", "is_anonymous"):
-                frame[column] = frame[column] == "true"
-        frame.to_parquet(folder / name.replace(".csv", ".parquet"))
-    importer.run(folder)
-    assert importer.tables() == CLEAN_TABLES
-
-
-def test_parquet_floats_are_ids_only_where_no_digit_was_lost(importer):
-    path = importer.write({}) / "doctors.parquet"
-    pq.write_table(pa.table({"id": [7.0, 12_345_678_901_234.0]}), path)
-    importer.run(path)
-    assert set(importer.sql("SELECT id FROM mednet.doctors")) == {("7",), ("12345678901234",)}
-    pq.write_table(pa.table({"id": [3891637997717104548.0]}), path)
-    assert "store it as text" in importer.refusal(path)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -171,9 +152,9 @@ def test_a_time_without_a_zone_takes_the_option(importer):
 
 
 def test_a_publication_may_have_only_a_year_or_a_month(importer):
-    importer.run({"publications.csv": "id,published_at\na,2019\nb,2019-03\nc,NULL\n"})
+    importer.run({"publications.csv": "id,published_at\na,2019\nb,2019-03\nc,NULL\nd,2019-03-00\n"})
     found = importer.sql("SELECT published_at FROM mednet.publications ORDER BY id")
-    assert found == [(utc(2019, 1, 1),), (utc(2019, 3, 1),), (None,)]
+    assert found == [(utc(2019, 1, 1),), (utc(2019, 3, 1),), (None,), (utc(2019, 3, 1),)]
 
 
 PIECES = [

@@ -83,6 +83,35 @@ def test_a_body_becomes_the_text_that_a_browser_shows(importer, body, text):
     assert importer.sql("SELECT body FROM mednet.questions") == [(text,)]
 
 
+def test_deleted_answers_and_planted_posts_are_left_out_and_counted(importer):
+    others = xml(
+        dict(
+            Id=14,
+            PostTypeId=2,
+            ParentId=10,
+            OwnerUserId=1,
+            Body="PMID: 7",
+            DeletionDate="2020-02-01",
+            **at(8),
+        ),
+        dict(Id=1000000001, PostTypeId=1, OwnerUserId=-1, Tags="|gout|", Body="PMID: 8", **at(8)),
+        dict(Id=1000000010, PostTypeId=2, ParentId=1000000001, OwnerUserId=-1, Body="PMID: 9", **at(8)),
+    )
+    posts = DUMP["Posts.xml"].removesuffix("</rows>") + others.partition("<rows>")[2]
+    notes = " ".join(importer.run(DUMP | {"Posts.xml": posts}).notes)
+    assert importer.tables() == TABLES
+    assert "Left out 1 deleted answer. Left out 2 made-up posts" in notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_characters_that_xml_forbids_are_dropped(importer, encoding):
+    forbidden = "&#x0E;&#14;&#x0;\x1b\uffff&#xFFFE;&#xD83D;" * 200
+    posts = DUMP["Posts.xml"].replace("a &lt; b?", f"&#x61; {forbidden}&lt; b?")
+    importer.run(DUMP | {"Posts.xml": posts.replace("utf-8", encoding.removesuffix("-le")).encode(encoding)})
+    assert importer.tables() == TABLES
+    assert "not well-formed" in importer.refusal(DUMP | {"Posts.xml": posts[:-20]})
+
+
 def test_a_dump_may_lack_comments_and_votes_but_not_users(importer):
     assert "has no Users.xml" in importer.refusal({"Posts.xml": DUMP["Posts.xml"]})
     report = importer.run({name.lower(): DUMP[name] for name in ("Users.xml", "Posts.xml")})
@@ -114,13 +143,28 @@ def test_an_archive_over_the_limit_is_refused(importer, monkeypatch):
             "https://onlinelibrary.wiley.com/doi/10.1056/NEJMoa1/abstract;jsessionid=4F",
             "https://link.springer.com/content/pdf/10.1056/NEJMoa1.pdf",
             "<p>(see doi:10.1056/NEJMoa1).</p>",
+            "https://link.springer.com/article/10.1056/NEJMoa1/figures/2",
+            "https://link.springer.com/article/10.1056/NEJMoa1/fulltext.html",
+            "https://www.cochranelibrary.com/cdsr/doi/10.1056/NEJMoa1/full/de",
+            "https://onlinelibrary.wiley.com/doi/10.1056/NEJMoa1/references",
         ],
         "doi:10.1016/s0140-6736(20)3-5": ["(https://doi.org/10.1016/S0140-6736(20)3-5)"],
         "doi:10.1002/(sici)1(199)4:4<49::aid-p4>3.0.co;2-p": [
             "doi.org/10.1002/(SICI)1(199)4:4%3C49::AID-P4%3E3.0.CO;2-P",
             "10.1002/(SICI)1(199)4:4&lt;49::AID-P4&gt;3.0.CO;2-P",
         ],
-        "doi:10.1101/2020.03.01.12": ["https://www.medrxiv.org/content/10.1101/2020.03.01.12v2.full.pdf"],
+        "doi:10.1101/2020.03.01.12": [
+            f"https://www.medrxiv.org/content/10.1101/2020.03.01.12v2.{page}"
+            for page in ("full.pdf", "full-text", "abstract", "full.pdf+html", "supplementary-material")
+        ],
+        "doi:10.1093/jx/abc123": [
+            "https://academic.oup.com/jx/article/doi/10.1093/jx/abc123/5551234.",
+            "https://academic.oup.com/jx/advance-article-pdf/doi/10.1093/jx/abc123/5551234/abc123.pdf",
+            "https://academic.oup.com/jx/article-lookup/doi/10.1093/jx/abc123",
+        ],
+        "doi:10.1088/1367-2630/12/3/033031": [
+            "https://iopscience.iop.org/article/10.1088/1367-2630/12/3/033031/meta"
+        ],
         "pmid:123": ["pubmed.ncbi.nlm.nih.gov/123/", "http://www.ncbi.nlm.nih.gov/m/pubmed/123", "PMID 123."],
         "pmc:45": ["www.ncbi.nlm.nih.gov/pmc/articles/PMC45/", "https://pmc.ncbi.nlm.nih.gov/articles/PMC45"],
         "arxiv:1801.00862": [

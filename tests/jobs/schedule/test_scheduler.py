@@ -1,12 +1,13 @@
 """The scheduler as it is deployed: a process, with real jobs."""
 
 import json
+import re
 import signal
 from contextlib import contextmanager
 
 from mednet.store.catalogue import CHECK
 from mednet.store.runs import running
-from support.health import add_run
+from support.health import add_release, add_run
 from support.homes import start_command
 from support.rows import insert, sql
 from support.waiting import wait_for
@@ -60,6 +61,7 @@ def test_missed_times_are_caught_up_once_even_by_two_schedulers(site, mednet, tm
 def test_a_failed_job_is_tried_again_until_it_succeeds(site, mednet, tmp_path):
     mednet("sync")
     add_run(site, "check", ago="2 years")
+    sql(site, "INSERT INTO mednet.timetable (job, cron, failure) VALUES ('atlas', '@daily', 'Off since.')")
     site.graph.write("CREATE (:Doctor {id: 'stray'})")
     log = tmp_path / "log"
 
@@ -70,6 +72,29 @@ def test_a_failed_job_is_tried_again_until_it_succeeds(site, mednet, tmp_path):
 
     assert (failure["job"], failure["level"]) == ("check", "error")
     assert outcomes(site, "check")[1] == "failed" and outcomes(site, "check")[-1] == "done"
+    recorded = dict(sql(site, "SELECT job, failure FROM mednet.timetable"))
+    assert recorded == {"sync": None, "update": None, "check": None}
+
+
+def test_import_sync_and_update_go_in_that_order_and_any_shell_sees_the_import_fail(site, mednet, tmp_path):
+    mednet("sync")
+    add_release(site)
+    sql(site, "UPDATE mednet.runs SET started_at = started_at - interval '3 years'")
+    mapping, log = tmp_path / "site.toml", tmp_path / "log"
+    mapping.write_text("tables.doctors.file = 'doctors.csv'")
+
+    with scheduler(log, schedule_import=mapping, schedule_update="@yearly", retry_seconds=9999):
+        wait_for(lambda: outcomes(site, "update"))
+
+    in_turn = (
+        "SELECT job, started_at > lag(finished_at) OVER (ORDER BY id) FROM mednet.runs ORDER BY id OFFSET 1"
+    )
+    assert sql(site, in_turn) == [("import", True), ("sync", True), ("update", True)]
+    (tmp_path / "doctors.csv").write_text("id\n1\n")
+    mednet("import", tmp_path / "doctors.csv")
+    assert re.search("The last import .*doctors.csv does not exist", mednet("status", code=1).stdout)
+    mednet("import", mapping)
+    assert "The last import" not in mednet("status", code=None).stdout
 
 
 def test_a_job_that_waits_says_for_whom_and_sigterm_stops_it_cleanly(site, tmp_path):

@@ -8,6 +8,8 @@ from urllib.request import urlopen
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from mednet.store.monitoring import look
+from mednet.store.settings import Settings
 from mednet.web.monitor import monitoring
 from support.health import add_release, add_run
 from support.rows import insert, sql
@@ -94,12 +96,17 @@ def test_a_nearly_full_disk_is_unhealthy(mednet, monkeypatch):
 
 
 def test_the_endpoints_follow_the_site(site):
-    with monitoring(site.settings, {"sync": 2, "check": 0}) as url:
+    sql(site, "INSERT INTO mednet.timetable (job, cron, failure) VALUES ('check', '@weekly', NULL)")
+    with monitoring(site.settings) as url:
         assert url.startswith("http://127.0.0.1:")
         assert [get(url + path)[0] for path in ("/healthz", "/livez", "/other")] == [503, 200, 404]
         for outcome in ("refused", "trained", "refused", "rollback", "refused"):
             add_release(site, outcome)
         assert get(f"{url}/healthz")[0] == 200
+        sql(
+            site, "INSERT INTO mednet.timetable (job, cron, failure) VALUES ('sync', '@daily', 'It crashed.')"
+        )
+        assert get(f"{url}/healthz")[0] == 503
         found = metrics(url)
 
     assert (found["mednet_release",], found["mednet_gate_refusals",]) == (5, 2)
@@ -110,17 +117,54 @@ def test_a_lost_server_is_reported_beside_the_one_that_is_up(site):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         lost = site.settings.model_copy(update={"neo4j_url": f"bolt://127.0.0.1:{silent.getsockname()[1]}"})
-        with monitoring(lost, {}) as url:
+        with monitoring(lost) as url:
             found, (code, body) = metrics(url), get(f"{url}/healthz")
 
     assert (found["mednet_server_up", "postgres"], found["mednet_server_up", "neo4j"]) == (1, 0)
     assert code == 503 and "Neo4j is not available" in body
 
 
+def test_servers_that_never_answer_share_one_deadline(site, monkeypatch):
+    monkeypatch.setattr(look, "DEADLINE_SECONDS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as frozen:  # as a stopped process, it only takes connections
+        address = f"127.0.0.1:{frozen.getsockname()[1]}"
+        with monitoring(
+            Settings(neo4j_url=f"bolt://{address}", postgres_url=f"postgresql://{address}")
+        ) as url:
+            found, (code, body) = metrics(url), get(f"{url}/healthz")
+
+    assert (found["mednet_server_up", "postgres"], found["mednet_server_up", "neo4j"]) == (0, 0)
+    assert code == 503 and body.count("did not answer within 1 s") == 4
+
+
+def test_rows_set_aside_are_counted_and_leave_the_site_healthy(site, mednet, tmp_path):
+    add_release(site)
+    (tmp_path / "staff.csv").write_text("id,routable\n1,yes\n2,maybe\n3,no,4\n")
+    (tmp_path / "site.toml").write_text('bad_rows = "set-aside"\ntables.doctors.file = "staff.csv"')
+    mednet("import", tmp_path / "site.toml")
+
+    assert "set rows aside: 2 of doctors" in mednet("status").stdout
+    with monitoring(site.settings) as url:
+        found = metrics(url)
+    assert (found["mednet_set_aside_rows", "doctors"], found["mednet_set_aside_rows", "activity"]) == (2, 0)
+
+
+def test_a_scheduled_import_that_has_stopped_coming_is_unhealthy(site, mednet):
+    add_release(site)
+    sql(
+        site,
+        "INSERT INTO mednet.timetable VALUES ('import', '* * * * *', 'a.toml', now() - interval '5 min')",
+    )
+    assert problems(mednet) == ""
+    sql(site, "UPDATE mednet.timetable SET tried_at = now() - interval '3 hours'")
+    assert "No scheduled import has ended for 3 h" in problems(mednet)
+
+
 def test_every_alert_reads_a_metric_that_is_served_and_has_its_remedy_in_the_runbook(site):
     rules, runbook = (ROOT / "deploy/alerts.yml").read_text(), (ROOT / "docs/runbook.md").read_text()
     add_release(site)
-    with monitoring(site.settings, {"sync": 0}) as url:
+    add_run(site, "sync")
+    with monitoring(site.settings) as url:
         served = {key[0] for key in metrics(url)}
 
     assert set() < set(re.findall(r"mednet_\w+", rules)) <= served

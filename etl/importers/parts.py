@@ -1,0 +1,63 @@
+"""A table as a folder of part files, as Spark, DuckDB and warehouses write it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from ..errors import EtlError
+from .sources import LINES_OF_A_PART, Batch, Source, Wanted
+
+_NO_PARTITION = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+
+
+def part_files(folder: Path) -> list[Path]:
+    """Without the writers' own files, such as _SUCCESS and checksums."""
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return [file for file in files if not any(name[0] in "._" for name in file.relative_to(folder).parts)]
+
+
+def parts_source(folder: Path, wanted: Wanted, source_of: Callable[[Path, Wanted], Source]) -> Source:
+    if any((folder / log).is_dir() for log in ("_delta_log", ".hoodie", "metadata")):
+        raise EtlError(
+            f"{folder.name} is a Delta, Hudi or Iceberg table, whose files also hold deleted rows; "
+            "export it as plain Parquet."
+        )
+    if not (files := part_files(folder)):
+        raise EtlError(f"{folder.name} is a folder with no part files; export it again, or remove it.")
+    names = [str(file.relative_to(folder)) for file in files]
+    parts = [_part(file, name, folder, wanted, source_of) for file, name in zip(files, names, strict=True)]
+    for name, part in zip(names, parts, strict=True):
+        if differing := set(part.columns) ^ set(parts[0].columns):
+            raise EtlError(
+                f"Only one of {names[0]} and {name} in {folder.name} has the column {min(differing)}; "
+                "export them together."
+            )
+
+    def read() -> Iterator[Batch]:
+        for number, part in enumerate(parts):
+            for batch in part.read():
+                yield replace(batch, lines=[number * LINES_OF_A_PART + line for line in batch.lines])
+
+    return replace(parts[0], name=folder.name, read=read, parts=names)
+
+
+def _part(
+    file: Path, name: str, folder: Path, wanted: Wanted, source_of: Callable[[Path, Wanted], Source]
+) -> Source:
+    """A file below `kind=view/` has that column too. Its value stays text, so that 007 is not 7."""
+    levels = [level.split("=", 1) for level in Path(name).parts[:-1] if "=" in level]
+    positions = Wanted(wanted.headers, []).locate([unquote(header) for header, _ in levels], name)
+    values = {ours: levels[at][1] for ours, at in positions.items()}
+    values = {ours: "" if value in _NO_PARTITION else unquote(value) for ours, value in values.items()}
+    try:
+        source = source_of(file, wanted.without(values))
+    except EtlError as error:
+        raise EtlError(f"In {folder.name}: {error}") from error
+
+    ignored = [header for header in source.ignored if not wanted.count_in([header])]
+
+    def read() -> Iterator[Batch]:
+        return (batch.with_constants(values) for batch in source.read())
+
+    return replace(source, columns=[*source.columns, *values], read=read, ignored=ignored)

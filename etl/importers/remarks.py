@@ -1,0 +1,52 @@
+"""What was read as it stands though it may mean something else, and what could not be kept of a text."""
+
+from collections import Counter
+
+import pyarrow as pa
+from sqlalchemy import Text
+
+from .arrow import pc
+from .report import counted
+from .sources import Batch, Source
+from .values import LABELS, NULL_WORDS, is_id
+
+_NUL = "Removed NUL characters, which Postgres cannot store, from {fields} (first in {place})."
+_NULL_WORD = (
+    "Kept {value!r} and the like as text in {fields} (first in {place}); "
+    "if it stands for no value, import again with --null {value}."
+)
+_BACKSLASH = (
+    r"Kept \n, \t, \" or \\ as text in {fields} (first in {place}); if they are escapes, as from MySQL "
+    "or from COPY in Postgres, import again with --escapes backslash."
+)
+
+
+class Remarks:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._counts: Counter[str] = Counter()
+        self._first: dict[str, dict[str, str]] = {}
+
+    def look_at(self, batch: Batch) -> None:
+        source, options = self._source, self._source.options
+        for column in (source.table.c[name] for name in source.columns):
+            if not isinstance(column.type, Text):
+                continue
+            cells, found = batch.cells[column.name], {}
+            if column.name in LABELS or not is_id(column):
+                found[_NUL] = pc.match_substring(cells, "\0")
+            if source.is_delimited and not options.null:
+                found[_NULL_WORD] = pc.is_in(pc.ascii_lower(cells), pa.array(NULL_WORDS))
+            if source.is_delimited and not options.escapes:
+                found[_BACKSLASH] = pc.match_substring_regex(cells, r'\\[ntr"\\]')
+            for remark, is_found in found.items():
+                if places := pc.indices_nonzero(is_found).to_pylist():
+                    self._counts[remark] += len(places)
+                    place = source.where(batch.lines[places[0]], column.name)
+                    self._first.setdefault(remark, {"place": place, "value": cells[places[0]].as_py()})
+
+    def lines(self) -> list[str]:
+        return [
+            remark.format(fields=counted(count, "field"), **self._first[remark])
+            for remark, count in self._counts.items()
+        ]
