@@ -2,9 +2,10 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 
 from psycopg.errors import LockNotAvailable
-from sqlalchemy import Connection, Engine, text
+from sqlalchemy import Connection, Engine, TextClause, text
 from sqlalchemy.exc import DBAPIError
 
 from ..gnn.data.progress import silent
@@ -25,6 +26,18 @@ REMEMBER = text("""
     SELECT sha256(salt || convert_to(:id, 'UTF8')), salt
     FROM coalesce((SELECT salt FROM mednet.erased_doctors LIMIT 1), :salt) AS salt
     ON CONFLICT DO NOTHING""")
+DELETIONS = (  # a load in the replica role ignores foreign keys, so cascades may not reach every row
+    text("DELETE FROM mednet.doctors WHERE id = :id"),
+    text("DELETE FROM mednet.activity WHERE doctor_id = :id"),
+    text("DELETE FROM mednet.publication_authors WHERE doctor_id = :id"),
+    text("UPDATE mednet.questions SET author_id = NULL WHERE author_id = :id"),
+    text("""UPDATE mednet.runs SET message = replace(message, :quoted, '(erased)')
+            WHERE strpos(message, :quoted) > 0"""),
+)
+UNGUARDED = text("""
+    SELECT tgrelid::regclass::text FROM pg_trigger
+    WHERE tgname = 'drop_erased' AND tgenabled <> 'A' AND tgrelid = ANY (CAST(:tables AS regclass[]))
+    ORDER BY tgrelid""")
 UNQUEUE = text("DELETE FROM mednet.update_queue WHERE subject IN ('doctor', 'activity') AND key = :id")
 
 DELETE_EMPTY_COMMUNITIES = """
@@ -32,53 +45,60 @@ MATCH (c:Community) WHERE NOT EXISTS { (c)<-[:IN_COMMUNITY]-() } AND elementId(c
 COMMUNITIES = "MATCH (:Doctor {id: $id})-[:IN_COMMUNITY]->(c:Community) RETURN elementId(c)"
 
 
-def erase_doctor(engine: Engine, graph: Graph, doctor_id: str) -> None:
-    """The caller holds all three locks. Repeating it finishes an erasure that was interrupted.
-
-    Their questions and publications stay, with no author. Snapshots from before are never patched again.
-    """
-    _check_known(engine, graph, doctor_id)
-    _erase_from_tables(engine, doctor_id)
-    _erase_from_graph(graph, doctor_id)
-    with frozen_tables(engine, silent) as tables:
-        sync(tables, graph)  # which clears the change log, where the deletion has left the id
-        tables.connection.execute(UNQUEUE, {"id": doctor_id})
-        tables.connection.execute(text("UPDATE mednet.sync_state SET patchable_from = position"))
-
-
-def _check_known(engine: Engine, graph: Graph, doctor_id: str) -> None:
+def is_known(engine: Engine, doctor_id: str) -> bool:
     with engine.connect() as connection:
-        is_in_tables = connection.scalar(IS_KNOWN, {"id": doctor_id})
-    if not is_in_tables and not graph.read("MATCH (d:Doctor {id: $id}) RETURN 1", id=doctor_id):
-        raise EtlError(f"there is no doctor {doctor_id!r}; give the id exactly as it is in mednet.doctors")
+        return bool(connection.scalar(IS_KNOWN, {"id": doctor_id}))
 
 
-def _erase_from_tables(engine: Engine, doctor_id: str) -> None:
-    for _ in range(ATTEMPTS):
-        try:
-            with engine.begin() as connection:
-                _guard_tables(connection)
-                connection.execute(REMEMBER, {"id": doctor_id, "salt": secrets.token_bytes(32)})
-                connection.execute(text("DELETE FROM mednet.doctors WHERE id = :id"), {"id": doctor_id})
-            return
-        except DBAPIError as error:
-            if not isinstance(error.orig, LockNotAvailable):
-                raise
+def erase_from_tables(engine: Engine, doctor_id: str) -> None:
+    """All or nothing. Their questions and publications stay, with no author."""
+    values = {"id": doctor_id, "quoted": repr(doctor_id), "salt": secrets.token_bytes(32)}
+    with engine.begin() as connection:
+        unguarded = connection.scalars(
+            UNGUARDED, {"tables": [f"mednet.{name}" for name in GUARDED_TABLES]}
+        ).all()
+        _outwait_vacuum(connection, unguarded)
+        # All the waits together are shorter than a deadlock check, so it is never the site that gives way.
+        connection.execute(text("SET LOCAL lock_timeout = '100ms'"))
+        guards = [text(f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER drop_erased") for table in unguarded]
+        for _ in range(ATTEMPTS):
+            if _try_together(connection, [*guards, REMEMBER, *DELETIONS], values):
+                return
             time.sleep(0.5)
     raise EtlError(
         "a long transaction is writing the site's tables, so nothing was erased; try again after it"
     )
 
 
-def _guard_tables(connection: Connection) -> None:
-    """Turn on the triggers that drop an erased doctor's rows. Writers wait, so that none slips by."""
-    # All four waits together are shorter than a deadlock check, so it is never the site that gives way.
-    connection.execute(text("SET LOCAL lock_timeout = '200ms'"))
-    for table in GUARDED_TABLES:
-        connection.execute(text(f"ALTER TABLE mednet.{table} ENABLE TRIGGER drop_erased"))
-
-
-def _erase_from_graph(graph: Graph, doctor_id: str) -> None:
+def erase_from_graph(engine: Engine, graph: Graph, doctor_id: str) -> None:
+    """The caller holds all three locks. Snapshots from before are never patched again."""
     communities = [record[0] for record in graph.read(COMMUNITIES, id=doctor_id)]
     delete_nodes(graph, cypher.match_nodes(DOCTOR), keys=[doctor_id])
     graph.write(DELETE_EMPTY_COMMUNITIES, ids=communities)
+    with frozen_tables(engine, silent) as tables:
+        sync(tables, graph)  # which clears the change log, where the deletion has left the id
+        tables.connection.execute(UNQUEUE, {"id": doctor_id})
+        tables.connection.execute(text("UPDATE mednet.sync_state SET patchable_from = position"))
+
+
+def _outwait_vacuum(connection: Connection, tables: Sequence[str]) -> None:
+    """Autovacuum gives way only to a long wait. This lock can afford one: no writer queues behind it."""
+    connection.execute(text("SET LOCAL lock_timeout = '60s'"))
+    locks = [text(f"LOCK {table} IN SHARE UPDATE EXCLUSIVE MODE") for table in tables]
+    if not _try_together(connection, locks, {}):
+        raise EtlError(
+            "a long VACUUM or DDL holds the site's tables, so nothing was erased; try again after it"
+        )
+
+
+def _try_together(connection: Connection, statements: list[TextClause], values: dict[str, object]) -> bool:
+    """False, with nothing done and no new lock held, if one had to wait too long."""
+    try:
+        with connection.begin_nested():
+            for statement in statements:
+                connection.execute(statement, values)
+    except DBAPIError as error:
+        if isinstance(error.orig, LockNotAvailable):
+            return False
+        raise
+    return True

@@ -14,6 +14,53 @@ from .logs import redact
 
 START = "run `mednet up`, or check {} and that the server is running"
 FREE_SPACE = "free some space and run the command again. The published lists stay in place"
+AGAIN = "run the command again"
+
+# The first pattern that is found in the error's code or its classes' names gives the cause and the remedy.
+NEO4J_FAILURES = {
+    "CredentialsExpired": "Neo4j's password has expired; set a new one, also in MEDNET_NEO4J_PASSWORD.",
+    "AuthorizationExpired|AuthProvider": f"Neo4j could not confirm the login ({{said}}); {AGAIN}.",
+    "ReadOnly|AccessMode": (
+        "Neo4j's database is read-only ({said}); make it writable, or name another in MEDNET_NEO4J_URL."
+    ),
+    r"Security\.Forbidden": (
+        "Neo4j refused ({said}); MEDNET_NEO4J_USER must name a user who can read, write and create "
+        "constraints and indexes."
+    ),
+    r"\.Security\.|AuthError": (
+        "Neo4j refused the user or password; check MEDNET_NEO4J_USER and MEDNET_NEO4J_PASSWORD."
+    ),
+    "NotALeader|NoLeader|WriteServiceUnavailable": (
+        "That Neo4j server takes no writes ({said}); write MEDNET_NEO4J_URL with neo4j://, which finds a "
+        "cluster's leader, or wait until one is elected."
+    ),
+    "DatabaseNotFound": "Neo4j has no such database ({said}); check MEDNET_NEO4J_DATABASE.",
+    "DatabaseUnavailable": (
+        "Neo4j's database is stopped or still starting ({said}); wait, or find the cause in its debug.log."
+    ),
+    "Memory": "Neo4j ran out of memory; give it more heap (MEDNET_NEO4J_HEAP_MB for a local server).",
+    "TransactionTimedOut": (
+        "Neo4j ended a transaction that outlasted its time limit; raise db.transaction.timeout on the server."
+    ),
+    "ConstraintCreationFailed": (
+        "Neo4j cannot create a constraint ({said}); delete the nodes that repeat a key, and try again."
+    ),
+    "ConstraintError": "Neo4j refused a write ({said}); drop the constraint if it is your own.",
+    "UnsupportedServerProduct": "That server is not Neo4j ({said}); check MEDNET_NEO4J_URL.",
+    "ConfigurationError": (
+        "MEDNET_NEO4J_URL cannot be used; write it as neo4j://HOST:7687, without user or password."
+    ),
+    r"\bDatabaseError": "Neo4j failed ({said}); check its disk space and debug.log, then restart it.",
+    "ServiceUnavailable|SessionExpired|ConnectionPoolError|BoltError": (
+        f"Neo4j is not available ({{said}}); {START.format('MEDNET_NEO4J_URL')}."
+    ),
+    "TransientError|Terminated|LockClientStopped|LockAcquisitionTimeout|EntityNotFound": (
+        f"Neo4j cancelled the work ({{said}}); {AGAIN}."
+    ),
+}
+OTHER_NEO4J_FAILURE = (
+    "Neo4j could not do the work ({kind}: {said}); if that happens again, report it as a bug."
+)
 
 
 def explain(error: BaseException) -> str | None:
@@ -23,7 +70,7 @@ def explain(error: BaseException) -> str | None:
         line = str(cause)
     elif isinstance(cause, psycopg.Error):
         line = _postgres(cause)
-    elif isinstance(cause, neo4j.Neo4jError | neo4j.DriverError):
+    elif type(cause).__module__.partition(".")[0] == "neo4j":  # some of its errors have no public base
         line = _neo4j(cause)
     else:
         line = _machine(cause)
@@ -41,31 +88,27 @@ def _postgres(error: psycopg.Error) -> str | None:
         return f"Postgres refused ({said}); MEDNET_POSTGRES_URL must name a user who can write schema mednet."
     if "password" in said and isinstance(error, psycopg.OperationalError):
         return "Postgres refused the user or password; check MEDNET_POSTGRES_URL."
-    if isinstance(error, errors.TransactionRollback | errors.DeadlockDetected | errors.QueryCanceled):
-        return f"Postgres cancelled the work ({said}); run the command again."
+    if isinstance(
+        error,
+        errors.TransactionRollback
+        | errors.SerializationFailure
+        | errors.DeadlockDetected
+        | errors.QueryCanceled,
+    ):
+        return f"Postgres cancelled the work ({said}); {AGAIN}."
+    if isinstance(error, errors.LockNotAvailable):
+        return f"A long transaction holds the site's tables ({said}); {AGAIN} after it."
     if isinstance(error, psycopg.OperationalError):
         return f"Postgres is not available ({said}); {START.format('MEDNET_POSTGRES_URL')}."
     return None
 
 
-def _neo4j(error: neo4j.Neo4jError | neo4j.DriverError) -> str | None:
-    code = getattr(error, "code", None) or ""
-    said = (
-        str(error.message if isinstance(error, neo4j.Neo4jError) else error).partition("\n")[0].rstrip(":.")
-    )
-    if ".Security." in code:
-        return "Neo4j refused the user or password; check MEDNET_NEO4J_USER and MEDNET_NEO4J_PASSWORD."
-    if code.endswith("DatabaseNotFound"):
-        return f"Neo4j has no such database ({said}); check MEDNET_NEO4J_DATABASE."
-    if "Memory" in code:
-        return "Neo4j ran out of memory; give it more heap (MEDNET_NEO4J_HEAP_MB for a local server)."
-    if isinstance(error, neo4j.ConfigurationError):
-        return "MEDNET_NEO4J_URL cannot be used; write it as neo4j://HOST:7687, without user or password."
-    if isinstance(error, neo4j.DatabaseError):
-        return f"Neo4j failed ({said}); check its disk space and debug.log, then restart it."
-    if isinstance(error, neo4j.ServiceUnavailable | neo4j.SessionExpired | neo4j.TransientError):
-        return f"Neo4j is not available ({said}); {START.format('MEDNET_NEO4J_URL')}."
-    return None
+def _neo4j(error: BaseException) -> str:
+    is_reply = isinstance(error, neo4j.Neo4jError)
+    said = str(error.message if is_reply else error).partition("\n")[0].rstrip(":.")
+    kinds = [*([str(error.code)] if is_reply else []), *(kind.__name__ for kind in type(error).__mro__)]
+    lines = (line for pattern, line in NEO4J_FAILURES.items() if re.search(pattern, " ".join(kinds)))
+    return next(lines, OTHER_NEO4J_FAILURE).format(said=said, kind=kinds[0])
 
 
 def _machine(error: BaseException) -> str | None:

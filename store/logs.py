@@ -1,4 +1,4 @@
-"""Logs on standard error, as text or as one JSON object per line, with no password in them."""
+"""Logs on standard error, as text or as one JSON object per line, with no password or terminal code."""
 
 import json
 import logging
@@ -7,6 +7,12 @@ import sys
 from datetime import UTC, datetime
 
 PASSWORD = re.compile(r"(://[^:/@\s]*:)\S+(?=@)|(\bpassword\s*=\s*)(?:'(?:\\.|[^'])*'|\S+)")
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # all that a terminal obeys, but tab and newline
+
+
+def escape_controls(text: str) -> str:
+    """Spells them out as JSON does, so JSON text keeps its meaning."""
+    return CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def redact(text: str) -> str:
@@ -28,7 +34,7 @@ def configure_logging(level: str, as_json: bool, timed: bool = False) -> None:
 class _StandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up each time, since Rich swaps it in order to print above its progress bars.
-        sys.stderr.write(self.format(record) + "\n")
+        sys.stderr.write(escape_controls(self.format(record)) + "\n")
 
 
 class _Text(logging.Formatter):

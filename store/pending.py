@@ -1,10 +1,12 @@
 """What became of a release: how many of its recommendations were acted on within the horizon."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyarrow import ArrowException
 
 from ..gnn.data.relations import DAY, TASKS
 from ..gnn.data.snapshot import Snapshot, ends
@@ -14,6 +16,8 @@ from .site import Site
 SAMPLED_DOCTORS = 5000
 COLUMNS = ["doctor_id", "task", "question_id", "score"]
 FOLDER = "pending-v1"
+
+log = logging.getLogger(__name__)
 
 
 class Sample:
@@ -28,7 +32,10 @@ class Sample:
 
     def save(self, site: Site, release: int) -> None:
         if self._parts:
-            _write(pd.concat(self._parts).astype({"score": "float16"}), _folder(site) / f"{release}.parquet")
+            _write(
+                pd.concat(self._parts).astype({"score": "float16"}),
+                samples_folder(site) / f"{release}.parquet",
+            )
 
 
 def record_observed(site: Site, snapshot: Snapshot) -> None:
@@ -36,22 +43,39 @@ def record_observed(site: Site, snapshot: Snapshot) -> None:
     site.locks.require("lists")
     waiting, moments = set(), set()
     for release in all_releases(site):
-        file, start = _folder(site) / f"{release.id}.parquet", release.data_until.timestamp()
-        if file.exists() and snapshot.now >= start + release.horizon_days * DAY:
-            amend_release(site, release.id, observed=_observe(pd.read_parquet(file), release, snapshot))
+        file, start = samples_folder(site) / f"{release.id}.parquet", release.data_until.timestamp()
+        if file.is_file() and snapshot.now >= start + release.horizon_days * DAY:
+            if (rows := _read_or_drop(file)) is not None:
+                amend_release(site, release.id, observed=_observe(rows, release, snapshot))
         elif start not in moments:  # a release that was replaced before any new event has nothing to show
             waiting.add(file)
         moments.add(start)
-    for file in set(_folder(site).glob("*")) - waiting:
+    for file in _files(site) - waiting:
         file.unlink()
 
 
 def forget_doctor(site: Site, doctor_id: str) -> None:
-    for draft in _folder(site).glob("*.draft"):
-        draft.unlink()
-    for file in _folder(site).glob("*.parquet"):
-        rows = pd.read_parquet(file)
-        _write(rows[rows["doctor_id"] != doctor_id], file)
+    for file in sorted(_files(site)):  # a draft before its sample, whose rewriting would replace it
+        if file.suffix == ".draft":
+            file.unlink()
+        elif (rows := _read_or_drop(file)) is not None:
+            _write(rows.loc[rows["doctor_id"] != doctor_id], file)
+
+
+def _files(site: Site) -> set[Path]:
+    """The samples and their drafts; anything else there is the user's."""
+    ours = (file for suffix in ("parquet", "draft") for file in samples_folder(site).glob(f"*.{suffix}"))
+    return {file for file in ours if file.stem.isdecimal() and file.is_file()}
+
+
+def _read_or_drop(file: Path) -> pd.DataFrame | None:
+    try:
+        types = {"doctor_id": str, "task": str, "question_id": str, "score": "float16"}
+        return pd.read_parquet(file, columns=COLUMNS).astype(types)
+    except (OSError, ArrowException, KeyError, TypeError, ValueError):
+        log.warning("%s is damaged, and is dropped: its release will not show what was acted on.", file)
+        file.unlink()
+        return None
 
 
 def _observe(rows: pd.DataFrame, release: Release, snapshot: Snapshot) -> dict[str, Any]:
@@ -78,5 +102,5 @@ def _write(rows: pd.DataFrame, file: Path) -> None:
     file.with_suffix(".draft").replace(file)
 
 
-def _folder(site: Site) -> Path:
+def samples_folder(site: Site) -> Path:
     return site.home / "snapshots" / FOLDER

@@ -9,9 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from ..etl.export import declared_types, export_graph, patch_snapshot
-from ..etl.sync.forbidden import delete_forbidden, queued_after
+from ..etl.sync.forbidden import queued_after
 from ..etl.sync.position import Position, read_position
 from ..etl.sync.queue import Queued, changes_since, clear_queue
+from ..etl.sync.run import enforce_rules
 from ..etl.sync.tables import frozen_tables
 from ..gnn.data.snapshot import Snapshot
 from ..gnn.data.storage import read_snapshot, write_snapshot
@@ -43,8 +44,8 @@ class CaughtUp:
         """Call after publishing. What has been synced in the meantime stays queued."""
         site = self._site
         with site.locks.holding("graph"), frozen_tables(site.engine, site.progress) as tables:
-            # Those syncs could not remove a list or route that was published after them.
-            delete_forbidden(tables, site.graph, queued_after(self._position.number))
+            # Those syncs could not mend a list or route that was published after them.
+            enforce_rules(tables, site.graph, queued_after(self._position.number))
             clear_queue(tables.connection, self._position)
 
 
@@ -68,7 +69,9 @@ def catch_up(site: Site, full: bool = False) -> CaughtUp:
 def _saved_position(folder: Path) -> Position | None:
     try:
         saved = json.loads((folder / POSITION_FILE).read_bytes())
-        return Position(saved["lineage"], saved["number"]) if saved["format"] == POSITION_FORMAT else None
+        return (
+            Position(saved["lineage"], int(saved["number"])) if saved["format"] == POSITION_FORMAT else None
+        )
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

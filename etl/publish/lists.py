@@ -14,7 +14,8 @@ from ...gnn.data.lists import LIST_COLUMNS, Lists
 from ...gnn.data.progress import Progress, silent
 from ..graph import Graph
 from ..pages import Row, pages, read_rows
-from .queries import CREATE, DELETE, INELIGIBLE, READ, RECORD_RELEASE, RULES
+from ..reasons import KNOWN_REASONS
+from .queries import CREATE, DELETE, INELIGIBLE, READ, RECORD_RELEASE, RULES, UNTRUE
 from .tolerance import Entry, ListKey, by_list, frame_rows, has_changed
 
 DOCTORS = 250  # in one transaction
@@ -54,7 +55,7 @@ def publish_lists(
 
 def read_lists(graph: Graph, doctor_ids: Sequence[str]) -> pd.DataFrame:
     """The stored lists, with `LIST_COLUMNS`, whether or not their questions are still eligible."""
-    found = (read_rows(graph, READ, doctors=page, reasons=True) for page in pages(list(doctor_ids), DOCTORS))
+    found = (read_rows(graph, READ, doctors=page) for page in pages(list(doctor_ids), DOCTORS))
     rows = pd.DataFrame(list(chain.from_iterable(found)), columns=LIST_COLUMNS, dtype=object)
     return rows.astype({"rank": int, "score": float}).sort_values(LIST_COLUMNS[:3], ignore_index=True)
 
@@ -72,13 +73,14 @@ class _Publisher:
 
     def publish(self, lists: Lists) -> Published:
         fresh = by_list(frame_rows(lists.rows))
-        stored = by_list(read_rows(self.graph, READ, doctors=lists.doctor_ids, reasons=not self.tolerance))
+        stored = by_list(read_rows(self.graph, READ, doctors=lists.doctor_ids))
         changed = {
             key
             for key in {*stored, *fresh}
             if has_changed(stored.get(key, []), fresh.get(key, []), self.tolerance)
         }
-        changed |= self._holding_ineligible({key: stored[key] for key in stored.keys() - changed}, fresh)
+        for spoilt in (self._holding_ineligible, self._holding_stale_reasons):
+            changed |= spoilt({key: stored[key] for key in stored.keys() - changed}, fresh)
         if changed:
             parameters = {"doctors": _by_doctor(changed, fresh), "release": self.release}
             # Editing relationships in place is quicker, but readers then see a mixed list far more often.
@@ -95,6 +97,22 @@ class _Publisher:
         ]
         rows = read_rows(self.graph, INELIGIBLE, rows=dropped, rules=RULES) if dropped else []
         return {(doctor, task) for doctor, task in rows}
+
+    def _holding_stale_reasons(self, stored: ByList, fresh: ByList) -> set[ListKey]:
+        """A reason that the model no longer gives may stay only if the graph bears it out."""
+        stale, doubtful = set[ListKey](), list[Row]()
+        for key, entries in stored.items():
+            for question, reason, reason_id in _reasons(entries) - _reasons(fresh[key]):
+                if reason in KNOWN_REASONS:
+                    doubtful.append([*key, question, reason, reason_id])
+                elif reason_id is not None:  # only the user's own model knows what that rests on
+                    stale.add(key)
+        rows = read_rows(self.graph, UNTRUE, rows=doubtful) if doubtful else []
+        return stale | {(doctor, task) for doctor, task in rows}
+
+
+def _reasons(entries: list[Entry]) -> set[tuple[str, str, str | None]]:
+    return {(question, reason, reason_id) for _, question, _, reason, reason_id in entries}
 
 
 def _by_doctor(changed: set[ListKey], fresh: ByList) -> list[dict[str, Any]]:

@@ -4,16 +4,14 @@ from ...gnn.data.relations import TASKS
 from ...gnn.data.rules import OPEN_STATUSES
 from ...schema import cypher
 from ...schema.graph import RECOMMENDED, RELEASE
+from ..reasons import IS_STALE_IN_LIST
 from ..rules import IS_SERVED, done_types
 
 READ = """
 UNWIND $doctors AS id
 MATCH (d:Doctor {id: id}) USING INDEX d:Doctor(id)
 MATCH (d)-[r:RECOMMENDED]->(q) WHERE r.task IS NOT NULL
-RETURN collect([
-    id, r.task, r.rank, q.id, r.score,
-    CASE WHEN $reasons THEN r.reason END, CASE WHEN $reasons THEN r.reason_id END
-])"""
+RETURN collect([id, r.task, r.rank, q.id, r.score, r.reason, r.reason_id])"""
 
 DELETE = """
 UNWIND $doctors AS doctor
@@ -47,6 +45,14 @@ MATCH (q:Question {{id: row[2]}}) USING INDEX q:Question(id)
 CALL (d, q) {{ MATCH (d)-[r:{"|".join(done_types("view"))}]->(q) RETURN collect(type(r)) AS done }}
 WITH row, q, done, $rules[row[1]] AS rule
 WHERE NOT q.status IN rule.open OR any(kind IN done WHERE kind IN rule.done)
+RETURN collect(DISTINCT row[..2])"""
+
+# Of rows [doctor, task, question, reason, reason_id], the lists whose reason the graph does not bear out.
+UNTRUE = f"""
+UNWIND $rows AS row
+MATCH (d:Doctor {{id: row[0]}}) USING INDEX d:Doctor(id)
+MATCH (q:Question {{id: row[2]}}) USING INDEX q:Question(id)
+WITH row, d, q, {{reason: row[3], reason_id: row[4]}} AS r WHERE {IS_STALE_IN_LIST}
 RETURN collect(DISTINCT row[..2])"""
 
 RECORD_RELEASE = f"""

@@ -1,6 +1,7 @@
-"""Relationships that must not exist, whoever wrote them.
+"""What must not exist, whoever wrote it.
 
-Those of any type between an anonymous question and its author, and a deactivated doctor's lists and routes.
+Any relationship between an anonymous question and its author, a deactivated doctor's lists and routes,
+and an erased doctor.
 """
 
 from collections.abc import Iterator
@@ -22,8 +23,7 @@ MATCH (d)-[r:RECOMMENDED|ROUTED_TO]-(q:Question)"""
 
 ANONYMOUS = "SELECT ARRAY[author_id, id] FROM mednet.questions WHERE is_anonymous AND author_id IS NOT NULL"
 DEACTIVATED = f"SELECT id FROM mednet.doctors WHERE {IS_DEACTIVATED_SQL}"
-
-CHANGES = "mednet.changes"
+ERASED = "SELECT id FROM mednet.doctors WHERE EXISTS (TABLE mednet.erased_doctors) AND mednet.is_erased(id)"
 
 
 def queued_after(number: int) -> str:
@@ -36,6 +36,12 @@ def delete_forbidden(tables: Tables, graph: Graph, log: str | None) -> int:
         graph.write(f"{match} DELETE r RETURN count(r)", keys=keys)[0][0]
         for match, keys in _suspects(tables, log)
     )
+
+
+def delete_erased(tables: Tables, log: str | None) -> None:
+    """The triggers miss a write that began before the erasure, or that was made with triggers off."""
+    for keys in list(tables.key_pages(_among_logged(tables, ERASED, "doctor", log), "Erased doctors")):
+        tables.connection.exec_driver_sql("DELETE FROM mednet.doctors WHERE id = ANY (%s)", (keys,))
 
 
 def describe_forbidden(tables: Tables, graph: Graph) -> Iterator[tuple[str, str]]:
@@ -53,8 +59,11 @@ def _suspects(tables: Tables, log: str | None) -> Iterator[tuple[str, list[Any]]
         (TO_AUTHOR, ANONYMOUS, "question"),
         (OF_DEACTIVATED, DEACTIVATED, "doctor"),
     ):
-        if log:
-            named = f"SELECT key FROM {log} AS log WHERE subject = '{subject}'"
-            is_bulk = tables.value(f"SELECT EXISTS ({named} AND key IS NULL)")
-            query += "" if is_bulk else f" AND id = ANY (ARRAY({named}))"
-        yield from ((match, keys) for keys in tables.key_pages(query, f"Rules for each {subject}"))
+        suspects = _among_logged(tables, query, subject, log)
+        yield from ((match, keys) for keys in tables.key_pages(suspects, f"Rules for each {subject}"))
+
+
+def _among_logged(tables: Tables, query: str, subject: str, log: str | None) -> str:
+    if log is None or subject in tables.bulk_subjects(log):
+        return query
+    return f"{query} AND id = ANY (ARRAY(SELECT key FROM {log} AS log WHERE subject = '{subject}'))"

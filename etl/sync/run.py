@@ -10,12 +10,13 @@ from ...schema.graph import NODES, PARTS, Part
 from ..graph import Graph
 from ..routes import close_routes
 from .differences import differences
-from .forbidden import CHANGES, delete_forbidden
+from .forbidden import delete_erased, delete_forbidden
 from .offline import LOADED_LATER, Importer, load_offline, repays_restart
 from .position import TAKE_TURN, advance, forget_position, graph_is_at, note_sync, read_position
 from .queue import queue_everyone
+from .reasons import withdraw_stale_reasons
 from .repair import delete_keyless_nodes, repair
-from .tables import Tables
+from .tables import CHANGES, Tables
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,23 @@ def sync(tables: Tables, graph: Graph, *, full: bool = False, importer: Importer
     full = full or is_lost
     written = 0
     if full or changes:
+        log = None if full else CHANGES
+        delete_erased(tables, log)
         written = _load(tables, graph, full, importer)
-        written += delete_forbidden(tables, graph, None if full else CHANGES)
+        written += enforce_rules(tables, graph, log)
         advance(tables.connection, graph, position, was_full=full)
     if is_lost:
         queue_everyone(tables.connection, position)
     close_routes(graph, datetime.now(UTC))
     note_sync(tables.connection)
     return Synced(changes, written, full)
+
+
+def enforce_rules(tables: Tables, graph: Graph, log: str | None) -> int:
+    """Bring lists and routes into line with the logged changes. Gives the relationships deleted."""
+    deleted = delete_forbidden(tables, graph, log)
+    withdraw_stale_reasons(tables, graph, log)
+    return deleted
 
 
 def _load(tables: Tables, graph: Graph, full: bool, importer: Importer | None) -> int:

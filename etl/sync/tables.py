@@ -13,6 +13,7 @@ from ...schema.graph import Anchor, Node, Part
 from ...schema.tables import SITE_TABLES
 from ..pages import Row
 
+CHANGES = "mednet.changes"
 PAGE = 2_000  # keys that are compared at a time
 SETTINGS = {"jit": "off", "idle_in_transaction_session_timeout": "0", "timezone": "UTC", "datestyle": "ISO"}
 
@@ -53,9 +54,9 @@ class Tables:
     def all_keys(self, node: Node, label: str) -> Iterator[list[Any]]:
         return self.key_pages(f"SELECT {node.key} FROM ({node.sql}) AS part ORDER BY 1", label)
 
-    def changed_keys(self, subject: str, label: str) -> Iterator[list[Any]]:
+    def changed_keys(self, subject: str, label: str, log: str = CHANGES) -> Iterator[list[Any]]:
         key = "ARRAY[key, other]" if subject == "activity" else "key"
-        logged = f"mednet.changes WHERE subject = '{subject}' AND key IS NOT NULL"
+        logged = f"{log} AS log WHERE subject = '{subject}' AND key IS NOT NULL"
         return self.key_pages(f"SELECT DISTINCT {key} FROM {logged} ORDER BY 1", label)
 
     def key_pages(self, query: str, label: str) -> Iterator[list[Any]]:
@@ -66,9 +67,9 @@ class Tables:
             found = result.scalars().partitions(PAGE)
             yield from map(list, self.progress(found, label, total) if total > 1 else found)
 
-    def bulk_subjects(self) -> set[str]:
+    def bulk_subjects(self, log: str = CHANGES) -> set[str]:
         """The subjects that a TRUNCATE or a very large statement has changed."""
-        query = "SELECT DISTINCT subject FROM mednet.changes WHERE key IS NULL"
+        query = f"SELECT DISTINCT subject FROM {log} AS log WHERE key IS NULL"
         return set(self.connection.exec_driver_sql(query).scalars())
 
     def change_count(self) -> int:

@@ -68,9 +68,9 @@ class FolderFormat:
             raise GnnError(f"{folder} exists and is not a {self.kind}; name a new or empty folder")
 
     def is_one(self, folder: Path) -> bool:
-        return bool(self._own_files(folder))
+        return bool(self.own_files(folder))
 
-    def _own_files(self, folder: Path) -> set[str]:
+    def own_files(self, folder: Path) -> set[str]:
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())
             return {MANIFEST, *manifest["files"]} if manifest["kind"] == self.kind else set()
@@ -78,7 +78,7 @@ class FolderFormat:
             return set()
 
     def _carry_over_other_files(self, folder: Path, draft: Path) -> None:
-        own = self._own_files(folder)
+        own = self.own_files(folder)
         for path in folder.iterdir():
             if path.name not in own:
                 shutil.move(path, draft / path.name)

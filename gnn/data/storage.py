@@ -1,11 +1,14 @@
 """Snapshots on disk: one Parquet file for each type of node and edge."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from pyarrow import ArrowException
 
+from ..errors import GnnError
 from .folder import FolderFormat
-from .relations import Relation
+from .relations import NODE_COLUMNS, RELATIONS, Relation
 from .snapshot import Snapshot
 
 SNAPSHOT = FolderFormat("snapshot", version=1, remedy="write one with `mednet export DIR`")
@@ -21,16 +24,31 @@ def write_snapshot(snapshot: Snapshot, folder: Path) -> None:
 
 def read_snapshot(folder: Path | str) -> Snapshot:
     folder = Path(folder)
-    manifest = SNAPSHOT.manifest(folder)
+    try:
+        return _restored(folder, SNAPSHOT.manifest(folder))
+    except OSError as error:
+        raise GnnError(f"{folder} cannot be read ({error}); check its permissions") from error
+    except (ArrowException, LookupError, TypeError, ValueError) as error:
+        raise GnnError(f"{folder} is damaged; {SNAPSHOT.remedy}") from error
+
+
+def _restored(folder: Path, manifest: dict[str, Any]) -> Snapshot:
     nodes, edges = {}, {}
     for name in manifest["rows"]:
         words, frame = Path(name).stem.split("-"), pd.read_parquet(folder / name)
-        if len(words) == 1:
+        if len(words) == 1 and frame.index.name == "id":
             nodes[words[0]] = frame
-        else:
+        elif {"source", "target", "first_at"} <= set(frame.columns):
             edges[Relation(*words)] = frame
-    return Snapshot(nodes, edges, manifest["now"])
+        else:
+            raise ValueError(f"{name} has other columns")
+    if not {"doctor", "question"} <= nodes.keys() or set(manifest["rows"]) - set(manifest["files"]):
+        raise ValueError("the manifest lists too few files")
+    return Snapshot(nodes, edges, float(manifest["now"]))
 
 
 def _file(kind: str | Relation) -> str:
     return f"{kind if isinstance(kind, str) else '-'.join(kind)}.parquet"
+
+
+FILES = frozenset(map(_file, (*NODE_COLUMNS, *RELATIONS)))  # by which one that has lost its manifest is known

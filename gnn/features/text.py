@@ -1,6 +1,7 @@
 """Questions as vectors: TF-IDF, its leading directions, and sentence embeddings."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from pyarrow import ArrowException
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
@@ -82,7 +84,7 @@ def sentence_vectors(snapshot: Snapshot, encoder: str, cache: Path | None, devic
     texts = questions["title"] + "\n" + _topics(snapshot) + "\n" + questions["body"].str.slice(0, 500)
     keys = pd.Index([_digest(text) for text in texts])
     file = cache and cache / f"sentences-v1-{_digest(encoder)}.parquet"
-    known = pd.read_parquet(file) if file and file.exists() else pd.DataFrame()
+    known = _cached(file) if file else pd.DataFrame()
     missing = ~keys.isin(known.index) & ~keys.duplicated()
     if missing.any():
         fresh = pd.DataFrame(_encode(texts[missing].tolist(), encoder, device), index=keys[missing])
@@ -93,6 +95,15 @@ def sentence_vectors(snapshot: Snapshot, encoder: str, cache: Path | None, devic
             known.to_parquet(draft)
             draft.replace(file)
     return known.loc[keys].to_numpy(np.float32, copy=True)
+
+
+def _cached(file: Path) -> pd.DataFrame:
+    """A cache that is missing or damaged counts as empty."""
+    with suppress(OSError, ValueError, ArrowException):
+        known = pd.read_parquet(file)
+        if all(name.isdecimal() for name in known.columns):
+            return known
+    return pd.DataFrame()
 
 
 def _encode(texts: list[str], encoder: str, device: str) -> np.ndarray:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,14 +12,13 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from ...gnn.data.progress import Progress, silent
-from ...store.logs import configure_logging
+from ...store.logs import CONTROL, configure_logging, escape_controls
 
 if TYPE_CHECKING:
     from ...store.settings import Settings
     from ...store.site import Site
 
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\n")
 
 
 class Format(StrEnum):
@@ -62,7 +60,7 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def say(text: str = "") -> None:
-    print(CONTROL.sub("", text), flush=True)
+    print(escape_controls(text), flush=True)
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], format: Format = Format.table) -> None:
@@ -95,21 +93,25 @@ def _for_reading(value: Any) -> str:
 def _print_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows(map(_for_spreadsheets, columns, row) for row in rows)
+    # Programs join on ids, so those stay exact unless a terminal would obey them.
+    for_ids = escape_controls if sys.stdout.isatty() else str
+    cleaners = [for_ids if column.endswith("_id") else _for_spreadsheets for column in columns]
+    for row in rows:
+        pairs = zip(cleaners, row, strict=True)
+        writer.writerow(clean(value) if isinstance(value, str) else value for clean, value in pairs)
 
 
-def _for_spreadsheets(column: str, value: Any) -> Any:
-    """A spreadsheet would run a title such as `=1+1`. Ids stay exact, since programs join on them."""
-    if not isinstance(value, str) or column.endswith("_id"):
-        return value
-    return ("'" if value.startswith(FORMULA_STARTS) else "") + value.replace("\r\n", "\n").replace("\r", "\n")
+def _for_spreadsheets(text: str) -> str:
+    """A spreadsheet would run a title such as `=1+1`."""
+    text = CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
 
 
 def _print_json(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     sys.stdout.write("[")
     for number, row in enumerate(rows):
         record = json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False, default=_for_json)
-        sys.stdout.write(f"{',' if number else ''}\n  {record}")
+        sys.stdout.write(f"{',' if number else ''}\n  {escape_controls(record)}")
     sys.stdout.write("\n]\n")
 
 

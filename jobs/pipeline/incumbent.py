@@ -28,7 +28,7 @@ class Incumbent:
             return None
         try:
             return work(model_of(self._site, release))
-        except (GnnError, SiteError) as error:
+        except (GnnError, SiteError, OSError) as error:
             self._unusable.add(release.model_folder)
             cause = str(error).rpartition("; ")[0] or error  # the remedy is what this job is doing
             log.warning(

@@ -1,14 +1,15 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from mednet.etl import erase
-from mednet.etl.erase import erase_doctor
-from mednet.etl.errors import EtlError
 from mednet.etl.publish import publish_lists
 from mednet.schema.tables import metadata
 from mednet.store.snapshots import catch_up
 from mednet.store.sync import sync_site
 from support.graphs import assert_graph_equals_tables, day, event, fill, joined, lists
 from support.rows import insert, sql
+from support.waiting import wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -22,14 +23,15 @@ def tables_naming(site, doctor):
     return [name for name in metadata.tables if sql(site, query.format(name), pattern=f"%{doctor}%")]
 
 
-def test_no_trace_of_the_id_is_left(site):
+def test_no_trace_of_the_id_is_left(site, mednet):
     publish_lists(site.graph, lists(bob_view=["quiet"]), 1, 0)
     site.graph.write("""
         MATCH (d:Doctor) WHERE d.id IN ['ann', 'bob']
         MERGE (shared:Community {id: 'shared'}) MERGE (own:Community {id: d.name})
         CREATE (shared)<-[:IN_COMMUNITY]-(d)-[:IN_COMMUNITY]->(own)""")
+    insert(site, "runs", [{"job": "import", "outcome": "failed", "message": "line 3: 'bob' is repeated"}])
     assert "mednet.update_queue" in tables_naming(site, "bob")
-    erase_doctor(site.engine, site.graph, "bob")
+    mednet("erase", "bob", "--yes")
     assert tables_naming(site, "bob") == []
     assert sorted(row[0] for row in site.graph.read("MATCH (c:Community) RETURN c.id")) == ["Ann", "shared"]
     assert joined(site, "RECOMMENDED") == []
@@ -38,9 +40,9 @@ def test_no_trace_of_the_id_is_left(site):
     assert_graph_equals_tables(site)
 
 
-def test_later_rows_are_dropped_without_an_error(site):
+def test_later_rows_are_dropped_without_an_error(site, mednet):
     for doctor in ("bob", "007", "bob"):
-        erase_doctor(site.engine, site.graph, doctor)
+        mednet("erase", doctor, "--yes")
     insert(site, "doctors", [{"id": "bob"}, {"id": "007"}, {"id": "dee"}])
     insert(site, "questions", [{"id": "later", "author_id": "bob", "created_at": day(20)}])
     insert(site, "publication_authors", [{"publication_id": "NA", "doctor_id": "bob"}])
@@ -57,16 +59,65 @@ def test_later_rows_are_dropped_without_an_error(site):
     assert ("dee", "later") in joined(site, "VIEWED")
 
 
-def test_an_unknown_id_is_refused_and_stays_usable(site):
-    with pytest.raises(EtlError, match="no doctor 'dee'"):
-        erase_doctor(site.engine, site.graph, "dee")
+def test_a_load_in_the_replica_role_cannot_bring_them_back(site, mednet):
+    mednet("erase", "bob", "--yes")
+    sql(
+        site,
+        """SET LOCAL session_replication_role = replica;
+        INSERT INTO mednet.doctors (id) VALUES ('bob');
+        INSERT INTO mednet.activity VALUES ('bob', 'quiet', 'view', now());
+        INSERT INTO mednet.publication_authors VALUES ('NA', 'bob');
+        UPDATE mednet.questions SET author_id = 'bob'""",
+    )
+    assert tables_naming(site, "bob") == []
+
+
+def test_rows_that_a_load_without_foreign_keys_orphaned_go_too(site, mednet):
+    sql(site, "SET LOCAL session_replication_role = replica; DELETE FROM mednet.doctors WHERE id = 'bob'")
+    mednet("erase", "bob", "--yes")
+    assert tables_naming(site, "bob") == []
+
+
+def test_a_sync_deletes_one_whom_an_older_transaction_wrote_again(site, mednet):
+    mednet("erase", "cy", "--yes")
+    with site.connect() as writer:
+        writer.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT FROM mednet.doctors")
+        mednet("erase", "bob", "--yes")
+        writer.execute("INSERT INTO mednet.doctors (id) VALUES ('bob')")
+    sync_site(site)
+    assert sql(site, "SELECT FROM mednet.doctors WHERE id = 'bob'") == []
+    assert_graph_equals_tables(site)
+
+
+def test_an_unknown_id_is_refused_and_stays_usable(site, mednet):
+    assert "no doctor 'dee'" in mednet("erase", "dee", "--yes", code=1).stderr
     assert sql(site, "SELECT mednet.is_erased('dee')") == [(False,)]
 
 
-def test_it_gives_way_to_the_sites_own_transaction(site, monkeypatch):
+def test_it_gives_way_to_the_sites_own_transaction_and_locks_the_tables_only_once(site, mednet, monkeypatch):
     monkeypatch.setattr(erase, "ATTEMPTS", 1)
     with site.connect() as writer:
-        writer.execute("INSERT INTO mednet.activity VALUES ('bob', 'quiet', 'view', now())")
-        with pytest.raises(EtlError, match="nothing was erased"):
-            erase_doctor(site.engine, site.graph, "bob")
+        writer.execute("INSERT INTO mednet.activity VALUES ('ann', 'quiet', 'view', now())")
+        assert "nothing was erased" in mednet("erase", "bob", "--yes", code=1).stderr
     assert sql(site, "SELECT mednet.is_erased('bob')") == [(False,)]
+
+    mednet("erase", "cy", "--yes")
+    with site.connect() as writer:
+        writer.execute("INSERT INTO mednet.activity VALUES ('ann', 'open', 'view', now())")
+        mednet("erase", "bob", "--yes")
+    assert tables_naming(site, "bob") == []
+
+
+def test_it_outwaits_a_vacuum_without_holding_up_the_site(site, mednet, monkeypatch):
+    """Like autovacuum, this holder of its lock gives way only to a wait that outlasts a deadlock check."""
+    monkeypatch.setattr(erase, "ATTEMPTS", 1)
+    waited = "SELECT FROM pg_locks WHERE now() - waitstart > current_setting('deadlock_timeout')::interval"
+    with ThreadPoolExecutor(1) as pool, site.connect() as vacuum:
+        vacuum.execute("LOCK mednet.activity IN SHARE UPDATE EXCLUSIVE MODE")
+        erasing = pool.submit(mednet, "erase", "bob", "--yes")
+        wait_for(lambda: erasing.done() or sql(site, waited))
+        sql(
+            site,
+            "SET LOCAL lock_timeout = 1; UPDATE mednet.doctors SET name = 'x'; DELETE FROM mednet.activity",
+        )
+    assert erasing.result().stdout.startswith("Erased bob")

@@ -16,6 +16,16 @@ def test_an_update_logs_only_the_rows_that_it_changes(site):
     assert logged_by(site, statement) == {("doctor", "ann", None)}
 
 
+def test_writes_in_the_replica_role_are_logged(site):
+    for statement, key in {
+        "INSERT INTO mednet.doctors (id) VALUES ('ann')": ("doctor", "ann"),
+        "UPDATE mednet.doctors SET name = 'Ann'": ("doctor", "ann"),
+        "DELETE FROM mednet.doctors": ("doctor", "ann"),
+        "TRUNCATE mednet.citations": ("question", None),
+    }.items():
+        assert logged_by(site, f"SET LOCAL session_replication_role = replica; {statement}") == {(*key, None)}
+
+
 def test_a_bulk_statement_logs_one_row(site):
     sql(site, "INSERT INTO mednet.publications (id) SELECT generate_series(0, 100000)")
     assert sql(site, LOG) == [("publication", None, None)]

@@ -1,12 +1,14 @@
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from mednet.etl.erase import GUARDED_TABLES
 from mednet.etl.errors import EtlError
 from mednet.schema.errors import SchemaError
-from mednet.schema.migrate import migrate_postgres
+from mednet.schema.migrate import MIGRATIONS, migrate_postgres
 from mednet.schema.tables import SCHEMA, SITE_TABLES, doctors, metadata
 from support.rows import sql
 
@@ -61,3 +63,23 @@ def test_every_table_of_the_site_is_logged_and_keeps_erased_doctors_out(site):
 
     assert tables_with("log_inserts") == {table.name for table in SITE_TABLES}
     assert tables_with("drop_erased") == set(GUARDED_TABLES) == {"doctors", *naming_doctors}
+    modes = "SELECT DISTINCT tgname = 'drop_erased', tgenabled FROM pg_trigger WHERE NOT tgisinternal"
+    assert set(sql(site, modes)) == {(False, "A"), (True, "D")}  # always logged; guarded after an erasure
+
+
+def test_a_site_that_erased_someone_under_the_first_schema_keeps_them_out_in_the_replica_role(site):
+    load = "SET LOCAL session_replication_role = replica; INSERT INTO mednet.doctors (id) VALUES ('bob')"
+    sql(site, "DROP SCHEMA mednet CASCADE; CREATE SCHEMA mednet")
+    with site.engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(config, "0001")
+    sql(site, "INSERT INTO mednet.erased_doctors VALUES (sha256('saltbob'), 'salt')")
+    sql(site, "ALTER TABLE mednet.doctors ENABLE TRIGGER drop_erased")
+    sql(site, load)
+
+    migrate_postgres(site.engine)
+
+    assert sql(site, "SELECT id FROM mednet.doctors") == []
+    sql(site, load)
+    assert sql(site, "SELECT id FROM mednet.doctors") == []

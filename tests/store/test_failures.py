@@ -3,7 +3,9 @@
 import socket
 from pathlib import Path
 
+import neo4j
 import pytest
+from neo4j import exceptions
 
 from mednet.store.failures import explain
 from support.rows import sql
@@ -57,6 +59,59 @@ def test_an_unknown_neo4j_database(failure, site):
     url, _, password, _ = site.neo4j_login
     line = failure("migrate", neo4j_url=url, neo4j_password=password, neo4j_database="other")
     assert "MEDNET_NEO4J_DATABASE" in line
+
+
+def test_a_neo4j_transaction_that_times_out(site):
+    endless = neo4j.Query(
+        "UNWIND range(1, 2000000000) AS n WITH n WHERE n < 0 RETURN count(n)", timeout=0.001
+    )
+    with site.graph.driver.session() as session, pytest.raises(exceptions.ClientError) as raised:
+        session.run(endless).consume()
+    assert "raise db.transaction.timeout" in explain(raised.value)
+
+
+def test_a_graph_that_breaks_a_constraint_before_it_is_made(failure, site):
+    site.graph.write("DROP CONSTRAINT release_id")
+    site.graph.write("CREATE (:Release {id: 1}), (:Release {id: 1})")
+    try:
+        assert "delete the nodes" in failure("migrate")
+    finally:
+        site.graph.write("MATCH (r:Release) DELETE r")
+        site.graph.migrate()
+
+
+@pytest.mark.parametrize(
+    ("code", "remedy"),
+    [
+        ("ClientError.Security.Forbidden", "MEDNET_NEO4J_USER must name a user who"),
+        ("ClientError.Security.CredentialsExpired", "set a new one"),
+        ("ClientError.Security.AuthenticationRateLimit", "MEDNET_NEO4J_PASSWORD"),
+        ("ClientError.Security.AuthorizationExpired", "run the command again"),
+        ("TransientError.Security.AuthProviderTimeout", "run the command again"),
+        ("ClientError.Cluster.NotALeader", "neo4j://"),
+        ("ClientError.General.ForbiddenOnReadOnlyDatabase", "make it writable"),
+        ("ClientError.Transaction.TransactionTimedOut", "raise db.transaction.timeout"),
+        ("ClientError.Transaction.LockAcquisitionTimeout", "run the command again"),
+        ("ClientError.Transaction.Terminated", "run the command again"),
+        ("TransientError.Transaction.DeadlockDetected", "run the command again"),
+        ("TransientError.General.MemoryPoolOutOfMemoryError", "more heap"),
+        ("TransientError.General.DatabaseUnavailable", "debug.log"),
+        ("ClientError.Schema.ConstraintValidationFailed", "drop the constraint"),
+        ("ClientError.Statement.SyntaxError", "report"),
+    ],
+)
+def test_what_a_cluster_or_a_server_with_roles_may_answer(code, remedy):
+    """The driver makes these errors as it does from a server's reply; Community cannot give most of them."""
+    line = explain(exceptions.Neo4jError._hydrate_neo4j(code=f"Neo.{code}", message="Said.\nAt length"))
+    assert remedy in line and "mednet up" not in line and "At length" not in line
+
+
+def test_every_error_of_the_neo4j_driver_is_one_line():
+    bases = (exceptions.Neo4jError, exceptions.DriverError)
+    kinds = [kind for kind in vars(exceptions).values() if isinstance(kind, type) and issubclass(kind, bases)]
+    lines = {kind.__name__: explain(kind("Said.", "More")) for kind in kinds}
+    assert len(lines) > 20 and [name for name, line in lines.items() if not line or "\n" in line] == []
+    assert "neo4j://" in lines["WriteServiceUnavailable"]
 
 
 @pytest.mark.parametrize(

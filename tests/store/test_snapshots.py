@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ from mednet.gnn.data.storage import read_snapshot
 from mednet.store.snapshots import catch_up
 from mednet.store.sync import sync_site
 from support.graphs import day, event, fill, joined, lists
-from support.rows import insert, sql
+from support.rows import insert, sql, with_triggers_off
 from support.snapshots import assert_same_snapshot
 
 
@@ -55,8 +56,11 @@ def test_a_snapshot_that_cannot_be_patched_is_exported_again(site, first, tmp_pa
         shutil.rmtree(first.folder)
         shutil.copytree(tmp_path / "old", first.folder)
 
+    def rewrite(name, **values):
+        (first.folder / name).write_text(json.dumps(json.loads((first.folder / name).read_text()) | values))
+
     def write_past_the_triggers():
-        sql(site, "SET LOCAL session_replication_role = replica; UPDATE mednet.doctors SET specialty = 'x'")
+        with_triggers_off(site, "doctors", "UPDATE mednet.doctors SET specialty = 'x'")
         sync_site(site, full=True)
 
     shutil.copytree(first.folder, tmp_path / "old")
@@ -68,6 +72,9 @@ def test_a_snapshot_that_cannot_be_patched_is_exported_again(site, first, tmp_pa
         lambda: sql(site, "TRUNCATE mednet.citations"),
         lambda: (first.folder / "doctor.parquet").write_text("damaged"),
         lambda: (first.folder / "manifest.json").unlink(),
+        lambda: rewrite("manifest.json", rows=None),
+        lambda: rewrite("manifest.json", now="today"),
+        lambda: rewrite("position.json", number="one"),
     ):
         accident()
         assert_same_snapshot(read_snapshot(catch_up(site).folder), export_graph(site.graph))

@@ -30,7 +30,9 @@ SCHEMA_VERSIONS = """
 DELETE_ROWS = "SET LOCAL session_replication_role = replica;" + "".join(
     f"DELETE FROM {table.fullname};"
     + (f"ALTER SEQUENCE {table.fullname}_id_seq RESTART;" if table.autoincrement_column is not None else "")
-    for table in metadata.sorted_tables
+    for table in sorted(
+        metadata.sorted_tables, key=lambda table: table.name == "changes"
+    )  # deletions are logged
 )
 _pristine = {}
 

@@ -19,3 +19,9 @@ def sql(site, statement, **parameters):
     with site.engine.begin() as connection:
         result = connection.execute(text(statement), parameters)
         return [tuple(row) for row in result] if result.returns_rows else None
+
+
+def with_triggers_off(site, table, statement):
+    """As `pg_restore --disable-triggers` writes."""
+    alter = f"ALTER TABLE mednet.{table}"
+    sql(site, f"{alter} DISABLE TRIGGER USER; {statement}; {alter} ENABLE TRIGGER USER")

@@ -1,6 +1,6 @@
 from mednet.store.sync import check_site, sync_site
 from support.graphs import assert_graph_equals_tables, fill
-from support.rows import sql
+from support.rows import sql, with_triggers_off
 
 ANN, OPEN = "(d:Doctor {id: 'ann'})", "(q:Question {id: 'open'})"
 
@@ -61,10 +61,6 @@ def test_each_kind_of_difference_is_named_and_then_repaired(site):
 
 def test_writes_that_bypass_the_triggers_are_found_and_only_a_few_are_listed(site):
     sync_site(site)
-    sql(
-        site,
-        "SET LOCAL session_replication_role = replica; "
-        "INSERT INTO mednet.doctors SELECT generate_series(1, 9)",
-    )
+    with_triggers_off(site, "doctors", "INSERT INTO mednet.doctors SELECT generate_series(1, 9)")
     lines = list(check_site(site, sync_first=True).lines())
     assert (lines[0], len(lines), lines[-1]) == ("Doctor: 9 missing from the graph", 7, "  and 4 more")

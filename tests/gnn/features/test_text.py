@@ -37,6 +37,11 @@ def test_a_text_is_encoded_once(tmp_path, monkeypatch):
     assert encoded == [len(first), 1]
     assert list((first == second).all(1)) == [False] + [True] * (len(first) - 1)
 
+    [cache] = tmp_path.iterdir()
+    for damage in (lambda: cache.write_text("damaged"), lambda: tiny_site().doctors.to_parquet(cache)):
+        damage()
+        assert (text.sentence_vectors(tiny_site(), "any", tmp_path) == first).all()
+
 
 def test_an_encoder_that_cannot_be_had_is_named(tmp_path):
     with pytest.raises(GnnError, match=r"text encoder .*no-model"):
