@@ -1,10 +1,13 @@
 # Needs only Python, git and make. Everything is installed into .venv and the user's cache.
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv-lowest
 UV = PYTHON="$(PYTHON)" sh deploy/uv.sh
+# The tests' data is tiny, so two processes of one thread are much faster than one process of many.
+PYTEST = OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test lint format
+.PHONY: demo install test test-lowest lint format
 
 demo: install  ## Start the servers and run the whole job on a generated site, or on DATA=folder
 	@PATH="$(CURDIR)/$(BIN):$$PATH" mednet demo $(if $(DATA),"$(DATA)")
@@ -12,9 +15,11 @@ demo: install  ## Start the servers and run the whole job on a generated site, o
 
 install: .venv/installed  ## Install the mednet command into .venv
 
-# The tests' data is tiny, so two processes of one thread are much faster than one process of many.
 test: .venv/installed-dev  ## Run the tests, on real servers of their own; ARGS go to pytest
-	PATH="$(CURDIR)/$(BIN):$$PATH" OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(PYTEST)
+
+test-lowest: $(LOWEST)/installed  ## Run them with the lowest versions that pyproject.toml allows
+	PATH="$(CURDIR)/$(LOWEST)/bin:$$PATH" $(PYTEST)
 
 lint: .venv/installed-dev  ## Check style, format, the order of imports, and types
 	$(BIN)/ruff check .
@@ -36,3 +41,11 @@ format: .venv/installed-dev
 .venv/installed-dev: pyproject.toml | .venv/pyvenv.cfg
 	$(UV) pip install --python $(BIN)/python --editable '.[dev]'
 	@touch $@ .venv/installed
+
+# The tools for testing come second, at their newest, and may not move what is there.
+$(LOWEST)/installed: pyproject.toml
+	$(UV) venv --clear --python "$(PYTHON)" $(LOWEST)
+	$(UV) pip install --python $(LOWEST) --resolution lowest-direct --editable '.[text]'
+	$(UV) pip freeze --python $(LOWEST) --exclude-editable >$(LOWEST)/versions.txt
+	$(UV) pip install --python $(LOWEST) --constraints $(LOWEST)/versions.txt --editable '.[test]'
+	@touch $@

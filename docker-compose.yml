@@ -49,10 +49,34 @@ services:
   neo4j:
     image: neo4j:5.26-community
     restart: unless-stopped
+    # Before the image's own entrypoint: Neo4j refuses to start with more memory than there is,
+    # and NEO4J_AUTH cannot hold every password.
+    entrypoint:
+      - tini
+      - -g
+      - --
+      - bash
+      - -euc
+      - |
+        megabytes=$$(awk '/^MemTotal/ {print int($$2 / 1024)}' /proc/meminfo)
+        for limit in $$(cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null); do
+          if [[ $$limit != max ]] && ((limit / 2**20 < megabytes)); then megabytes=$$((limit / 2**20)); fi
+        done
+        share=$$((megabytes / 4 < 3072 ? megabytes / 4 : 3072))
+        : "$${NEO4J_server_memory_heap_max__size:=$${HEAP_MB:-$$share}m}"
+        : "$${NEO4J_server_memory_pagecache_size:=$${PAGE_CACHE_MB:-$$share}m}"
+        export NEO4J_server_memory_heap_max__size NEO4J_server_memory_pagecache_size
+        if [[ $$1 == neo4j ]]; then
+          # To neo4j-admin, a leading @ names a file unless it is doubled.
+          /startup/docker-entrypoint.sh neo4j-admin dbms set-initial-password -- "$${FIRST_PASSWORD/#@/@@}"
+        fi
+        exec /startup/docker-entrypoint.sh "$$@"
+      - entrypoint
+    command: [neo4j]
     environment:
-      NEO4J_AUTH: neo4j/${NEO4J_PASSWORD:?set NEO4J_PASSWORD in .env}
-      NEO4J_server_memory_heap_max__size: ${MEDNET_NEO4J_HEAP_MB:-3072}m
-      NEO4J_server_memory_pagecache_size: ${MEDNET_NEO4J_PAGE_CACHE_MB:-3072}m
+      FIRST_PASSWORD: ${NEO4J_PASSWORD:?set NEO4J_PASSWORD in .env}
+      HEAP_MB: ${MEDNET_NEO4J_HEAP_MB:-}
+      PAGE_CACHE_MB: ${MEDNET_NEO4J_PAGE_CACHE_MB:-}
       NEO4J_db_tx__log_rotation_retention__policy: keep_none
       NEO4J_db_checkpoint_interval_time: 15s
       NEO4J_dbms_usage__report_enabled: "false"

@@ -5,6 +5,7 @@ import socket
 import tempfile
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -15,16 +16,20 @@ HOST = "127.0.0.1"
 PORTS = range(20000, 32000)
 
 
+def is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((HOST, port))
+        except OSError:
+            return False
+    return True
+
+
 def free_port(wanted: int | None = None) -> int:
-    while True:
-        port = wanted or secrets.choice(PORTS)
-        with socket.socket() as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            try:
-                probe.bind((HOST, port))
-                return port
-            except OSError:
-                wanted = None
+    while not (wanted and is_free(wanted)):
+        wanted = secrets.choice(PORTS)
+    return wanted
 
 
 def _token() -> str:
@@ -42,7 +47,8 @@ class Access(BaseModel):
 
     @property
     def postgres_url(self) -> str:
-        return f"postgresql://mednet:{self.postgres_password}@{HOST}:{self.postgres_port}/postgres"
+        password = quote(self.postgres_password, safe="")
+        return f"postgresql://mednet:{password}@{HOST}:{self.postgres_port}/postgres"
 
     @property
     def neo4j_url(self) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..gnn.data.progress import Progress, silent
-from .access import read_access
 from .errors import SiteError
+from .ownership import own_access
 from .settings import Settings
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Site:
     @property
     def postgres_url(self) -> str:
         own = self.settings.postgres_url
-        return own.get_secret_value() if own else read_access(self.home).postgres_url
+        return own.get_secret_value() if own else own_access(self.home, "Postgres").postgres_url
 
     @property
     def neo4j_login(self) -> Neo4jLogin:
@@ -61,7 +61,7 @@ class Site:
         if own.neo4j_url:
             password = own.neo4j_password.get_secret_value() if own.neo4j_password else ""
             return Neo4jLogin(own.neo4j_url, own.neo4j_user, password, own.neo4j_database)
-        access = read_access(self.home)
+        access = own_access(self.home, "Neo4j")
         return Neo4jLogin(access.neo4j_url, "neo4j", access.neo4j_password, "neo4j")
 
     @cached_property

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -83,8 +83,13 @@ def local_servers(site: Site) -> dict[str, Server]:
 def _start(site: Site, servers: Sequence[Server]) -> None:
     access = servers[0].access
     before = access.model_copy()
+    for server in servers:
+        if server.is_misplaced():
+            log.info("Stopping %s, since its home has moved or has other ports", server.name)
+            server.stop()
     stopped = [server for server in servers if server.process() is None]
     for server in stopped:
+        server.refuse_shared_files()
         log.info("Starting %s", server.name)
         server.choose_ports()
     if access != before:
@@ -104,7 +109,15 @@ def _in_parallel(action: Callable[[Server], None], servers: Sequence[Server]) ->
         list(pool.map(action, servers))
 
 
-def _in_charge(site: Site) -> AbstractContextManager[object]:
-    from filelock import FileLock
+@contextmanager
+def _in_charge(site: Site) -> Iterator[None]:
+    from filelock import FileLock, Timeout
 
-    return FileLock(site.home / "servers.lock")
+    lock = FileLock(site.home / "servers.lock")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        log.info("Waiting for another command, which is starting or stopping these servers")
+        held = lock.acquire()
+    with held:
+        yield

@@ -1,21 +1,23 @@
 """Neo4j Community, with Browser, as a local process."""
 
+import json
 import os
 import shlex
 import shutil
-import socket
 import subprocess
+from contextlib import suppress
 from pathlib import Path
-from signal import SIGTERM
+from signal import SIGKILL, SIGTERM
 
 import psutil
 from neo4j import GraphDatabase
-from neo4j.exceptions import AuthError, DriverError, Neo4jError
+from neo4j.exceptions import AuthError, DatabaseError, DatabaseUnavailable, DriverError, Neo4jError
 
 from ..access import HOST, free_port
 from ..errors import SiteError
+from ..ownership import working_folder
 from . import programs
-from .process import Server
+from .process import Server, end
 
 JAVA_OPTIONS = [
     *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.nio", "java.io", "sun.nio.ch")),
@@ -39,10 +41,16 @@ OPTIONS = {
 class Neo4j(Server):
     name = "Neo4j"
     stop_signal = SIGTERM
+    logs = "logs/debug.log"
+    if_damaged = "move neo4j/data out of the home before `mednet up`, and `mednet refresh` rebuilds the graph"
 
     @property
-    def log_file(self) -> Path:
+    def startup_log(self) -> Path:
         return self.folder / "logs/startup.log"
+
+    @property
+    def ports(self) -> set[int]:
+        return {self.access.bolt_port, self.access.http_port}  # HTTP opens once the databases have started
 
     def choose_ports(self) -> None:
         self.access.bolt_port = free_port(self.access.bolt_port)
@@ -58,17 +66,28 @@ class Neo4j(Server):
 
     def answers(self) -> bool:
         try:
-            socket.create_connection((HOST, self.access.http_port), timeout=5).close()  # opens last
             login = ("neo4j", self.access.neo4j_password)
-            with GraphDatabase.driver(self.access.neo4j_url, auth=login) as driver:
+            with GraphDatabase.driver(
+                self.access.neo4j_url, auth=login, connection_timeout=5, connection_acquisition_timeout=10
+            ) as driver:
                 driver.session(database="neo4j").run("RETURN 1").consume()
         except AuthError:
             raise SiteError(
                 f"Neo4j refuses the password in {self.settings.home}/servers.json; mend it there."
             ) from None
+        except (DatabaseUnavailable, DatabaseError):
+            raise self.failure() from None
         except (OSError, DriverError, Neo4jError):
             return False
         return True
+
+    def is_misplaced(self) -> bool:
+        return self._was_moved() or super().is_misplaced()
+
+    def stop(self) -> None:
+        if self._was_moved() and (process := self.process()):
+            end(process, SIGKILL)  # a clean stop would write at its old path, which may be another home now
+        super().stop()
 
     def admin(self, *arguments: str | Path) -> str:
         """Run `neo4j-admin`, and return what it printed."""
@@ -88,11 +107,26 @@ class Neo4j(Server):
             raise SiteError(f"neo4j-admin {arguments[0]} {arguments[1]} failed ({cause}); see {report}.")
         return tool.stdout
 
+    def _was_moved(self) -> bool:
+        process = self.process()
+        return process is not None and not self._is_opened_by(process)
+
+    def _shares_files_with(self, other: psutil.Process) -> bool:
+        is_deleted = working_folder(other).stat().st_nlink == 0  # with its home, so no `down` can stop it
+        return (self._is_opened_by(other) and not is_deleted) or super()._shares_files_with(other)
+
+    def _is_opened_by(self, process: psutil.Process) -> bool:
+        """Neo4j opens its files by the path that it started with, even after a move."""
+        with suppress(OSError, psutil.Error):
+            options = (word.partition("=") for word in process.cmdline())
+            return any(name == "--home-dir" and self.folder.samefile(path) for name, _, path in options)
+        return False
+
     def _set_password(self) -> None:
         secret = self.folder / "password"  # a command line is public
-        secret.write_text(self.access.neo4j_password)
+        secret.write_text(json.dumps(self.access.neo4j_password, ensure_ascii=False))
         try:
-            self.admin("dbms", "set-initial-password", "@password")
+            self.admin("dbms", "set-initial-password", "--", "@password")
         finally:
             secret.unlink()
 

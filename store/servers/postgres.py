@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -14,8 +15,9 @@ import psycopg
 
 from ..access import HOST, free_port
 from ..errors import SiteError
+from ..ownership import own_processes
 from . import programs
-from .process import Server, end, find_processes
+from .process import Server, end
 
 OPTIONS = {
     "listen_addresses": HOST,
@@ -37,15 +39,23 @@ OPTIONS = {
     "log_error_verbosity": "terse",
     "log_min_error_statement": "panic",
 }
+# Any refusal but those of a server that is starting, stopping or full.
+REFUSAL = re.compile(r"(?:FATAL|PANIC): +(?! |the database system is|sorry, too many|terminating)(.+)")
 
 
 class Postgres(Server):
     name = "Postgres"
     stop_signal = SIGINT  # its "fast" shutdown, which does not wait for clients
+    logs = "data/log/*.log"
+    if_damaged = "restore a dump into a new home, as the runbook says"
 
     @property
-    def log_file(self) -> Path:
+    def startup_log(self) -> Path:
         return self.folder / "startup.log"
+
+    @property
+    def ports(self) -> set[int]:
+        return {self.access.postgres_port}
 
     def choose_ports(self) -> None:
         self.access.postgres_port = free_port(self.access.postgres_port)
@@ -67,13 +77,15 @@ class Postgres(Server):
                 raise SiteError(
                     f"Postgres refuses the password in {self.settings.home}/servers.json; mend it there."
                 ) from None
+            if refusal := REFUSAL.search(str(error)):
+                raise self.failure(refusal[1]) from None
             return False
         return True
 
     def _initialise(self) -> None:
         """Under another name first, so that an interrupted start leaves no half-made cluster."""
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self.folder.mkdir(mode=0o700)
+        shutil.rmtree(self.folder / "draft", ignore_errors=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
         password = self.folder / "password"
         password.write_text(self.access.postgres_password)
         password.chmod(0o644)
@@ -90,7 +102,7 @@ class Postgres(Server):
 
     def _clear_remains(self) -> None:
         """A killed server leaves workers that hold its memory, and a pid that may be another's by now."""
-        for worker in find_processes(lambda word: f"{self.tag}:" in word):
+        for worker in own_processes(self.folder / "data", lambda word: f"{self.tag}:" in word):
             end(worker, SIGKILL)
         (self.folder / "data/postmaster.pid").unlink(missing_ok=True)
 
@@ -113,6 +125,7 @@ class Postgres(Server):
             os.close(opened)
 
     def _hand_over(self, user: int, group: int) -> None:
-        if self.folder.stat().st_uid != user:  # new, or copied by root
+        # New, or put there by root.
+        if any(path.stat().st_uid != user for path in [self.folder, *self.folder.glob("data")]):
             for path in [*self.folder.rglob("*"), self.folder]:
                 os.chown(path, user, group, follow_symlinks=False)

@@ -9,24 +9,13 @@ from signal import SIGKILL
 from urllib.request import urlopen
 
 import psutil
-import pytest
 
 from mednet.store.access import read_access
 from mednet.store.servers import browser_url, start_servers, stop_servers
 from mednet.store.servers.control import local_servers
 from mednet.store.servers.process import end
-from mednet.store.settings import Settings
 from mednet.store.site import Site
 from support.rows import sql
-
-
-@pytest.fixture
-def second(site, tmp_path):
-    url, _, password, _ = site.neo4j_login
-    tmp_path.chmod(0o700)
-    with Site(Settings(home=tmp_path / "Dr Müller's home", neo4j_url=url, neo4j_password=password)) as second:
-        yield second
-        stop_servers(second)
 
 
 def postgres(site):
