@@ -134,7 +134,7 @@ class Commands:
         from .lifecycle.registry import create_model
         from .lifecycle.storage import load_model
         from .reports.page import size_of, write_report
-        from .study.comparison import BASELINES, compare
+        from .study.comparison import BASELINES, compare, describe
         from .study.protocol import Protocol
         from .study.results import overview
 
@@ -147,7 +147,10 @@ class Commands:
             splits, out = protocol.splits(snapshot), _made(out or source / "evaluation")
             tables = compare(ours | rivals, splits, context)
         method = size_of(snapshot), protocol.describe(splits)
-        page = write_report(out, "Evaluation", method, tables, featured=ours)
+        judged = [describe(label, each, splits) for label, each in ours.items()]
+        page = write_report(
+            out, f"Evaluation of {' and '.join(ours)}", [*judged, *method], tables, ours, rivals
+        )
         self.print(overview(tables["summary"]), format)
         log.info("%s The report is %s", method[1], page)
 
@@ -170,6 +173,7 @@ class Commands:
         """Run the study's experiments on a snapshot, and write a report."""
         from .lifecycle.registry import read_settings
         from .reports.page import size_of, write_report
+        from .study.comparison import BASELINES
         from .study.protocol import Protocol
         from .study.runner import Study
         from .study.variants import HEADLINE
@@ -182,7 +186,8 @@ class Commands:
             study = Study(source, out or source / "study", protocol, settings, seeds, context)
             tables = study.run()
         method = size_of(study.splits[0].whole), protocol.describe(study.splits), study.describe()
-        page = write_report(study.out, "The study", method, tables, [each.label for each in HEADLINE])
+        featured = [each.label for each in HEADLINE]
+        page = write_report(study.out, "The study", method, tables, featured, BASELINES)
         self.print(tables["outcomes"].drop(columns="compared"), format)
         log.info("The report is %s", page)
 

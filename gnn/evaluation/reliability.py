@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.stats import beta
 
 from ..algebra.rows import found
 from ..data.splits import Split
@@ -73,7 +74,11 @@ def predictions(calibration: Calibration, lists: Shown) -> pd.DataFrame:
 
 
 def reliability(predicted: pd.DataFrame) -> pd.DataFrame:
-    """Columns task, decile, predicted, observed and events, from `predictions` on unseen windows."""
+    """A row for each task and decile, from `predictions` on unseen windows.
+
+    `predicted` and `observed` are rates, and `low` and `high` bound the latter's 95% interval (Clopper and
+    Pearson's). `expected` and `events` are the same two as counts, out of `pairs`.
+    """
     rows = predicted.sort_values(["task", "chance"])
     weights = rows.groupby("task")["weight"]
     share = (weights.cumsum() - rows["weight"] / 2) / weights.transform("sum")
@@ -85,4 +90,15 @@ def reliability(predicted: pd.DataFrame) -> pd.DataFrame:
     )
     table = rows.groupby(["task", "decile"])[["predicted", "observed", "events", "weight"]].sum()
     rates = table[["predicted", "observed"]].div(table["weight"], axis=0)
-    return rates.assign(events=table["events"]).reset_index()
+    # If only one in n of the lists with an event was sampled, the events come from one in n of the pairs.
+    usual = rows["weight"].where(rows["hit"]).groupby(rows["task"]).transform("mean")
+    usual = usual.groupby([rows["task"], rows["decile"]]).first().fillna(1)
+    events = table["events"]
+    pairs = table["weight"] / (table["observed"] / events).fillna(usual)
+    return rates.assign(
+        events=events,
+        expected=rates["predicted"] * pairs,
+        pairs=pairs.round().astype(int),
+        low=np.nan_to_num(beta.ppf(0.025, events, pairs - events + 1), nan=0),
+        high=np.nan_to_num(beta.ppf(0.975, events + 1, pairs - events), nan=1),
+    ).reset_index()

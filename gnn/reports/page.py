@@ -7,8 +7,8 @@ import pandas as pd
 from bokeh.embed import components
 
 from ..data.snapshot import Snapshot
-from ..study.comparison import BASELINES
 from ..study.results import Tables
+from ..study.standings import standings
 from .rendering import render_template
 from .sections import sections
 
@@ -16,13 +16,20 @@ PAGE = "report.html"
 
 
 def write_report(
-    folder: Path, title: str, method: Sequence[str], tables: Tables, featured: Collection[str]
+    folder: Path,
+    title: str,
+    method: Sequence[str],
+    tables: Tables,
+    featured: Collection[str],
+    rivals: Collection[str],
 ) -> Path:
+    """The `featured` models are judged against the best of the `rivals`."""
+    tables = {**tables, "standings": standings(tables["cases"], featured, rivals)}
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         if name != "cases":
             table.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
-    parts = list(sections(tables, featured))
+    parts = list(sections(tables, featured, rivals))
     script, plots = components({part.title: part.plot for part in parts if part.plot is not None})
     page = render_template(
         Path(__file__).with_name("page.html"),
@@ -31,7 +38,8 @@ def write_report(
         sections=parts,
         plots=plots,
         script=script,
-        baselines=BASELINES,
+        standings=tables["standings"].to_dict("records"),
+        baselines=rivals,
         cell=_cell,
     )
     (folder / PAGE).write_text(page, encoding="utf-8")
@@ -44,7 +52,7 @@ def size_of(snapshot: Snapshot) -> str:
     return f"The snapshot has {doctors:,} doctors, {questions:,} questions and {edges:,} edges."
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, decimals: int) -> str:
     if isinstance(value, float):
-        return "" if pd.isna(value) else f"{value:.4f}"
+        return "" if pd.isna(value) else f"{value:,.{decimals}f}"
     return f"{value:,}" if isinstance(value, int) else str(value)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..study.comparison import BASELINES
 from ..study.results import Tables, overview
 from .plots import Plots
 
@@ -18,8 +17,10 @@ NOTES = {
     "curves": "Baselines are dashed. Click a name in a legend to hide its line.",
     "breakdown": "NDCG. A new doctor had viewed nothing at the cut; a new question was unread, or asked "
     "within one window before it. Groups are small, so see breakdown.csv for their intervals.",
-    "reliability": "Published chances against what happened, by decile, with each window calibrated on "
-    "the ones before it. On the dotted line they agree. A decile without an event is left out.",
+    "reliability": "Listed pairs by decile of their published chance, with each window calibrated on the "
+    "ones before it. The line is the number of events that the chances expect, and each point the number "
+    "that happened, with its 95% interval: they agree where that reaches the line. The scale is a square "
+    "root, on which chance moves small and large counts about as far.",
     "losses": "Validation loss after each epoch. Losses compare only within one plot.",
     "spread": "Cosines between random embeddings of one type. A peak near 1 means that they are nearly "
     "parallel, which leaves little to tell nodes apart.",
@@ -31,22 +32,22 @@ class Section(NamedTuple):
     note: str
     table: pd.DataFrame | None = None
     plot: Any = None
+    decimals: int = 4
 
 
-def sections(tables: Tables, featured: Collection[str]) -> Iterator[Section]:
-    """Crowded figures show only the `featured` models and the baselines."""
-    plots = Plots(tables["summary"]["model"].unique().tolist())
-    ours = {name: rows[rows["model"].isin(featured)] for name, rows in tables.items() if "model" in rows}
+def sections(tables: Tables, featured: Collection[str], rivals: Collection[str]) -> Iterator[Section]:
+    """Crowded figures show only the `featured` models and their `rivals`."""
+    plots = Plots(tables["summary"]["model"].unique().tolist(), rivals)
     if "outcomes" in tables:
         yield Section("The study's outcomes on this site", NOTES["outcomes"], tables["outcomes"])
     yield Section("Ranking quality", NOTES["summary"], overview(tables["summary"]))
-    curves = _with_baselines(tables["curves"], featured)
+    curves = _of(tables["curves"], [*featured, *rivals])
     curves = curves.assign(panel=curves["task"] + ": " + curves["metric"] + "@K", K=curves["k"])
     yield Section("Precision and recall", NOTES["curves"], plot=plots.panels(curves, "panel", "K", "value"))
-    groups = _groups(_with_baselines(tables["breakdown"], featured))
+    groups = _groups(_of(tables["breakdown"], [*featured, *rivals]))
     yield Section("Who is served well", NOTES["breakdown"], groups)
-    if "reliability" in ours and ours["reliability"]["observed"].any():
-        yield Section("Reliability", NOTES["reliability"], plot=plots.reliability(ours["reliability"]))
+    if "reliability" in tables and len(deciles := _counts(_of(tables["reliability"], featured))):
+        yield Section("Reliability", NOTES["reliability"], deciles, plots.reliability(deciles), decimals=1)
     if {"stage", "epoch", "validation_loss"} <= set(tables.get("losses", ())):
         losses = tables["losses"].dropna(subset=["stage", "epoch", "validation_loss"])
         plot = plots.panels(losses, "stage", "epoch", "validation_loss", y_axis_type="log")
@@ -56,8 +57,14 @@ def sections(tables: Tables, featured: Collection[str]) -> Iterator[Section]:
         yield Section("Spread of embeddings", NOTES["spread"], _spread(tables), plot)
 
 
-def _with_baselines(rows: pd.DataFrame, featured: Collection[str]) -> pd.DataFrame:
-    return rows[rows["model"].isin([*featured, *BASELINES])]
+def _of(rows: pd.DataFrame, models: Collection[str]) -> pd.DataFrame:
+    return rows[rows["model"].isin(models)]
+
+
+def _counts(deciles: pd.DataFrame) -> pd.DataFrame:
+    """With the interval in events, not as a rate."""
+    bounds = {end: deciles[end] * deciles["pairs"] for end in ("low", "high")}
+    return deciles[["task", "model", "decile", "pairs", "expected", "events"]].assign(**bounds)
 
 
 def _groups(breakdown: pd.DataFrame) -> pd.DataFrame:

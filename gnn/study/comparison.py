@@ -21,11 +21,26 @@ def compare(models: Mapping[str, Model | TrainedModel], splits: Sequence[Split],
     return stacked(runs)
 
 
+def describe(label: str, model: Model | TrainedModel, splits: Sequence[Split]) -> str:
+    """What a report says of a model that it judges."""
+    config = (model.model if isinstance(model, TrainedModel) else model).config
+    changed = config.model_dump(mode="json", exclude_defaults=True)
+    settings = ", ".join(f"{name}={value}" for name, value in changed.items()) or "the defaults"
+    if not isinstance(model, TrainedModel):
+        return f"{label} ran with {settings}."
+    if _predates(model, splits):
+        return f"{label} is a saved {model.name} with {settings}, judged as it is."
+    return f"{label} is a saved {model.name}; it has seen held-out events, so a copy ran with {settings}."
+
+
+def _predates(model: TrainedModel, splits: Sequence[Split]) -> bool:
+    return splits[0].seconds > 0 and model.data_until <= splits[0].past.now
+
+
 def _measured(label: str, model: Model | TrainedModel, splits: Sequence[Split], context: Context) -> Tables:
-    by_time = splits[0].seconds > 0
     if isinstance(model, TrainedModel):
-        if by_time and model.data_until <= splits[0].past.now:
+        if _predates(model, splits):
             return measure(model.model, splits, context, live=True)
         log.warning("%s has seen held-out events, so a copy with its settings is fitted without them.", label)
         model = type(model.model)(model.model.config)
-    return fit_and_measure(model, splits, context, live=by_time)
+    return fit_and_measure(model, splits, context, live=splits[0].seconds > 0)

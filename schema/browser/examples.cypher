@@ -11,11 +11,14 @@ OPTIONAL CALL () {
   ORDER BY EXISTS { (q)-[:ROUTED_TO]->() } DESC, q.created_at DESC LIMIT 1
 }
 OPTIONAL CALL () {
-  MATCH (t:Topic)
-  RETURN t.name AS words
-  ORDER BY t.name =~ '[\\p{L} ]+' DESC, COUNT { (t)<-[:ABOUT]-() } DESC LIMIT 1
+  MATCH (q:Question) WHERE q.status IN ['published', 'closed'] AND q.title IS NOT NULL
+  WITH q ORDER BY q.created_at DESC LIMIT 200
+  UNWIND split(toLower(q.title), ' ') AS spaced
+  WITH btrim(spaced, '.,:;?!()"') AS word, count(*) AS uses WHERE word =~ '[\\p{L}\\p{M}]+'
+  RETURN word AS words
+  ORDER BY uses > 1 DESC, size(word) DESC, word LIMIT 1  // a long word is seldom an empty one
 }
 RETURN coalesce(doctor, head(COLLECT { MATCH (d:Doctor)-[:VIEWED]->() RETURN d.id LIMIT 1 }), 'id') AS doctor,
        coalesce(question, 'id') AS question,
-       CASE WHEN words =~ '[\\p{L} -]+' THEN toLower(replace(words, '-', ' ')) ELSE 'treatment' END AS words,
+       coalesce(words, 'treatment') AS words,
        'D1' AS community

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from mednet.analysis.browser.kit import kit_queries
 from mednet.analysis.vectors import index_questions
 from mednet.etl.communities import Community, Reading, replace_communities
+from mednet.schema.browser import FOLDER
 from mednet.store.snapshots import catch_up
 from support.homes import start_command
 from support.programs import chromium_page
@@ -94,6 +95,86 @@ def test_every_saved_query_gives_what_it_says(filled):
         "reading": [("all", "read", "Heart failure dose", 1, 2)],
         "topics": [("heart", 2, 1, 50.0)],
     }
+
+
+def run_saved(site, name, **parameters):
+    """With parameters in place of its examples, so that Neo4j plans it once."""
+    return site.graph.read(next(FOLDER.glob(f"queries/*-{name}.cypher")).read_text("utf-8"), **parameters)
+
+
+def titled(site, titles):
+    site.graph.write(
+        "UNWIND keys($titles) AS id CREATE (:Question {id: id, title: $titles[id], status: 'published'})"
+        "-[:ABOUT]->(:Topic {name: 'time to treatment ' + replace(id, '_', ' ')})",
+        titles=titles,
+    )
+    site.graph.read("CALL db.awaitIndexes()")
+
+
+def test_the_search_takes_any_text_as_words(site):
+    titles = {
+        "straight": "Crohn's disease and O'Neil",
+        "curly": "Diet in Crohn’s, by O’Neil",
+        "bare": "Crohn disease: how to dose",
+        "drugs": "5-FU/LV at 2.5 mg in t(9;22)",
+        "theatre": "5 hours in the OR",
+    }
+    titled(site, titles)
+    crohn = {"straight", "curly", "bare"}
+    wanted = {
+        **dict.fromkeys(["Crohn", "crohn's", "CROHN’S", "‘Crohn’s’,", "cro*"], crohn),
+        **dict.fromkeys(["O'Neil", "o’neil"], {"straight", "curly"}),
+        **dict.fromkeys(["5-FU/LV", "2.5 mg", "t(9;22)", '"5-FU"'], {"drugs"}),
+        **dict.fromkeys(
+            ["dose AND crohn", "NOT dose", "dose OR", "[dose TO crohn]", "dose " * 2000], {"bare"}
+        ),
+        "OR": {"theatre"},
+        "": set(),
+    }
+    for sign in [*'+-!(){}[]^"~*?:\\/<>=', "&&", "||"]:
+        wanted |= {sign: set(), f"{sign}crohn": crohn, f"crohn{sign}": crohn, f"dose {sign} crohn": {"bare"}}
+    found = {words: {row["question"] for row in run_saved(site, "search", words=words)} for words in wanted}
+    assert found == wanted
+
+
+def test_the_example_of_the_search_is_a_telling_word_of_a_title(site):
+    titled(site, {"first": "When to stop anticoagulation?", "second": "How to restart anticoagulation?"})
+    [search] = [query for query in kit_queries(site.graph) if query.name == "search"]
+    assert '"anticoagulation"' in search.text and len(site.graph.read(search.text)) == 2
+
+
+def test_the_models_own_reason_is_marked_among_the_paths(filled):
+    filled.graph.write(
+        """MATCH (d:Doctor {id: $reader}), (expert:Doctor {id: 'expert'}), (read:Question {id: 'read'}),
+                 (q:Question {id: 'offered'})
+        SET d.specialty = 'Cardiology', expert.specialty = 'Cardiology'
+        CREATE (d)-[:AUTHORED]->(:Publication {id: 'read'})<-[:CITES]-(q), (d)-[:ANSWERED]->(read),
+               (read)<-[:AUTHORED]-(:Doctor {id: 'asker'})-[:AUTHORED]->(q), (d)-[:VIEWED]->(q)
+        FOREACH (n IN range(1, 9) | CREATE (read)-[:ABOUT]->(:Topic {name: 'rare ' + n})<-[:ABOUT]-(q))""",
+        reader=READER,
+    )
+    wanted = {
+        ("similar", "read"): ["VIEWED read"],
+        ("answered_similar", "read"): ["ANSWERED read"],
+        ("topic", "heart"): ["VIEWED read ABOUT heart ABOUT offered"],
+        ("cites_you", "read"): ["AUTHORED read CITES offered"],
+        ("same_paper", "doi:1"): ["VIEWED read CITES doi:1 CITES offered"],
+        ("asker", None): ["VIEWED read AUTHORED asker AUTHORED offered"],
+        ("specialty", None): ["VIEWED offered"],
+        ("seen", None): ["VIEWED offered"],
+        ("trending", None): [],
+    }
+
+    def spelled(path):
+        steps = zip(path.relationships, path.nodes[1:], strict=True)
+        return " ".join(f"{link.type} {node.get('id') or node['name']}" for link, node in steps)
+
+    for (reason, id), paths in wanted.items():
+        change = "MATCH ()-[r:RECOMMENDED {rank: 1}]->() SET r.reason = $reason, r.reason_id = $id"
+        filled.graph.write(change, reason=reason, id=id)
+        rows = run_saved(filled, "why", doctor=READER)
+        assert [spelled(row["path"]) for row in rows if row["is_reason"]] == paths, reason
+        assert (rows[0]["reason"], rows[0]["is_reason"]) == (reason, bool(paths)) and len(rows) > 5
 
 
 def test_the_saved_files_run_on_an_empty_graph(site, mednet, tmp_path):

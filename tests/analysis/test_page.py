@@ -14,17 +14,29 @@ from mednet.analysis.atlas.site_graph import site_graph
 from mednet.gnn.coembedding.fit import MapConfig, SideMap
 from mednet.gnn.coembedding.links import link_matrix
 from mednet.gnn.data.relations import VIEWED
+from support.phones import as_phone, cut_off, scrolled_by_swipe
 from support.planted import SPECIALTIES, TOPICS, planted_snapshot
 from support.programs import chromium_page
 
 MARKUP = '=1+1 </script><img src="http://localhost:9/x" onerror="window.ran=1">, $$x$$ @y'
+TITLES = {
+    "q0": "Heart failure and Crohn’s",
+    "q1": "Relapsed ALL after 5-FU/LV",
+    "q2": "Do all of them need it?",
+    "q3": "A small allergy in Sjögren's",
+    "q4": "心不全の治療",
+}
 
 
 @pytest.fixture(scope="module")
 def snapshot():
     plain = planted_snapshot(title=MARKUP + " {topic} {number}")
     topics = pd.DataFrame(index=[f"<i>{topic}</i>" for topic in TOPICS])
-    return replace(plain, nodes={**plain.nodes, "topic": topics})
+    questions = plain.questions.copy()
+    questions.loc[list(TITLES), "title"] += [f" {title}" for title in TITLES.values()]
+    doctors = plain.doctors.assign(subspecialty=np.where(np.arange(122) < 14, "Heart Failure", ""))
+    doctors = doctors.rename(index={"d100": "Q3", "d101": "q59"})  # a cluster's id, and a question's
+    return replace(plain, nodes={"doctor": doctors, "question": questions, "topic": topics})
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +61,7 @@ def tab():
 def page(tab, atlas, tmp_path):
     if tab.url == "about:blank":
         show(tab, atlas, tmp_path)
-    tab.evaluate("atlas.select({}); scrollTo(0, 0)")
+    tab.evaluate("atlas.select(); scrollTo(0, 0)")
     yield tab
     assert (tab.errors, tab.outside, tab.evaluate("window.ran")) == ([], [], None)
 
@@ -140,16 +152,111 @@ def test_a_lasso_lists_its_doctors_and_lights_up_their_questions(page, atlas, sn
 
 
 def test_search_and_cluster_buttons_select(page):
-    search, status = page.get_by_placeholder("Search"), page.locator("#rows-selection p")
+    box, status = page.get_by_placeholder("Search"), page.locator("#rows-selection p")
     for text, found in (
         ("d1", "1 of the doctors selected"),
         ("ONCOL", "40 of"),
         ("zebra", "Nothing matches"),
     ):
-        search.fill(text)
+        box.fill(text)
         expect(status).to_contain_text(found)
     page.locator("#rows-profiles .chip", has_text="Neurology").click()
     expect(page.locator("#rows-selection td:nth-child(2)")).to_have_text(["Neurology"] * 40)
+
+
+def search(page, text):
+    """What is then selected: the noun and its ids."""
+    page.get_by_placeholder("Search").fill(text)
+    page.evaluate("text => (clearTimeout(atlas.typing), atlas.find(text))", text)  # without the pause
+    return selected(page)
+
+
+def selected(page):
+    return {
+        side: set(page.locator(f"#{side}-selection td:first-child").all_text_contents())
+        for side in ("rows", "columns")
+        if page.locator(f"#{side}-selection p").text_content().endswith(" selected")
+    }
+
+
+def test_a_search_finds_questions_and_their_readers_and_offers_the_doctors_that_match(page, snapshot):
+    assert search(page, "heart failure") == {"columns": {"q0"}}
+    readers = snapshot.matrix(VIEWED)[:, [0]].nnz
+    expect(page.locator("#rows-selection p")).to_have_text(
+        f"{readers} of the doctors linked to the selection"
+    )
+    page.get_by_role("button", name="doctors with these words (14)").click()
+    assert selected(page) == {"rows": {f"d{n}" for n in range(14)}}
+
+
+def test_an_id_means_its_cluster_or_its_node_and_a_clash_offers_both(page, atlas):
+    def cluster(index):
+        return {"columns": {id for id, _, _ in atlas.columns.members(index)}}
+
+    assert search(page, "Q2") == cluster(1)
+    assert search(page, "q2") == {"columns": {"q2"}}
+    assert search(page, "Q5") == {"columns": {"q5"}}  # there are three clusters
+    assert search(page, "Q3") == cluster(2)
+    page.get_by_role("button", name="doctors with this id").click()
+    assert selected(page) == {"rows": {"Q3"}}
+    assert search(page, "q59") == {"columns": {"q59"}}
+    page.get_by_role("button", name="doctors with this id").click()
+    assert selected(page) == {"rows": {"q59"}}
+
+
+def test_a_search_matches_whole_words_however_they_are_written(page):
+    wanted = {
+        "ALL": {"q1"},
+        "all": {"q1", "q2"},
+        "mall": None,
+        "ALLERG": {"q3"},
+        "crohn": {"q0"},
+        "Crohn's": {"q0"},
+        "sjogren’s": {"q3"},
+        "(5-fu / lv": {"q1"},
+        "心不全": {"q4"},
+        ".*": None,
+    }
+    assert {text: search(page, text).get("columns") for text in wanted} == wanted
+
+
+def test_any_other_selection_empties_the_search_box(page, atlas):
+    point = atlas.rows.map.frames[-1, 0]
+    for select in (
+        lambda: lasso(page, "rows", point - 0.02, point + 0.02),
+        lambda: page.mouse.click(*pixel(page, "rows", point)),
+        page.get_by_title("Reset").first.click,
+        lambda: page.locator(".chip").first.dispatch_event("click"),
+    ):
+        search(page, "heart failure")
+        select()
+        expect(page.get_by_placeholder("Search")).to_have_value("", timeout=5000)
+        expect(page.get_by_role("button", name="with these words")).to_have_count(0)
+
+
+def test_titles_are_shown_whole(page):
+    search(page, "q0")
+    texts = page.locator(".selection td, .profile li, .profile .chip span")
+    assert texts.evaluate_all("all => all.filter((each) => each.scrollWidth > each.clientWidth).length") == 0
+
+
+def test_on_a_phone_all_is_in_view_a_swipe_scrolls_and_the_lasso_can_be_turned_on(page):
+    with as_phone(page) as touch:
+        page.reload()
+        page.wait_for_selector("body[data-ready]")
+        search(page, "heart failure")
+        maps = page.locator(".bk-Figure").all()
+        widths = [each.bounding_box()["width"] for each in (page.get_by_placeholder("Search"), *maps)]
+        assert len(widths) == 3 and min(widths) > 300 and cut_off(page) == []
+        assert min(scrolled_by_swipe(page, touch, each) for each in maps) > 50
+        assert selected(page) == {"columns": {"q0"}}
+
+        page.get_by_title("Lasso Select").first.dispatch_event("keydown", {"key": "Enter"})
+        maps[0].evaluate("map => map.scrollIntoView()")
+        corners = [(-0.02, -0.02), (-0.02, 0.5), (-0.02, 1.02), (1.02, 1.02), (1.02, -0.02)]
+        touch([pixel(page, "rows", corner) for corner in corners])
+        expect(page.locator("#rows-selection p")).to_have_text("120 of the doctors selected")
+    page.goto("about:blank")
 
 
 def test_markup_in_titles_and_topics_shows_as_text(page, atlas):

@@ -15,8 +15,11 @@ from mednet.gnn.data.storage import write_snapshot
 from mednet.gnn.lifecycle.storage import load_model
 from mednet.gnn.reports import page as report
 from mednet.gnn.study.comparison import BASELINES
+from mednet.gnn.study.variants import HEADLINE
 from support.homes import run_in_process as mednet
 from support.models import busy_site
+from support.phones import as_phone, cut_off, scrolled_by_swipe
+from support.programs import chromium_page
 
 SMALL = "--set", "width=8", "--set", "epochs=1"
 MARKUP = "</td><script>alert(1)</script>"
@@ -24,13 +27,17 @@ MARKUP = "</td><script>alert(1)</script>"
 
 @pytest.fixture
 def snapshot(tmp_path):
+    return write_site(tmp_path)
+
+
+def write_site(folder):
     site = busy_site()
     nodes = {
         "doctor": site.doctors.assign(specialty=MARKUP),
         "question": site.questions.assign(keywords="ct"),
     }
-    write_snapshot(replace(site, nodes={**site.nodes, **nodes}), tmp_path / "snapshot")
-    return tmp_path / "snapshot"
+    write_snapshot(replace(site, nodes={**site.nodes, **nodes}), folder / "snapshot")
+    return folder / "snapshot"
 
 
 def write_no_page(monkeypatch):
@@ -52,17 +59,61 @@ def test_train_takes_the_command_line_over_the_file_and_saves_a_calibrated_model
     assert "backend native" in done.stderr
 
 
-def test_evaluate_prints_the_baselines_beside_the_model_and_writes_a_report(snapshot):
-    done = mednet("evaluate", snapshot, "--model", "sage-two-stage", *SMALL, "--windows=2", "--format", "csv")
+@pytest.fixture(scope="module")
+def evaluated(tmp_path_factory):
+    """What `evaluate` printed, and its folder. One model goes by the long path of its folder."""
+    snapshot = write_site(tmp_path_factory.mktemp("evaluated"))
+    mednet("train", snapshot, "--model=popularity")
+    (snapshot / "small.toml").write_text("width = 8\nepochs = 1\n")
+    models = "--model=sage-two-stage", "--config", snapshot / "small.toml", "--from", snapshot / "model"
+    done = mednet("evaluate", snapshot, *models, "--windows=2", "--format", "csv")
+    return pd.read_csv(io.StringIO(done.stdout)), snapshot / "evaluation"
 
-    rows = pd.read_csv(io.StringIO(done.stdout)).query("task == 'view'").set_index("model")
-    assert set(rows.index) == {"sage-two-stage", *BASELINES}
+
+def test_evaluate_prints_the_baselines_beside_the_model_and_writes_a_report(evaluated):
+    printed, folder = evaluated
+
+    rows = printed.query("task == 'view'").set_index("model")
+    assert set(rows.index) == {"sage-two-stage", str(folder.with_name("model")), *BASELINES}
     assert ((rows["ndcg_low"] <= rows["ndcg"]) & (rows["ndcg"] <= rows["ndcg_high"])).all()
-    page = html.parse(snapshot / "evaluation" / "report.html")
+    page = html.parse(folder / "report.html")
     assert {"Reliability", "Loss curves", "Precision and recall"} <= set(page.xpath("//h2/text()"))
     assert f"specialty: {MARKUP}" in page.xpath("//td/text()")
     assert not page.xpath("//*[@src] | //link[@rel='stylesheet']")
-    assert len(pd.read_csv(snapshot / "evaluation" / "reliability.csv"))
+
+
+def test_the_report_says_which_models_were_judged_and_whether_they_won(evaluated):
+    printed, folder = evaluated
+    page, saved = html.parse(folder / "report.html"), folder.with_name("model")
+
+    assert page.findtext(".//h1") == f"Evaluation of sage-two-stage and {saved}"
+    assert "sage-two-stage ran with width=8, epochs=1." in page.findtext(".//p")
+    assert f"{saved} is a saved popularity; it has seen held-out events" in page.findtext(".//p")
+    best = printed[printed["model"].isin(BASELINES)].query("task == 'view'").iloc[0]
+    said = [" ".join(each.text_content().split()) for each in page.xpath("//*[@id='standings']/li")]
+    [lost] = [each for each in said if each.startswith(f"view: {saved} ")]
+    assert f"lost to {best['model']}" in lost and f"against {best['ndcg']:.4f}" in lost
+    assert len(said) == 2 * printed["task"].nunique()
+
+
+def test_on_a_phone_the_report_shows_whole_plots_with_every_decile_and_a_swipe_scrolls(evaluated):
+    _, folder = evaluated
+    deciles = pd.read_csv(folder / "reliability.csv")
+    with chromium_page() as page, as_phone(page) as touch:
+        page.goto((folder / "report.html").as_uri())
+        page.wait_for_function("Bokeh.documents[0]?.is_idle")
+        plots = page.locator(".bk-Figure").all()
+
+        assert cut_off(page) == [] and min(plot.bounding_box()["width"] for plot in plots) > 300
+        assert min(scrolled_by_swipe(page, touch, plot) for plot in (plots[0], plots[-2])) > 50
+        drawn = page.evaluate(
+            """[...Bokeh.documents[0].all_models].filter((model) => model.data?.events)
+                .flatMap(({ data }) => [...data.events].map((events, row) => [events, data.top[row] ** 2]))"""
+        )
+        assert sorted(events for events, _ in drawn) == sorted(deciles["events"])
+        assert 0 in deciles["events"].to_numpy() and all(top >= events for events, top in drawn)
+        assert page.locator("table:has(th:text('expected')) tr").count() == 1 + len(deciles)
+        assert (page.errors, page.outside) == ([], [])
 
 
 def test_a_saved_model_is_judged_only_on_events_that_it_has_not_seen(snapshot, tmp_path, monkeypatch):
@@ -94,6 +145,7 @@ def test_a_study_marks_every_outcome_and_resumes(snapshot, monkeypatch):
     assert again.stdout == first.stdout
     page = html.parse(snapshot / "study" / "report.html")
     assert page.xpath("//span[@class='verdict']/text()") == outcomes.tolist()
+    assert set(page.xpath("//*[@id='standings']/li/b/text()")) == {each.label for each in HEADLINE}
     assert mednet(*words, "--set", "margin=0.1").stderr.count("Running ") == 2
 
 

@@ -1,12 +1,13 @@
-// Starts the page, and answers Bokeh's callbacks, which reach it as `window.atlas`.
+// Starts the page, and answers its controls and Bokeh's callbacks, which reach it as `window.atlas`.
 
 const HINTS = {
   rows: "Draw a lasso, click a point or search, to list points and light up what they are linked to.",
-  columns: "Ctrl and the wheel zoom. A click on an empty spot clears the selection.",
+  columns: "Ctrl and the wheel zoom; a finger first picks a tool under the map. A click on an empty spot clears the selection.",
 };
 const OTHER = { rows: "columns", columns: "rows" };
 const NAMES = Object.keys(OTHER);
 const bySide = (make) => Object.fromEntries(NAMES.map((name) => [name, make(name)]));
+const byId = (id) => document.getElementById(id);
 
 class Atlas {
   constructor(data, models) {
@@ -14,63 +15,92 @@ class Atlas {
     this.sides = bySide((name) => new Side(data[name], ends[name]));
     this.maps = bySide((name) => new MapView(this.sides[name], name, models));
     this.lists = bySide((name) => new ListView(this.sides[name], name, data.linkNoun, HINTS[name]));
-    [this.round, this.size, this.view] = ["round", "size", "view"].map((name) => models.get_model_by_name(name));
+    [this.box, this.round, this.size] = ["search", "round", "size"].map(byId);
+    this.box.oninput = () => this.search();
+    this.round.oninput = this.size.oninput = () => this.draw();
+    this.showsModel = false;
+    if (data.rows.model) {
+      offer(byId("views"), ["Co-embedding", "Model's embeddings"], (index) => {
+        this.showsModel = this.round.disabled = index === 1;
+        this.draw();
+      });
+    }
     this.on = {
       selectiongeometry: (name, { final, geometry }) =>
-        final && this.select({ [name]: this.maps[name].inLasso(geometry.x, geometry.y) }),
-      tap: (name, { x, y }) => this.select({ [name]: this.maps[name].under(x, y) }),
-      reset: () => this.select({}),
+        final && this.select(name, this.maps[name].inLasso(geometry.x, geometry.y)),
+      tap: (name, { x, y }) => this.select(name, this.maps[name].under(x, y)),
+      reset: () => this.select(),
       rangesupdate: (name) => this.draw([name]),
     };
   }
 
   draw(names = NAMES) {
-    const showsModel = (this.round.disabled = this.view.active === 1);
+    byId("round-number").textContent = this.round.value;
     for (const name of names) {
       const { model, rounds } = this.sides[name];
-      this.maps[name].draw(showsModel ? model : rounds[this.round.value], this.size.value);
+      this.maps[name].draw(this.showsModel ? model : rounds[this.round.value], this.size.valueAsNumber);
     }
   }
 
-  // A selection on one side alone lights up the other.
-  select(nodesBySide) {
-    const chosen = NAMES.filter((name) => nodesBySide[name]?.length);
-    for (const name of NAMES) this.sides[name].clear();
-    for (const name of chosen) this.sides[name].select(nodesBySide[name]);
-    if (chosen.length === 1) this.sides[OTHER[chosen[0]]].lightUpFrom(this.sides[chosen[0]]);
-    for (const name of NAMES) this.lists[name].show();
+  // A selection on one side lights up the other.
+  show(name, nodes) {
+    for (const side of Object.values(this.sides)) side.clear();
+    if (nodes?.length) {
+      this.sides[name].select(nodes);
+      this.sides[OTHER[name]].lightUpFrom(this.sides[name]);
+    }
+    for (const list of Object.values(this.lists)) list.show();
     this.draw();
   }
 
-  selectCluster(name, cluster) {
-    const { all, clusterOf } = this.sides[name];
-    this.select({ [name]: all.filter((node) => clusterOf[node] === cluster) });
-    document.getElementById("maps").scrollIntoView({ behavior: "smooth" });
-  }
-
-  search(text) {
+  // By any means but the search, which would no longer describe it.
+  select(name, nodes) {
     clearTimeout(this.typing);
-    this.typing = setTimeout(() => this.find(text.trim()), 250);
+    this.box.value = "";
+    byId("meanings").replaceChildren();
+    this.show(name, nodes);
   }
 
-  // An exact id means that node, not every id that contains it.
+  search() {
+    clearTimeout(this.typing);
+    this.typing = setTimeout(() => this.find(this.box.value.trim()), 250);
+  }
+
   find(text) {
-    if (!text) return this.select({});
-    const anyIn = (found) => NAMES.some((name) => found[name].length);
-    const exact = bySide((name) => this.sides[name].all.filter((node) => this.sides[name].facts.id[node] === text));
-    const found = anyIn(exact) ? exact : bySide((name) => this.sides[name].matching(text.toLowerCase().split(/\s+/)));
-    this.select(found);
-    if (!anyIn(found)) this.lists.rows.status.textContent = `Nothing matches “${text}”.`;
+    const found = text ? meanings(text, this.sides) : [];
+    const choose = (index) => this.show(found[index]?.name, found[index]?.nodes);
+    offer(byId("meanings"), found.map(({ label }) => label), choose);
+    choose(0);
+    if (!text || found.length) return;
+    byId("meanings").textContent = this.lists.rows.status.textContent = `Nothing matches “${text}”.`;
   }
 }
 
-const data = await unpack(document.getElementById("payload").textContent);
-await Bokeh.embed.embed_item(JSON.parse(document.getElementById("plots").textContent), "maps");
+// A row of buttons, of which one is pressed: at first, the first.
+function offer(row, labels, choose) {
+  const buttons = labels.map((textContent) => Object.assign(document.createElement("button"), { textContent }));
+  const press = (chosen) => buttons.forEach((button, index) => button.setAttribute("aria-pressed", index === chosen));
+  buttons.forEach((button, index) => (button.onclick = () => (press(index), choose(index))));
+  press(0);
+  row.replaceChildren(...buttons);
+}
+
+const data = await unpack(byId("payload").textContent);
+await Bokeh.embed.embed_item(JSON.parse(byId("plots").textContent), "maps");
 const [models] = Bokeh.documents;
 if (!models.is_idle) await new Promise((resolve) => models.idle.connect(resolve));
 window.atlas = new Atlas(data, models);
-atlas.select({});
+atlas.find(atlas.box.value.trim()); // one may have typed while the page loaded
 for (const chip of document.querySelectorAll(".chip")) {
-  chip.onclick = () => atlas.selectCluster(chip.dataset.side, Number(chip.dataset.cluster));
+  chip.onclick = () => {
+    atlas.select(chip.dataset.side, atlas.sides[chip.dataset.side].members(Number(chip.dataset.cluster)));
+    byId("maps").scrollIntoView({ behavior: "smooth" });
+  };
 }
+// An active tool takes every drag, so none is active until there is a mouse: a finger must be able to scroll.
+addEventListener("pointermove", function onMouse({ pointerType }) {
+  if (pointerType !== "mouse") return;
+  removeEventListener("pointermove", onMouse);
+  for (const tool of models.all_models) if (tool.tags.includes("for-mouse")) tool.active = true;
+});
 document.body.dataset.ready = "true";

@@ -45,7 +45,7 @@ class Side {
 
   select(nodes) {
     this.shared = null;
-    this.marked = nodes.sort((a, b) => this.degrees[b] - this.degrees[a]);
+    this.marked = nodes.slice().sort((a, b) => this.degrees[b] - this.degrees[a]);
   }
 
   lightUpFrom(other) {
@@ -62,10 +62,8 @@ class Side {
     return (frame.positions ??= { x: spread(frame.x, 0), y: spread(frame.y, 1) });
   }
 
-  matching(words) {
-    const columns = Object.values(this.facts);
-    this.texts ??= this.facts.id.map((_, node) => columns.map((column) => column[node]).join("\n").toLowerCase());
-    return this.all.filter((node) => words.every((word) => this.texts[node].includes(word)));
+  members(cluster) {
+    return this.all.filter((node) => this.clusterOf[node] === cluster);
   }
 }
 

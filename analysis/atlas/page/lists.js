@@ -1,6 +1,7 @@
 // The list of what is marked on one side, and its CSV. Users' text only ever goes into textContent.
 
 const MOST_LISTED = 200;
+const PROSE_LENGTH = 40; // a longer text gets a column wide enough to wrap in
 
 class ListView {
   constructor(side, name, linkNoun, hint) {
@@ -47,7 +48,10 @@ class ListView {
 
 function tableRow(cells, tag) {
   const row = document.createElement("tr");
-  row.append(...cells.map((cell) => Object.assign(document.createElement(tag), { textContent: cell, title: cell })));
+  for (const cell of cells) {
+    const className = String(cell).length > PROSE_LENGTH ? "prose" : "";
+    row.append(Object.assign(document.createElement(tag), { textContent: cell, className }));
+  }
   return row;
 }
 

@@ -3,7 +3,7 @@
 const MOST_DRAWN = 30000;
 const FEW = 200;
 const DIMMED = "#d5d9e0";
-const LABEL = { characters: 30, characterWidth: 6, height: 19 };
+const LABEL = { characters: 30, characterWidth: 6.5, height: 19 };
 
 class MapView {
   constructor(side, name, models) {

@@ -37,7 +37,9 @@ def render(atlas: Atlas, source: str) -> str:
         colours={"rows": row_colours, "columns": column_colours},
         heat=_heat(atlas.flows),
         heat_order=np.argsort(_excess(atlas.flows).argmax(axis=1), kind="stable"),
-        plots=json_item(layout(len(atlas.rows.map.frames) - 1, point_size, atlas.model is not None)),
+        rounds=len(atlas.rows.map.frames) - 1,
+        point_size=point_size,
+        plots=json_item(layout()),
         payload=payload(atlas, row_colours, column_colours),
     )
 

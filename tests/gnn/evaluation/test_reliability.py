@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
+from scipy.stats import binomtest
 
 from mednet.gnn.evaluation.reliability import Shown, calibrate, predictions, reliability
 from mednet.gnn.ranking.top import Top
@@ -36,3 +38,17 @@ def test_chances_never_rise_down_a_list_even_if_the_model_has_it_backwards():
     chances = calibrate([sample]).chances("view", sample.top, sample.liveliness)
 
     assert (np.diff(chances) <= 1e-12).all()
+
+
+@pytest.mark.parametrize("weight", [1, 4])
+def test_every_decile_has_its_counts_and_an_exact_interval(weight):
+    """With a weight, only that share of the lists was looked at."""
+    chances = np.repeat(np.arange(1, 11) * 0.0009, 1000)
+    rows = pd.DataFrame({"task": "view", "chance": chances, "hit": np.arange(10_000) < 2, "weight": weight})
+
+    table = reliability(rows)
+
+    assert list(table["events"]) == [2] + [0] * 9
+    assert list(table["expected"]) == pytest.approx(np.arange(1, 11) * 0.9)
+    for row in table.itertuples():
+        assert (row.low, row.high) == pytest.approx(binomtest(row.events, 1000).proportion_ci(), abs=1e-8)

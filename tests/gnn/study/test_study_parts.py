@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import ttest_1samp
 
 from mednet.gnn.data.relations import ANSWERED, VIEWED
 from mednet.gnn.study.claims import NOISE, NOT_SEEN, SEEN, interval, verdict
 from mednet.gnn.study.protocol import Protocol
+from mednet.gnn.study.standings import standings
 from mednet.gnn.study.variants import with_some_keywords
 from support.models import busy_site
 
@@ -15,6 +17,24 @@ from support.models import busy_site
 def test_with_one_source_of_noise_the_interval_is_students(shape):
     values = np.random.default_rng(0).normal(size=shape)
     assert interval(values) == pytest.approx(tuple(ttest_1samp(values.ravel(), 0).confidence_interval()))
+
+
+def test_a_model_wins_or_loses_only_beyond_the_noise_of_its_lead_over_the_best_rival():
+    luck, noise = np.random.default_rng(0).random(50), np.resize([0.1, -0.1], 50)
+    leads = {"poor rival": -0.5, "rival": 0, "worse": -0.02, "better": 0.02, "lucky": noise + 0.005}
+    cases = pd.concat(
+        pd.DataFrame({"task": "view", "model": model, "case": range(50), "ndcg": luck + lead})
+        for model, lead in leads.items()
+    )
+
+    table = standings(cases, ["worse", "better", "lucky"], ["poor rival", "rival"])
+
+    assert table[["model", "verdict", "rival"]].to_numpy().tolist() == [
+        ["better", "won", "rival"],
+        ["lucky", NOISE, "rival"],
+        ["worse", "lost", "rival"],
+    ]
+    assert standings(cases, ["better"], []).empty
 
 
 def test_noise_in_seeds_and_cases_is_rarely_taken_for_an_outcome():
