@@ -11,8 +11,11 @@ from sqlalchemy.exc import DBAPIError
 from ..gnn.data.progress import silent
 from ..schema import cypher
 from ..schema.graph import DOCTOR
+from ..schema.tables import SITE_TABLES
 from .errors import EtlError
 from .graph import Graph
+from .importers import TAKE_TURN
+from .importers.identity import anchor_of, digest_of
 from .sync.repair import delete_nodes
 from .sync.run import sync
 from .sync.tables import frozen_tables
@@ -20,17 +23,24 @@ from .sync.tables import frozen_tables
 GUARDED_TABLES = ("doctors", "questions", "publication_authors", "activity")
 ATTEMPTS = 60
 
-IS_KNOWN = text("SELECT mednet.is_erased(:id) OR EXISTS (SELECT FROM mednet.doctors WHERE id = :id)")
+IS_KNOWN = text("""
+    SELECT mednet.is_erased(:id) OR EXISTS (SELECT FROM mednet.doctors WHERE id = :id)
+        OR EXISTS (SELECT FROM mednet.set_aside_rows WHERE doctor_id = :id)""")
 REMEMBER = text("""
     INSERT INTO mednet.erased_doctors (digest, salt)
     SELECT sha256(salt || convert_to(:id, 'UTF8')), salt
     FROM coalesce((SELECT salt FROM mednet.erased_doctors LIMIT 1), :salt) AS salt
     ON CONFLICT DO NOTHING""")
+NAMESAKES = " UNION ALL ".join(  # a question or a paper may have the same id
+    f"SELECT {digest_of(table)} FROM {table.fullname} WHERE {anchor_of(table)} = :id" for table in SITE_TABLES
+)
 DELETIONS = (  # a load in the replica role ignores foreign keys, so cascades may not reach every row
     text("DELETE FROM mednet.doctors WHERE id = :id"),
     text("DELETE FROM mednet.activity WHERE doctor_id = :id"),
     text("DELETE FROM mednet.publication_authors WHERE doctor_id = :id"),
     text("UPDATE mednet.questions SET author_id = NULL WHERE author_id = :id"),
+    text("DELETE FROM mednet.set_aside_rows WHERE doctor_id = :id"),
+    text(f"DELETE FROM mednet.row_owners WHERE anchor = :id AND digest NOT IN ({NAMESAKES})"),
     text("""UPDATE mednet.runs SET message = replace(message, :quoted, '(erased)')
             WHERE strpos(message, :quoted) > 0"""),
 )
@@ -62,7 +72,7 @@ def erase_from_tables(engine: Engine, doctor_id: str) -> None:
         connection.execute(text("SET LOCAL lock_timeout = '100ms'"))
         guards = [text(f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER drop_erased") for table in unguarded]
         for _ in range(ATTEMPTS):
-            if _try_together(connection, [*guards, REMEMBER, *DELETIONS], values):
+            if _try_together(connection, [text(TAKE_TURN), *guards, REMEMBER, *DELETIONS], values):
                 return
             time.sleep(0.5)
     raise EtlError(

@@ -21,6 +21,7 @@ from .stackexchange import StackExchangeSite
 
 __all__ = ["DateOrder", "ImportOptions", "ImportReport", "import_path"]
 
+TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('mednet.import'))"
 _DEFAULTS = ImportOptions()
 
 
@@ -73,7 +74,7 @@ def _import_dump(
 def _transaction(engine: Engine) -> Iterator[psycopg.Connection]:
     """COPY needs the driver's own connection. Imports take turns, so that two cannot deadlock."""
     with engine.begin() as outer:
-        outer.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtext('mednet.import'))")
+        outer.exec_driver_sql(TAKE_TURN)
         outer.exec_driver_sql("SET LOCAL work_mem = '128MB'")
         try:
             yield cast(psycopg.Connection, outer.connection.driver_connection)

@@ -45,7 +45,7 @@ def papers_in(markup: str) -> set[str]:
 
 def _doi(text: str) -> str:
     """Without the punctuation of the sentence around it, and the page that a publisher's link adds."""
-    text = text.split(";jsessionid")[0].rstrip(".,;:!/*…_`”’»")  # noqa: RUF001
+    text = text.split(";jsessionid")[0].rstrip(".,;:!/*…_`”’»")
     while text.endswith(")") and text.count(")") > text.count("("):
         text = text[:-1].rstrip(".,;:!/*")
     return _PREPRINT_VERSION.sub(r"\1", _PAGE_OF_A_PAPER.sub("", text))

@@ -43,7 +43,8 @@ class Plots:
         """On a square-root scale, which unlike a logarithmic one has a place for no events."""
         task, model = rows.iloc[0][["task", "model"]]
         drawn = {"line": "expected", "point": "events", "bottom": "low", "top": "high"}
-        source = ColumnDataSource(rows.assign(**{name: np.sqrt(rows[of]) for name, of in drawn.items()}))
+        rows = rows.assign(**{name: np.sqrt(rows[of]) for name, of in drawn.items()})
+        source = ColumnDataSource({str(name): column.to_numpy() for name, column in rows.items()})
         tooltips = [("events", "@events"), ("expected", "@expected{0.0}"), ("95%", "@low{0.0} to @high{0.0}")]
         plot, colour = _blank(task, "decile", "events", tooltips), self._colours[model]
         expected = plot.line("decile", "line", source=source, color="grey", width=2, line_dash="dotted")

@@ -17,7 +17,9 @@ def standings(cases: pd.DataFrame, judged: Collection[str], rivals: Collection[s
         ndcg = {model: _seeds_by_cases(own) for model, own in of_task.groupby("model", sort=False)}
         ranked = sorted(ndcg, key=lambda model: -ndcg[model].mean())
         rival = next((model for model in ranked if model in rivals), None)
-        for model in (model for model in ranked if model in judged and rival):
+        if rival is None:
+            continue
+        for model in (model for model in ranked if model in judged):
             ours, theirs = ndcg[model], ndcg[rival]
             low, high = interval(ours - theirs)
             verdict = "won" if low > 0 else "lost" if high < 0 else NOISE

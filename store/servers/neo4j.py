@@ -112,6 +112,7 @@ class Neo4j(Server):
         return process is not None and not self._is_opened_by(process)
 
     def _shares_files_with(self, other: psutil.Process) -> bool:
+        self.folder.mkdir(mode=0o700, exist_ok=True)  # a new home may stand where a moved one stood
         is_deleted = working_folder(other).stat().st_nlink == 0  # with its home, so no `down` can stop it
         return (self._is_opened_by(other) and not is_deleted) or super()._shares_files_with(other)
 

@@ -121,16 +121,15 @@ def test_the_search_takes_any_text_as_words(site):
     }
     titled(site, titles)
     crohn = {"straight", "curly", "bare"}
-    wanted = {
-        **dict.fromkeys(["Crohn", "crohn's", "CROHN’S", "‘Crohn’s’,", "cro*"], crohn),
-        **dict.fromkeys(["O'Neil", "o’neil"], {"straight", "curly"}),
-        **dict.fromkeys(["5-FU/LV", "2.5 mg", "t(9;22)", '"5-FU"'], {"drugs"}),
-        **dict.fromkeys(
-            ["dose AND crohn", "NOT dose", "dose OR", "[dose TO crohn]", "dose " * 2000], {"bare"}
-        ),
-        "OR": {"theatre"},
-        "": set(),
-    }
+    spellings = [
+        (["Crohn", "crohn's", "CROHN’S", "‘Crohn’s’,", "cro*"], crohn),
+        (["O'Neil", "o’neil"], {"straight", "curly"}),
+        (["5-FU/LV", "2.5 mg", "t(9;22)", '"5-FU"'], {"drugs"}),
+        (["dose AND crohn", "NOT dose", "dose OR", "[dose TO crohn]", "dose " * 2000], {"bare"}),
+        (["OR"], {"theatre"}),
+        ([""], set()),
+    ]
+    wanted = {words: ids for texts, ids in spellings for words in texts}
     for sign in [*'+-!(){}[]^"~*?:\\/<>=', "&&", "||"]:
         wanted |= {sign: set(), f"{sign}crohn": crohn, f"crohn{sign}": crohn, f"dose {sign} crohn": {"bare"}}
     found = {words: {row["question"] for row in run_saved(site, "search", words=words)} for words in wanted}

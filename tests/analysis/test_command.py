@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from mednet.analysis.atlas import job
-from mednet.etl.erase import erase_doctor
+from mednet.etl.erase import erase_from_graph, erase_from_tables
 from mednet.gnn.data.relations import ABOUT, VIEWED
 from mednet.gnn.data.snapshot import ends
 from mednet.gnn.data.storage import write_snapshot
@@ -71,7 +71,8 @@ def test_write_replaces_the_communities_and_sync_check_and_erase_live_with_them(
 
 def test_a_doctor_erased_during_the_mapping_reaches_no_page(filled, mednet, monkeypatch, tmp_path):
     def build_and_erase(*arguments, build=job.build_atlas):
-        erase_doctor(filled.engine, filled.graph, "d5")
+        erase_from_tables(filled.engine, "d5")
+        erase_from_graph(filled.engine, filled.graph, "d5")
         return build(*arguments)
 
     map_roughly(monkeypatch)

@@ -1,4 +1,4 @@
-"""What Compose runs before the Neo4j image's entrypoint. No container is started: a script stands for that."""
+"""What Compose runs before the Neo4j image's entrypoint. A script stands in for the container."""
 
 import hashlib
 import os

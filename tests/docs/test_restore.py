@@ -43,7 +43,7 @@ def test_the_sites_role_writes_after_a_restore_and_a_failed_one_changes_nothing(
     variables["PATH"] = f"{postgres_bin()}:{os.environ['PATH']}"
 
     def run(block):
-        # test_faults runs the steps that are mednet's. With no terminal, psql reads the password from its input.
+        # test_faults runs mednet's own steps. With no terminal, psql reads the password from its input.
         command = ["bash", "-c", f"mednet() {{ :; }}\n{block}"]
         options = dict(cwd=tmp_path, env=os.environ | variables, text=True, start_new_session=True)
         return subprocess.run(command, input="secret\n" * 2, **options).returncode

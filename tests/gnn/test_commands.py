@@ -98,7 +98,7 @@ def test_the_report_says_which_models_were_judged_and_whether_they_won(evaluated
 
 def test_on_a_phone_the_report_shows_whole_plots_with_every_decile_and_a_swipe_scrolls(evaluated):
     _, folder = evaluated
-    deciles = pd.read_csv(folder / "reliability.csv")
+    deciles = pd.read_csv(folder / "reliability.csv").query("model not in @BASELINES")
     with chromium_page() as page, as_phone(page) as touch:
         page.goto((folder / "report.html").as_uri())
         page.wait_for_function("Bokeh.documents[0]?.is_idle")
@@ -188,6 +188,13 @@ def test_bad_input_ends_in_one_line(snapshot, words, message):
     command, *options = words.split()
     done = mednet(command, snapshot, *options, code=1)
     assert message in done.stderr.splitlines()[-1] and "Traceback" not in done.stderr
+
+
+def test_settings_that_are_nested_too_deeply_end_in_one_line(snapshot):
+    deep = f"width={'[' * 5000}{']' * 5000}"
+    (snapshot / "deep.toml").write_text(deep)
+    for option in (f"--config={snapshot / 'deep.toml'}", f"--set={deep}"):
+        assert "Traceback" not in mednet("train", snapshot, "--model=rgcn", option, code=1).stderr
 
 
 @pytest.mark.parametrize("command", ["train", "evaluate", "study"])

@@ -4,12 +4,13 @@ from contextlib import contextmanager
 
 WIDTH, HEIGHT = 390, 844
 # Through Bokeh's shadow roots too. A table may scroll sideways, but a plot must be seen whole.
+# A glyph's element is an empty marker: the glyph itself is drawn on the canvas.
 CUT_OFF = """() => {
     const within = (root) => [...root.querySelectorAll("*")].flatMap(
         (each) => [each, ...(each.shadowRoot ? within(each.shadowRoot) : [])]);
     const juts = ({ left, right, width }) => width && (left < 0 || right > innerWidth);
     return within(document.body)
-        .filter((each) => !each.closest("table") && juts(each.getBoundingClientRect()))
+        .filter((each) => !each.closest("table, .bk-GlyphRenderer") && juts(each.getBoundingClientRect()))
         .map((each) => each.className || each.tagName);
 }"""
 

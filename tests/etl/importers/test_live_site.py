@@ -172,6 +172,21 @@ def test_a_mirror_from_before_owners_were_recorded_adopts_the_rows_of_its_kind_o
     assert forum.events() == ALL - {"2 answer 10"} | {"1 dismiss 10", "1 answer 11"}
 
 
+def test_an_erasure_clears_what_imports_keep_of_a_doctor_but_not_of_a_question_with_their_id(
+    forum, importer, mednet
+):
+    forum.edit("""INSERT INTO users VALUES (10, 0);
+                  INSERT INTO visits VALUES (10, 11, '2024-06-04'), (10, 99, '2024-06-04'),
+                                            (9, 11, '2024-06-04'), (1, 98, '2024-06-04')""")
+    forum.run()
+    for doctor in ("10", "9"):  # the second is known only from a row that waits for them
+        mednet("erase", doctor, "--yes")
+    for _ in range(2):
+        assert forum.aside() == [("activity", "question_id", "98")]
+        assert importer.sql("SELECT count(*) FROM mednet.row_owners WHERE anchor = '10'") == [(1,)]
+        forum.run()
+
+
 def test_after_any_changes_a_table_holds_what_its_sources_and_the_app_say(importer):
     folder, draw = importer.write({}), random.Random(0)
     sources = {"a": "mirror", "b": "mirror", "log": "append"}

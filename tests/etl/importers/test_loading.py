@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from mednet.etl.erase import erase_doctor
+from mednet.etl.erase import erase_from_tables
 from mednet.etl.importers import first_load
 from support.homes import empty
 from support.importing import CLEAN, CLEAN_TABLES, real_data, utc
@@ -56,7 +56,7 @@ def test_other_files_and_columns_are_named(importer):
 def test_an_erased_doctor_does_not_come_back(importer):
     try:
         importer.run(files := CLEAN | {"activity.csv": CLEAN["activity.csv"] + "007,q2,view,2024-05-01\n"})
-        erase_doctor(importer.site.engine, importer.site.graph, "007")
+        erase_from_tables(importer.site.engine, "007")
         before = importer.row_versions()
         report = importer.run(files)
         importer.run({"activity.csv": files["activity.csv"]})

@@ -14,7 +14,7 @@ FORUM_ROWS = """
         FROM generate_series(1, 30) n;
     INSERT INTO threads VALUES (1, 1, 'Statins: 50% off?', false, 'open', '2024-02-01Z'),
                                (2, 2, 'Gout', true, 'locked', '2024-02-02Z');
-    INSERT INTO replies VALUES (1, 2, '2024-02-03Z');
+    INSERT INTO replies VALUES (1, 2, '2024-02-03Z', NULL), (1, 5, '2024-02-03Z', '2024-02-04Z');
     INSERT INTO page_views VALUES (4, 1, '2024-02-10Z'), (NULL, 1, '2024-02-10Z');
 """
 
@@ -80,8 +80,9 @@ def test_a_mirror_keeps_a_row_that_was_set_aside(importer, forum):
     importer.run(path)
     before = importer.tables()
     edit("UPDATE threads SET state = 'pinned' WHERE id = 1")
-    assert re.match(r"SELECT for questions, row \d, column state: 'pinned'", importer.refusal(path))
-    assert importer.run(path, bad_rows=importer.scratch / "bad.csv").set_aside == 1
+    report = importer.run(path)
+    assert re.search(r"SELECT for questions, row \d, column state: 'pinned'", report.lines()[-1])
+    assert report.set_aside == 1
     assert importer.tables() == before
 
 
@@ -107,6 +108,7 @@ def test_a_refused_import_moves_no_mark(importer, forum):
     importer.run(path)
     edit("INSERT INTO page_views VALUES (5, 1, '2024-03-01Z'), (6, 1, '2024-04-01Z')")
     edit("UPDATE threads SET state = '?'")
+    path.write_text(path.read_text().replace('"set-aside"', '"refuse"'))
     importer.refusal(path)
     edit("UPDATE threads SET state = 'open'")
     assert importer.run(path).tables["activity"].added == 2

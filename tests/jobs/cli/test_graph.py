@@ -33,6 +33,16 @@ def test_subgraphs(site, mednet, tmp_path):
     assert exported("--since", "2024-01-10", "--until", "2024-01-11T12:00+02:00")[:2] == [{"ann"}, {"secret"}]
 
 
+def test_a_topic_is_found_however_its_letters_are_composed(site, mednet, tmp_path):
+    fill(site)
+    spellings = {"open": "Sj\u00f6gren", "quiet": "Sjo\u0308gren"}  # a site's own SQL can store both
+    insert(site, "question_topics", [{"question_id": id, "topic": name} for id, name in spellings.items()])
+    mednet("sync")
+    for name in spellings.values():
+        mednet("export", tmp_path, "--topic", name)
+        assert set(read_snapshot(tmp_path).questions.index) == set(spellings)
+
+
 def test_export_refuses_in_one_line_and_writes_nothing(site, mednet, tmp_path):
     fill(site)
     mednet("sync")

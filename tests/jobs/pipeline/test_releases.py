@@ -1,3 +1,4 @@
+import shutil
 from datetime import timedelta
 
 import pandas as pd
@@ -47,6 +48,24 @@ def test_old_models_are_pruned_and_unchanged_lists_keep_their_number(site, medne
     assert {folder.name for folder in (site.home / "models").iterdir()} == kept
     assert {row["release"] for row in feed(site, DOCTOR)} == {1}
     assert "was pruned" in mednet("rollback", 1, code=1).stderr
+
+
+@pytest.mark.parametrize("damage", ["cut", "garbled manifest", "gone"])
+def test_a_damaged_live_model_is_unhealthy_and_its_remedy_mends_it(site, mednet, damage):
+    mednet("refresh", "--model", "item-knn")
+    folder = site.home / "models" / live_release(site).model_folder
+    if damage == "gone":
+        shutil.rmtree(folder)
+    else:
+        file = folder / ("manifest.json" if "manifest" in damage else "weights.safetensors")
+        file.write_bytes(file.read_bytes()[:10])
+    sql(site, "UPDATE mednet.doctors SET name = 'Edited'")
+
+    for said in (mednet("status", code=1).stdout, mednet("update", code=1).stderr):
+        assert "`mednet refresh`" in said and "mednet train" not in said
+
+    mednet("refresh", "--model", "item-knn")
+    assert mednet("status").stdout.endswith("Healthy.\n")
 
 
 def test_a_model_trained_elsewhere_is_published(site, mednet, tmp_path):
