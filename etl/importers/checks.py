@@ -29,10 +29,15 @@ def references(staged: Staged, everything: Sequence[Staged]) -> Iterator[Referen
 
 
 def mend_whole_numbers(staged: Staged, parents: Sequence[Reference]) -> Iterator[str]:
-    """Gives a note for each column that it has mended."""
-    for column, _, known, _ in parents if staged.source.is_delimited else ():
+    """Gives a note for each column that it has mended. A table's own ids may really be written so."""
+    source = staged.source
+    if not source.is_delimited:
+        return
+    if "id" in source.columns and staged.run("ids_are_floats").rowcount:
+        yield f"Kept the .0 that ends every id in {source.name}. If pandas added it, export whole numbers."
+    for column, _, known, _ in parents:
         if staged.run("whole_numbers", column=column.name, known=known).rowcount:
-            yield f"Read {column.name} in {staged.source.name} as whole numbers, without their .0."
+            yield f"Read {column.name} in {source.name} as whole numbers, without their .0."
 
 
 def drop_erased(staged: Staged) -> int:

@@ -4,6 +4,7 @@ import codecs
 import lzma
 import re
 import shutil
+import struct
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,7 @@ from ..limits import LINE_CHARACTERS, check_unpacked_size
 
 USERS, POSTS, COMMENTS, VOTES = _FILES = ("Users.xml", "Posts.xml", "Comments.xml", "Votes.xml")
 _NAMES = {name.lower(): name for name in _FILES}
+_DAMAGED = (ArchiveError, PasswordRequired, lzma.LZMAError, struct.error, EOFError, ValueError, OSError)
 _CHUNK_CHARACTERS = 2**16
 _WIDE_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 # Published dumps hold characters that XML forbids. lxml's `recover` would pass a cut-off file too.
@@ -84,7 +86,7 @@ def opened_dump(path: Path) -> Iterator[Dump]:
     with tempfile.TemporaryDirectory(prefix="mednet-dump-") as folder:
         try:
             _unpack(path, Path(folder))
-        except (ArchiveError, PasswordRequired, lzma.LZMAError, EOFError, ValueError, OSError) as error:
+        except _DAMAGED as error:
             raise EtlError(f"{path.name} cannot be unpacked ({error}); download the dump again.") from error
         yield Dump(Path(folder), path.name)
 

@@ -67,10 +67,11 @@ class Neo4j(Server):
     def answers(self) -> bool:
         try:
             login = ("neo4j", self.access.neo4j_password)
-            with GraphDatabase.driver(
+            driver = GraphDatabase.driver(
                 self.access.neo4j_url, auth=login, connection_timeout=5, connection_acquisition_timeout=10
-            ) as driver:
-                driver.session(database="neo4j").run("RETURN 1").consume()
+            )
+            with driver, driver.session(database="neo4j") as session:
+                session.run("RETURN 1").consume()
         except AuthError:
             raise SiteError(
                 f"Neo4j refuses the password in {self.settings.home}/servers.json; mend it there."

@@ -99,6 +99,13 @@ def test_a_column_of_pandas_floats_names_whole_ids_unless_ids_are_written_so(imp
     assert "as a float" in importer.refusal({"doctors.csv": "id\n2.0\n", "questions.csv": questions})
 
 
+def test_a_tables_own_ids_stay_as_typed_with_a_note_if_all_look_like_floats(importer):
+    [note] = importer.run({"doctors.csv": "id\n1.0\n2.0\n"}).notes
+    assert "Kept the .0 that ends every id in doctors.csv" in note
+    assert importer.run({"doctors.csv": "id\n1.0\n1.1\n"}).notes == []
+    assert importer.sql("SELECT id FROM mednet.doctors ORDER BY id") == [("1.0",), ("1.1",), ("2.0",)]
+
+
 @pytest.mark.parametrize(
     ("text", "form"), [("2025033114", "%Y%m%d%H"), ("2503311400", "%y%m%d%H%M"), ("3103202514", "%d%m%Y%H")]
 )

@@ -98,5 +98,6 @@ def test_real_folders_import_as_they_are(importer, name):
     report = importer.run(folder := real_data(name))
     events = set(gzip.decompress((folder / "activity.csv.gz").read_bytes()).splitlines()[1:])
     assert importer.sql("SELECT count(*) FROM mednet.activity") == [(len(events),)]
-    assert [note.partition(":")[0] for note in report.notes] == ["Skipped baselines.csv", "Skipped cuts.json"]
+    others = sorted(path.name for path in folder.iterdir() if path.suffix != ".gz")
+    assert [note.partition(":")[0] for note in report.notes] == [f"Skipped {name}" for name in others]
     empty(importer.site)

@@ -1,0 +1,2 @@
+SELECT WHERE EXISTS (SELECT FROM {staged} WHERE id IS NOT NULL)
+    AND NOT EXISTS (SELECT FROM {staged} WHERE id !~ '^-?[0-9]{{1,15}}[.]0$')
