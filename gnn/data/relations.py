@@ -50,4 +50,5 @@ NODE_COLUMNS: dict[str, dict[str, object]] = {
     "topic": {},
 }
 
-DAY = 86_400.0
+HOUR = 3_600.0
+DAY = 24 * HOUR

@@ -59,6 +59,10 @@ class Scorer(ABC):
         """Questions x doctors; override it if `score` cannot be compared between doctors."""
         return self.score(task, doctors, questions).T
 
+    def for_visit(self) -> "Scorer":
+        """The scorer for a doctor who comes within the hour; override it if that differs from the horizon."""
+        return self
+
     def explain(self, task: Task, doctors: np.ndarray, lists: np.ndarray) -> Reasons:
         """Why each of `doctors` got each question in their row of `lists`."""
         return Reasons.all("predicted", lists.shape)

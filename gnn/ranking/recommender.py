@@ -24,6 +24,7 @@ from .trained import TrainedModel
 class ListOptions:
     sizes: Mapping[Task, int] = field(default_factory=lambda: {"view": 20, "answer": 10})
     topic_share: float = 1.0
+    visit: bool = False  # rank for a doctor who comes within the hour, and not for the whole horizon
 
 
 class Recommender:
@@ -40,6 +41,7 @@ class Recommender:
         self.trained, self.snapshot, self.options = trained, snapshot, options or ListOptions()
         self.rules = Eligibility(snapshot, barred)
         self.scorer = trained.model.bind(snapshot, context)
+        self._lister = self.scorer.for_visit() if self.options.visit else self.scorer
 
     def lists(self, doctors: np.ndarray) -> Iterator[Lists]:
         """Both lists of each doctor who is not deactivated, a batch at a time, in the order given."""
@@ -53,14 +55,14 @@ class Recommender:
     def top(self, task: Task, doctors: np.ndarray) -> Top:
         k, share = self.options.sizes[task], self.options.topic_share
         depth = k * variety.DEPTH if share < 1 else k
-        top = top_questions(self.scorer, self.rules, task, doctors, depth, self._head(task))
+        top = top_questions(self._lister, self.rules, task, doctors, depth, self._head(task))
         return variety.vary(top, self._topics, k, share) if share < 1 else top
 
-    def experts(self, questions: np.ndarray, k: int) -> pd.DataFrame:
-        """The likeliest answerers of each question, whatever their load."""
+    def experts(self, questions: np.ndarray, k: int, among: sp.csr_array | None = None) -> pd.DataFrame:
+        """The likeliest answerers of each question, whatever their load. `among` is questions x doctors."""
         head, frames = self._head("answer"), []
         for rows in chunks(questions, len(self.snapshot.doctors)):
-            top = top_doctors(self.scorer, self.rules, rows, k, head)
+            top = top_doctors(self.scorer, self.rules, rows, k, head, among)
             reasons = self.scorer.explain_experts(head, rows, top.indexes.clip(0))
             chances = self.trained.calibration.chances("experts", top, self._lively_questions[rows])
             owners, listed = self._question_ids[rows], self._doctor_ids[top.indexes]
@@ -72,10 +74,10 @@ class Recommender:
 
     def _task_rows(self, task: Task, doctors: np.ndarray) -> pd.DataFrame:
         top, head = self.top(task, doctors), self._head(task)
-        reasons = self.scorer.explain(head, doctors, top.indexes.clip(0))
+        reasons = self._lister.explain(head, doctors, top.indexes.clip(0))
         chances = self.trained.calibration.chances(task, top, self._lively_doctors[doctors])
         owners, listed = self._doctor_ids[doctors], self._question_ids[top.indexes]
-        fallback = ~self._known_doctors[doctors, None] | (head != task)
+        fallback = (~self._known_doctors[doctors, None] & (reasons.codes != "specialty")) | (head != task)
         return _rows(
             top, chances, reasons, fallback, doctor_id=owners[:, None], question_id=listed, task=task
         )

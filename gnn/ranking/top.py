@@ -45,13 +45,22 @@ def top_questions(
 
 @torch.no_grad()
 def top_doctors(
-    scorer: Scorer, rules: Eligibility, questions: np.ndarray, k: int, head: Task = "answer"
+    scorer: Scorer,
+    rules: Eligibility,
+    questions: np.ndarray,
+    k: int,
+    head: Task = "answer",
+    among: sp.csr_array | None = None,
 ) -> Top:
-    """The likeliest answerers among the doctors who may be asked."""
+    """The likeliest answerers who may be asked. `among`, all questions x doctors, narrows them further."""
     doctors = np.arange(len(rules.routable))
     done = rules.done["answer"].T.tocsr()
+
+    def allowed(rows: np.ndarray) -> np.ndarray:
+        return rules.routable if among is None else rules.routable & (among[rows].toarray() > 0)
+
     parts = (
-        _best(scorer.score_experts(head, rows, doctors), rules.routable, done[rows], k)
+        _best(scorer.score_experts(head, rows, doctors), allowed(rows), done[rows], k)
         for rows in chunks(questions, len(doctors))
     )
     return Top.stack(parts, k)
