@@ -13,6 +13,7 @@ from pyarrow import ArrowException
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
+from Stemmer import Stemmer
 
 from ..data.relations import ABOUT
 from ..data.snapshot import Snapshot, ends
@@ -52,15 +53,36 @@ class Vocabulary:
         return np.asarray(normalize(self.tfidf(counts) @ self.directions))
 
 
-def term_counts(snapshot: Snapshot) -> sp.csr_array:
+def count_terms(texts: pd.Series, stem: bool = False) -> sp.csr_array:
+    """Texts x buckets. With `stem`, the forms of an English word are one term."""
+    words, stemmer = HashingVectorizer(stop_words="english").build_analyzer(), Stemmer("english")
+    terms = HashingVectorizer(n_features=BUCKETS, alternate_sign=False)
+    terms.set_params(norm=None, dtype=np.float32)
+    terms.set_params(analyzer=(lambda text: stemmer.stemWords(words(text))) if stem else words)
+    return sp.csr_array(terms.transform(texts))
+
+
+def term_counts(snapshot: Snapshot, stem: bool = False) -> sp.csr_array:
     """Questions x buckets, damped. A title, keyword or topic counts twice as much as the body."""
     questions = snapshot.questions
-    words = HashingVectorizer(n_features=BUCKETS, alternate_sign=False, stop_words="english")
-    words.set_params(norm=None, dtype=np.float32)
-    heading = words.transform(questions["title"] + "\n" + questions["keywords"] + "\n" + _topics(snapshot))
-    counts = sp.csr_array(2 * heading + words.transform(questions["body"].str.slice(0, BODY_CHARACTERS)))
+    heading = count_terms(questions["title"] + "\n" + questions["keywords"] + "\n" + _topics(snapshot), stem)
+    counts = sp.csr_array(2 * heading + count_terms(questions["body"].str.slice(0, BODY_CHARACTERS), stem))
     counts.data = 1 + np.log(counts.data)
     return counts
+
+
+def specialty_matches(doctors: pd.DataFrame, counts: sp.csr_array) -> tuple[np.ndarray, sp.csr_array]:
+    """Each doctor's group, and groups x questions: which have every word of its specialty or subspecialty.
+
+    `counts` are the questions' stemmed `term_counts`.
+    """
+    groups, fields = pd.MultiIndex.from_frame(doctors[["specialty", "subspecialty"]]).factorize()
+    has_term, matches = sp.csr_array(counts > 0, dtype=np.float32), []
+    for level in range(2):
+        terms = sp.csr_array(count_terms(fields.get_level_values(level).to_series(), stem=True) > 0)
+        shared = sp.csr_array((has_term @ terms.T).T)
+        matches.append(shared.multiply(1 / terms.sum(1).clip(min=1)[:, None]) > 0.999)
+    return groups, sp.csr_array(matches[0] + matches[1])
 
 
 def tfidf(snapshot: Snapshot) -> sp.csr_array:
