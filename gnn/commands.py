@@ -124,6 +124,9 @@ class Commands:
         overrides: Overrides = None,
         split: Split = SplitBy.time,
         windows: Windows = 3,
+        visits: Annotated[
+            int, typer.Option(min=0, help="The most hours in which to judge visits; 0 judges none.")
+        ] = 40,
         horizon_days: Horizon = None,
         seed: Seed = None,
         device: Device = None,
@@ -131,10 +134,11 @@ class Commands:
     ) -> None:
         """Judge models beside the baselines on held-out events, and write a report."""
         from .data.storage import read_snapshot
+        from .evaluation.visits import visit_splits
         from .lifecycle.registry import create_model
         from .lifecycle.storage import load_model
         from .reports.page import size_of, write_report
-        from .study.comparison import BASELINES, compare, describe
+        from .study.comparison import BASELINES, COSTLY_BASELINES, compare, describe
         from .study.protocol import Protocol
         from .study.results import overview
 
@@ -142,11 +146,13 @@ class Commands:
         ours: dict[str, Any] = {name: self._model(name, config, overrides) for name in names}
         ours |= {str(folder): load_model(folder) for folder in saved or []}
         rivals = {name: create_model(name) for name in baseline or BASELINES if name not in ours}
+        horizon_only = set(COSTLY_BASELINES) - {*ours, *(baseline or [])}
         with self._context(device, seed, horizon_days, alone=True) as context:
             snapshot, protocol = read_snapshot(source), Protocol(split.value, windows, context.horizon_days)
             splits, out = protocol.splits(snapshot), _made(out or source / "evaluation")
-            tables = compare(ours | rivals, splits, context)
-        method = size_of(snapshot), protocol.describe(splits)
+            hours = visit_splits(splits, visits)
+            tables = compare(ours | rivals, splits, hours, context, horizon_only)
+        method = size_of(snapshot), protocol.describe(splits, hours)
         judged = [describe(label, each, splits) for label, each in ours.items()]
         page = write_report(
             out, f"Evaluation of {' and '.join(ours)}", [*judged, *method], tables, ours, rivals

@@ -50,7 +50,7 @@ class Baseline(Model):
     def fit(self, snapshot: Snapshot, context: Context) -> None:
         settings = self._settings()
         gains = np.zeros((len(settings), len(TASKS)))
-        for split in _validation_windows(snapshot, context) if len(settings) > 1 else ():
+        for split in validation_windows(snapshot, context) if len(settings) > 1 else ():
             solve = self.solver(split.past, context)
             for position, setting in enumerate(context.progress(settings, "Choosing settings")):
                 scorer = ProductScorer(dict.fromkeys(TASKS, solve(**setting)), split.past, context)
@@ -103,7 +103,7 @@ class ProductScorer(Scorer):
         return scores[:, torch.tensor(wanted, device=self._device)]
 
 
-def _validation_windows(snapshot: Snapshot, context: Context) -> Iterator[Split]:
+def validation_windows(snapshot: Snapshot, context: Context) -> Iterator[Split]:
     """The last horizon, and those before it until they hold enough doctors to judge by."""
     try:
         seconds = window_seconds(snapshot, context.horizon_days)

@@ -14,7 +14,7 @@ from ..models.base import Context, Model, Scorer
 from ..ranking.top import Top, top_doctors, top_questions
 from .metrics import METRICS
 
-LIST_SIZES = {"view": 20, "answer": 10, "experts": 10}
+LIST_SIZES = {"view": 20, "visit": 20, "answer": 10, "experts": 10}
 DEPTH = 50
 MAX_CASES = 3000
 

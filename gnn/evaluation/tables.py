@@ -19,7 +19,8 @@ def summary(outcomes: Sequence[Outcome]) -> pd.DataFrame:
         figures = {name: _estimate(pooled(windows, task, name)) for name in METRICS}
         lists = [(window.top.indexes[:, :k], window.catalogue) for window in windows]
         figures["coverage"] = {"value": float(np.mean([coverage(*each) for each in lists]))}
-        figures["personalisation"] = {"value": float(np.mean([personalisation(top) for top, _ in lists]))}
+        variety = [personalisation(top) for top, _ in lists if len(top) > 1]  # an hour may have one visitor
+        figures["personalisation"] = {"value": float(np.mean(variety or [0]))}
         cases = pd.concat([window.cases for window in windows])
         if "missed" in cases:
             figures["missed_by_candidates"] = {"value": float(cases["missed"].sum() / cases["wanted"].sum())}

@@ -17,6 +17,8 @@ MODELS = {
     "sage-two-stage": "..models.graph.sage:TwoStageSage",
     "sage-single-stage": "..models.graph.sage:SingleStageSage",
     "rgcn": "..models.graph.rgcn:Rgcn",
+    "newest": "..baselines.pages:Newest",
+    "trending": "..baselines.pages:Trending",
     "popularity": "..baselines.popularity:Popularity",
     "specialty-popularity": "..baselines.popularity:SpecialtyPopularity",
     "item-knn": "..baselines.neighbours:ItemKnn",

@@ -13,7 +13,9 @@ NOTES = {
     "it. Not seen: wholly elsewhere. Little means within about 10%, and nearly parallel a mean cosine above "
     "0.9. Not testable: the snapshot lacks the answers or the text.",
     "summary": "Every eligible question is ranked for each case: a doctor who acted in a window (for "
-    "experts, a new question that was answered). Low and high bound a 95% bootstrap interval over cases.",
+    "experts, a new question that was answered). For view and answer, one list stands for the whole window. "
+    "For visit, it is ranked at the start of an hour, and judged on what the doctor first viewed in it. "
+    "Low and high bound a 95% bootstrap interval over cases.",
     "curves": "Baselines are dashed. Click a name in a legend to hide its line.",
     "breakdown": "NDCG. A new doctor had viewed nothing at the cut; a new question was unread, or asked "
     "within one window before it. Groups are small, so see breakdown.csv for their intervals.",

@@ -1,23 +1,33 @@
 """`evaluate`: some models beside the baselines, on the same held-out events."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ..data.splits import Split
+from ..evaluation.visits import VisitSplits
 from ..models.base import Context, Model
 from ..ranking.trained import TrainedModel
 from .results import Tables, fit_and_measure, measure, stacked
 
-BASELINES = ("popularity", "specialty-popularity", "item-knn", "ease", "ials", "text")
+# Each visit's moment costs a bind, which for these solves the whole site again.
+COSTLY_BASELINES = ("item-knn", "ease", "ials", "text")
+BASELINES = ("newest", "trending", "popularity", "specialty-popularity", *COSTLY_BASELINES)
 
 log = logging.getLogger(__name__)
 
 
-def compare(models: Mapping[str, Model | TrainedModel], splits: Sequence[Split], context: Context) -> Tables:
+def compare(
+    models: Mapping[str, Model | TrainedModel],
+    splits: Sequence[Split],
+    visits: VisitSplits,
+    context: Context,
+    horizon_only: Collection[str] = (),
+) -> Tables:
     runs = []
     for label, model in context.progress(list(models.items()), "Evaluating models"):
         log.info("Evaluating %s.", label)
-        runs.append(({"model": label}, _measured(label, model, splits, context)))
+        hours = None if label in horizon_only else visits
+        runs.append(({"model": label}, _measured(label, model, splits, hours, context)))
     return stacked(runs)
 
 
@@ -37,10 +47,16 @@ def _predates(model: TrainedModel, splits: Sequence[Split]) -> bool:
     return splits[0].seconds > 0 and model.data_until <= splits[0].past.now
 
 
-def _measured(label: str, model: Model | TrainedModel, splits: Sequence[Split], context: Context) -> Tables:
+def _measured(
+    label: str,
+    model: Model | TrainedModel,
+    splits: Sequence[Split],
+    visits: VisitSplits | None,
+    context: Context,
+) -> Tables:
     if isinstance(model, TrainedModel):
         if _predates(model, splits):
-            return measure(model.model, splits, context, live=True)
+            return measure(model.model, splits, context, live=True, visits=visits)
         log.warning("%s has seen held-out events, so a copy with its settings is fitted without them.", label)
         model = type(model.model)(model.model.config)
-    return fit_and_measure(model, splits, context, live=splits[0].seconds > 0)
+    return fit_and_measure(model, splits, context, live=splits[0].seconds > 0, visits=visits)

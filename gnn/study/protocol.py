@@ -10,6 +10,7 @@ from ..data.relations import ACTIVITY, DAY
 from ..data.snapshot import Snapshot, ends
 from ..data.splits import MIN_EVENTS, Split, pair_splits, time_splits
 from ..errors import GnnError
+from ..evaluation.visits import VisitSplits
 
 BIRTHS = ("joined_at", "created_at", "published_at")
 SHUFFLED_HORIZONS = 85 / 15  # the last horizon of the shuffled times then holds the validation's 15%
@@ -34,7 +35,7 @@ class Protocol:
             )
         return splits
 
-    def describe(self, splits: list[Split]) -> str:
+    def describe(self, splits: list[Split], visits: VisitSplits | None = None) -> str:
         if self.split == "pair":
             return (
                 "Pairs were split 70/15/15 at random, with all of a pair's relations on one side. "
@@ -44,7 +45,7 @@ class Protocol:
         return (
             f"Models were fitted on events up to {cut:%Y-%m-%d %H:%M} UTC, and judged on the {len(splits)} "
             f"window(s) of {splits[0].seconds / DAY:.3g} days after that, each from the graph at its start."
-        )
+        ) + (f" Visits were judged in {len(visits)} of their hours, likewise." if visits else "")
 
 
 def _timeless(snapshot: Snapshot, span: float) -> Snapshot:

@@ -12,6 +12,7 @@ from ..baselines.tuned import Baseline
 from ..data.splits import Split
 from ..evaluation import tables
 from ..evaluation.outcomes import DEPTH, LIST_SIZES, Outcome, evaluate, sample
+from ..evaluation.visits import VisitSplits, evaluate_visits
 from ..lifecycle.trial import held_out_reliability, try_out
 from ..models.base import Context, Model
 
@@ -21,20 +22,34 @@ SPREAD_NODES = 1500
 COSINE_BINS = 40
 
 
-def fit_and_measure(model: Model, splits: Sequence[Split], context: Context, live: bool = False) -> Tables:
+def fit_and_measure(
+    model: Model,
+    splits: Sequence[Split],
+    context: Context,
+    live: bool = False,
+    visits: VisitSplits | None = None,
+) -> Tables:
     started = time.perf_counter()
     model.fit(splits[0].past, context)
     timing = pd.DataFrame({"fit_seconds": [time.perf_counter() - started]})
-    return {"timing": timing} | measure(model, splits, context, live)
+    return {"timing": timing} | measure(model, splits, context, live, visits)
 
 
-def measure(model: Model, splits: Sequence[Split], context: Context, live: bool = False) -> Tables:
+def measure(
+    model: Model,
+    splits: Sequence[Split],
+    context: Context,
+    live: bool = False,
+    visits: VisitSplits | None = None,
+) -> Tables:
     """`live` adds what a site would publish besides lists: experts, and calibrated chances."""
     if live:
         outcomes, samples = try_out(model, splits, context)
         found = {"reliability": held_out_reliability(samples)}
     else:
         outcomes, found = evaluate(model, splits, context), {}
+    if visits:
+        outcomes += evaluate_visits(model, visits, context)
     found |= {
         "summary": tables.summary(outcomes),
         "curves": tables.curves(outcomes),

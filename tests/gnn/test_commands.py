@@ -14,7 +14,7 @@ from mednet.gnn.data.relations import DAY, VIEWED
 from mednet.gnn.data.storage import write_snapshot
 from mednet.gnn.lifecycle.storage import load_model
 from mednet.gnn.reports import page as report
-from mednet.gnn.study.comparison import BASELINES
+from mednet.gnn.study.comparison import BASELINES, COSTLY_BASELINES
 from mednet.gnn.study.variants import HEADLINE
 from support.homes import run_in_process as mednet
 from support.models import busy_site
@@ -66,7 +66,7 @@ def evaluated(tmp_path_factory):
     mednet("train", snapshot, "--model=popularity")
     (snapshot / "small.toml").write_text("width = 8\nepochs = 1\n")
     models = "--model=sage-two-stage", "--config", snapshot / "small.toml", "--from", snapshot / "model"
-    done = mednet("evaluate", snapshot, *models, "--windows=2", "--format", "csv")
+    done = mednet("evaluate", snapshot, *models, "--windows=2", "--visits=4", "--format", "csv")
     return pd.read_csv(io.StringIO(done.stdout)), snapshot / "evaluation"
 
 
@@ -80,6 +80,28 @@ def test_evaluate_prints_the_baselines_beside_the_model_and_writes_a_report(eval
     assert {"Reliability", "Loss curves", "Precision and recall"} <= set(page.xpath("//h2/text()"))
     assert f"specialty: {MARKUP}" in page.xpath("//td/text()")
     assert not page.xpath("//*[@src] | //link[@rel='stylesheet']")
+
+
+def test_evaluate_judges_the_same_visits_for_all_but_the_costly_baselines(evaluated):
+    printed, folder = evaluated
+
+    rows = printed.query("task == 'visit'")
+    assert set(printed["model"]) - set(rows["model"]) == set(COSTLY_BASELINES)
+    assert rows["cases"].nunique() == 1 and rows["cases"].min() >= 4 and set(rows["k"]) == {20}
+    assert "visit" in pd.read_csv(folder / "standings.csv")["task"].tolist()
+    assert "Visits were judged in 4 of their hours" in html.parse(folder / "report.html").findtext(".//p")
+
+
+@pytest.mark.parametrize(
+    ("option", "judged"), [("--visits=1", {"newest", "ease"}), ("--visits=0", set()), ("--split=pair", set())]
+)
+def test_a_named_baseline_is_judged_on_visits_if_any_are(snapshot, monkeypatch, option, judged):
+    write_no_page(monkeypatch)
+    words = "--model=newest", "--baseline=ease", "--windows=1", "--format=csv"
+
+    printed = pd.read_csv(io.StringIO(mednet("evaluate", snapshot, *words, option).stdout))
+
+    assert set(printed.query("task == 'visit'")["model"]) == judged
 
 
 def test_the_report_says_which_models_were_judged_and_whether_they_won(evaluated):
@@ -123,7 +145,8 @@ def test_a_saved_model_is_judged_only_on_events_that_it_has_not_seen(snapshot, t
         mednet("train", source, "--model", "item-knn")
 
     def warnings(model, *words):
-        return mednet("evaluate", snapshot, "--from", model / "model", "--baseline=popularity", *words).stderr
+        rivals = "--baseline=popularity", "--visits=0"
+        return mednet("evaluate", snapshot, "--from", model / "model", *rivals, *words).stderr
 
     assert "has seen held-out events" in warnings(snapshot)
     assert "has seen held-out events" in warnings(tmp_path / "earlier", "--split", "pair")
@@ -141,7 +164,7 @@ def test_a_study_marks_every_outcome_and_resumes(snapshot, monkeypatch):
     outcomes = pd.read_csv(snapshot / "study" / "outcomes.csv").set_index("outcome")["verdict"]
     assert set(outcomes) <= {"seen", "not seen", "within noise"}
     assert outcomes["Views improve after it, when frozen"] == "not seen"
-    assert first.stderr.count("Running ") == 17 and again.stderr.count("Running ") == 1
+    assert first.stderr.count("Running ") == 19 and again.stderr.count("Running ") == 1
     assert again.stdout == first.stdout
     page = html.parse(snapshot / "study" / "report.html")
     assert page.xpath("//span[@class='verdict']/text()") == outcomes.tolist()
