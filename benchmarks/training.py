@@ -32,9 +32,9 @@ from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.models.base import Context
 from mednet.gnn.models.graph.layers import Encoder
 from mednet.gnn.ranking.top import top_questions
+from mednet.gnn.training.blocks import block_of
 from mednet.gnn.training.graph import ENGAGED, MessageGraph, reverse
 from mednet.gnn.training.pairs import Pairs
-from mednet.gnn.training.sampling import Block
 
 WIDTH, LAYERS, DROPOUT = 64, 3, 0.5
 LABELS = 65_536
@@ -54,7 +54,8 @@ def our_step(snapshot: Snapshot, device: torch.device) -> Work:
         edges[relation] = Adjacency(sp.csr_array((weights, sources, starts), shape=shape), device)
     encoder = Encoder([ENGAGED], WIDTH, LAYERS, DROPOUT, skip=False).to(device)
     x = {kind: torch.randn(size, WIDTH, device=device) for kind, size in graph.sizes.items()}
-    return _step(encoder, lambda: [*encoder(x, [Block(graph.sizes, edges)] * LAYERS).values()])
+    blocks = [block_of(graph.sizes, graph.sizes, edges)] * LAYERS
+    return _step(encoder, lambda: [*encoder(x, blocks).values()])
 
 
 def stock_step(snapshot: Snapshot, device: torch.device) -> Work:

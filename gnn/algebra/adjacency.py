@@ -1,7 +1,7 @@
 """Neighbour aggregation as one sparse matrix product, forwards and backwards."""
 
 import warnings
-from functools import cached_property
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -20,17 +20,24 @@ class Adjacency:
 
     def __init__(self, matrix: sp.csr_array, device: torch.device | str, normalise: bool = True) -> None:
         matrix = sp.csr_array(matrix, dtype=np.float32)
-        self._matrix = row_normalised(matrix) if normalise else matrix
-        self._device = device
-        self._forward = to_torch(self._matrix, device)
+        self._on_host = row_normalised(matrix) if normalise else matrix
+        self._transposed: Tensor | None = None
+        self.matrix = to_torch(self._on_host, device)
 
     def mean(self, x: Tensor) -> Tensor:
         """[sources, width] to [targets, width]. A target without neighbours gets zeros."""
-        return cast(Tensor, _Product.apply(x, self))
+        return sparse_product(self.matrix, x, self.transposed)
 
-    @cached_property
-    def _backward(self) -> Tensor:
-        return to_torch(self._matrix.T.tocsr(), self._device)
+    def transposed(self) -> Tensor:
+        """Made on first use, since scoring never needs it."""
+        if self._transposed is None:
+            self._transposed = to_torch(self._on_host.T.tocsr(), self.matrix.device)
+        return self._transposed
+
+
+def sparse_product(matrix: Tensor, x: Tensor, transposed: Callable[[], Tensor]) -> Tensor:
+    """`matrix @ x`, whose gradient is `transposed() @ gradient`: torch would transpose at every step."""
+    return cast(Tensor, _Product.apply(x, matrix, transposed))
 
 
 def row_normalised(matrix: sp.csr_array) -> sp.csr_array:
@@ -67,10 +74,10 @@ def multiply(matrix: Tensor, x: Tensor) -> Tensor:
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, adjacency: Adjacency) -> Tensor:
-        ctx.adjacency = adjacency
-        return multiply(adjacency._forward, x)
+    def forward(ctx: Any, x: Tensor, matrix: Tensor, transposed: Callable[[], Tensor]) -> Tensor:
+        ctx.transposed = transposed
+        return multiply(matrix, x)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return multiply(ctx.adjacency._backward, gradients[0]), None
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return multiply(ctx.transposed(), gradients[0]), None, None

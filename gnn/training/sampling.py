@@ -2,38 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from torch import Tensor
 
 from ..algebra.adjacency import Adjacency
-from ..data.relations import Relation
+from .blocks import SparseEdges, block_of
 from .graph import Edges, MessageGraph
+from .pyg import HeteroData
 
 Nodes = dict[str, np.ndarray]
 CHUNK_EDGES = 4_000_000
 EDGES_PER_NODE = 16  # what a node itself costs in a chunk
 
 
-class Aggregator(Protocol):
-    def mean(self, x: Tensor) -> Tensor: ...
-
-
-class Block(NamedTuple):
-    """One layer's edges. Its targets are the first `targets[kind]` of its sources of each kind."""
-
-    targets: dict[str, int]
-    edges: dict[Relation, Aggregator]
-
-
 class Subgraph(NamedTuple):
     """`nodes` feed the first block. `rows` finds the given doctors and questions in the last one's output."""
 
     nodes: Nodes
-    blocks: list[Block]
+    blocks: list[HeteroData]
     rows: Nodes
 
 
@@ -57,7 +46,7 @@ class NeighbourSampler:
             blocks.insert(0, block)
         return Subgraph(nodes, blocks, rows)
 
-    def whole(self, kind: str) -> Iterator[tuple[Nodes, Block]]:
+    def whole(self, kind: str) -> Iterator[tuple[Nodes, HeteroData]]:
         """All nodes of a kind, in order and with all their neighbours, in chunks of bounded size."""
         degrees = sum(np.diff(each.starts) for r, each in self.graph.edges.items() if r.target == kind)
         chunk = np.cumsum(degrees + EDGES_PER_NODE) // CHUNK_EDGES
@@ -70,10 +59,10 @@ class NeighbourSampler:
         shown[hidden] = False
         return shown
 
-    def aggregator(self, matrix: sp.csr_array) -> Aggregator:
+    def adjacency(self, matrix: sp.csr_array) -> SparseEdges:
         return Adjacency(matrix, self.device)
 
-    def _block(self, targets: Nodes, fanout: int, shown: np.ndarray | None) -> tuple[Nodes, Block]:
+    def _block(self, targets: Nodes, fanout: int, shown: np.ndarray | None) -> tuple[Nodes, HeteroData]:
         picked = {
             relation: self._pick(edges, targets[relation.target], fanout, shown)
             for relation, edges in self.graph.edges.items()
@@ -89,8 +78,8 @@ class NeighbourSampler:
             if len(sources):
                 shape = len(starts) - 1, len(nodes[relation.source])
                 matrix = sp.csr_array((weights, local[relation.source][sources], starts), shape=shape)
-                edges[relation] = self.aggregator(matrix)
-        return nodes, Block({kind: len(each) for kind, each in targets.items()}, edges)
+                edges[relation] = self.adjacency(matrix)
+        return nodes, block_of(counts_of(nodes), counts_of(targets), edges)
 
     def _pick(
         self, edges: Edges, targets: np.ndarray, fanout: int, shown: np.ndarray | None
@@ -110,6 +99,10 @@ class NeighbourSampler:
             keep = shown[edges.pairs[positions]]
             positions, starts = positions[keep], np.concatenate([[0], keep.cumsum()])[starts]
         return edges.weights[positions], edges.sources[positions], starts.astype(np.int32)
+
+
+def counts_of(nodes: Nodes) -> dict[str, int]:
+    return {kind: len(each) for kind, each in nodes.items()}
 
 
 def _number(targets: np.ndarray, reached: list[np.ndarray], size: int) -> tuple[np.ndarray, np.ndarray]:

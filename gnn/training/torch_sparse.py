@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import torch
-from torch import Tensor
 
 from ..algebra.adjacency import row_normalised
 from ..errors import GnnError
-from .sampling import Aggregator, Block, NeighbourSampler, Subgraph
+from .blocks import SparseEdges, block_of
+from .pyg import HeteroData
+from .sampling import NeighbourSampler, Subgraph, counts_of
 
 
 class SparseTensorAdjacency:
+    transposed = None  # torch-sparse keeps its own
+
     def __init__(self, matrix: sp.csr_array, device: torch.device) -> None:
         entries = row_normalised(matrix).tocoo()
         rows, columns = (torch.from_numpy(side).long() for side in entries.coords)
         weights = torch.from_numpy(entries.data)
         sparse = _torch_sparse().SparseTensor(rows, None, columns, weights, entries.shape)
-        self._matrix = sparse.to(device)
-
-    def mean(self, x: Tensor) -> Tensor:
-        return self._matrix.matmul(x.float())
+        self.matrix = sparse.to(device)
 
 
 class LoaderSampler(NeighbourSampler):
@@ -41,13 +41,13 @@ class LoaderSampler(NeighbourSampler):
                 sources, targets = store.edge_index.numpy()[:, keep]
                 weights = whole.weights[store.e_id.numpy()[keep]]
                 shape = len(nodes[relation.target]), len(nodes[relation.source])
-                edges[relation] = self.aggregator(sp.csr_array((weights, (targets, sources)), shape=shape))
-        block = Block({kind: len(each) for kind, each in nodes.items()}, edges)
+                edges[relation] = self.adjacency(sp.csr_array((weights, (targets, sources)), shape=shape))
+        block = block_of(counts_of(nodes), counts_of(nodes), edges)
         ends = ends.reshape(pairs.shape)
         rows = {"doctor": ends[0, :, : doctors.shape[1]], "question": ends[1, :, : questions.shape[1]]}
         return Subgraph(nodes, [block] * self.layers, rows)
 
-    def aggregator(self, matrix: sp.csr_array) -> Aggregator:
+    def adjacency(self, matrix: sp.csr_array) -> SparseEdges:
         return SparseTensorAdjacency(matrix, self.device)
 
     def _load(self, pairs: np.ndarray) -> tuple[Any, np.ndarray]:
@@ -62,7 +62,6 @@ class LoaderSampler(NeighbourSampler):
 
     @cached_property
     def _sampler(self) -> tuple[Any, Any]:
-        from torch_geometric.data import HeteroData
         from torch_geometric.sampler import NeighborSampler
 
         _torch_sparse()

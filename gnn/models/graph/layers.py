@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from ...data.relations import Relation
+from ...training.blocks import target_counts
 from ...training.convolution import Features, RelationalConv, first_rows
-from ...training.sampling import Block
+from ...training.pyg import HeteroData
 
 
 class Encoder(nn.Module):
@@ -20,14 +21,14 @@ class Encoder(nn.Module):
         self.convs = nn.ModuleList(RelationalConv(relations, width) for _ in range(layers))
         self.dropout, self.skip = dropout, skip
 
-    def forward(self, x: Features, blocks: Sequence[Block]) -> Features:
-        outputs = []
+    def forward(self, x: Features, blocks: Sequence[HeteroData]) -> Features:
+        outputs, wanted = [], target_counts(blocks[-1])
         for depth, block in enumerate(blocks):
             x = self.layer(depth, x, block)
-            outputs.append({kind: first_rows(x[kind], count) for kind, count in blocks[-1].targets.items()})
+            outputs.append({kind: first_rows(x[kind], count) for kind, count in wanted.items()})
         return self.combine(outputs)
 
-    def layer(self, depth: int, x: Features, block: Block) -> Features:
+    def layer(self, depth: int, x: Features, block: HeteroData) -> Features:
         return self.convs[depth]({k: self._between(each) for k, each in x.items()} if depth else x, block)
 
     def combine(self, outputs: Sequence[Features]) -> Features:

@@ -14,8 +14,9 @@ from torch import Tensor
 from ...algebra.adjacency import Adjacency
 from ...data.relations import CITES, DAY, RELATIONS, VIEWED, WROTE, Relation
 from ...data.snapshot import Snapshot
+from ...training.blocks import block_of
 from ...training.graph import reverse
-from ...training.sampling import Block
+from ...training.pyg import HeteroData
 from .evidence import Evidence
 
 VIEWED_LATELY = Relation("doctor", "viewed_lately", "question")
@@ -50,10 +51,11 @@ class CutGraph:
         adjacency = _both_ways(matrices, device)
         return cls(snapshot.questions.index, signals, torch.from_numpy(fields).to(device), adjacency)
 
-    def block(self, kinds: Collection[str]) -> Block:
+    def block(self, kinds: Collection[str]) -> HeteroData:
         """Every edge into the nodes of some kinds."""
         edges = {relation: each for relation, each in self.adjacency.items() if relation.target in kinds}
-        return Block({kind: len(self.signals[kind]) for kind in kinds}, {**edges})
+        sizes = {kind: len(signals) for kind, signals in self.signals.items()}
+        return block_of(sizes, {kind: sizes[kind] for kind in kinds}, edges)
 
     @classmethod
     def sampled(

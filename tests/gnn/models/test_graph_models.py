@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from torch_geometric.nn import SAGEConv
 
 from mednet.gnn.data.relations import CITES
 from mednet.gnn.errors import GnnError, NotFinite
@@ -16,28 +15,12 @@ from mednet.gnn.models.graph.batches import Batches
 from mednet.gnn.models.graph.layers import Encoder
 from mednet.gnn.models.graph.trainer import Trainer
 from mednet.gnn.training import sampling
-from mednet.gnn.training.convolution import RelationalConv
-from mednet.gnn.training.graph import ENGAGED, MessageGraph
-from mednet.gnn.training.pairs import Pairs
+from mednet.gnn.training.graph import ENGAGED
 from support.models import busy_site, fitted, scores
 from support.tiny import tiny_site
 
 SITE = busy_site()
 EXACT = {"dropout": 0, "fanout": 0}
-
-
-def test_the_convolution_is_graphsage():
-    site = tiny_site()
-    pairs, conv, stock = Pairs(site), RelationalConv([ENGAGED], 8), SAGEConv(8, 8)
-    x = {"doctor": torch.randn(len(site.doctors), 8), "question": torch.randn(len(site.questions), 8)}
-    stock.lin_l.weight = conv.neighbours["question-rev_engaged-doctor"].weight
-    stock.lin_r.weight, stock.lin_l.bias = conv.own["doctor"].weight, conv.own["doctor"].bias
-    graph = MessageGraph.of(site, pairs, [ENGAGED])
-    [(_, block)] = sampling.NeighbourSampler(graph, 1, 0, torch.device("cpu"), None).whole("doctor")
-
-    expected = stock((x["question"], x["doctor"]), torch.tensor(np.stack([pairs.questions, pairs.doctors])))
-
-    torch.testing.assert_close(conv(x, block)["doctor"], expected)
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

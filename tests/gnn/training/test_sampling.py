@@ -43,7 +43,7 @@ def test_samples_are_distinct_real_neighbours_and_each_is_as_likely():
     linked = PAIRS.matrix(np.ones(len(PAIRS), bool)).toarray()
     for _ in range(draws):
         subgraph = neighbours.around(np.arange(80), np.arange(60), [])
-        picked = subgraph.blocks[0].edges[reverse(ENGAGED)].mean(torch.eye(60)).numpy() > 0
+        picked = subgraph.blocks[0][reverse(ENGAGED)].adj_t.to_dense().numpy() > 0
         assert (picked.sum(1) == np.minimum(linked.sum(1), fanout)).all()
         counts += picked
 
