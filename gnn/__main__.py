@@ -5,6 +5,7 @@ import os
 import sys
 
 from .commands import Commands
+from .devices import explain_memory
 from .errors import GnnError
 
 
@@ -15,6 +16,10 @@ def main() -> None:
         Commands().app()(prog_name="python -m mednet.gnn")
     except (GnnError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except (RuntimeError, MemoryError) as error:
+        if line := explain_memory(error):
+            sys.exit(f"Error: {line}")
+        raise
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import psycopg
 from neo4j import exceptions as neo4j
 
 from ..etl.errors import EtlError
+from ..gnn.devices import explain_memory
 from ..gnn.errors import GnnError
 from ..schema.errors import SchemaError
 from .errors import SiteError
@@ -117,6 +118,4 @@ def _machine(error: BaseException) -> str | None:
         return f"The disk is full; {FREE_SPACE}."
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename} ({error.strerror}); check the path and its permissions."
-    if isinstance(error, MemoryError):
-        return "The machine ran out of memory; stop other work, or use a larger machine."
-    return None
+    return explain_memory(error)

@@ -5,10 +5,15 @@ from pathlib import Path
 
 import neo4j
 import pytest
+import torch
 from neo4j import exceptions
 
+from mednet.gnn.baselines.popularity import Popularity
+from mednet.gnn.baselines.tuned import ProductScorer
+from mednet.gnn.devices import GPU_IS_FULL
 from mednet.store.failures import explain
 from support.rows import sql
+from support.sites import load_tiny
 
 SECRET = "hunter2-hunter2"
 
@@ -141,6 +146,34 @@ def test_a_full_disk():
     with pytest.raises(OSError) as raised:
         Path("/dev/full").write_text("snapshot")
     assert explain(raised.value).startswith("The disk is full")
+
+
+def test_a_full_gpu_is_one_line_and_the_runs_failure_in_every_job(site, mednet, monkeypatch, tmp_path):
+    def fail(*_):
+        raise torch.OutOfMemoryError(
+            "CUDA out of memory. Tried to allocate 2.00 GiB.\nSee the documentation."
+        )
+
+    monkeypatch.setenv("MEDNET_MODEL", "popularity")
+    load_tiny(site)
+    for _ in range(2):  # the first release is for the rollback
+        mednet("refresh", "--force")
+    sql(site, "UPDATE mednet.doctors SET specialty = 'Changed'")  # work for the update
+
+    for words, owner, stage in (
+        (["update"], Popularity, "bind"),
+        (["update"], ProductScorer, "score"),
+        (["refresh"], Popularity, "fit"),
+        (["refresh", "--force"], ProductScorer, "score"),
+        (["rollback"], ProductScorer, "score"),
+        (["atlas", tmp_path / "a.html", "--embeddings", "--write"], Popularity, "bind"),
+    ):
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, stage, fail)
+            said = mednet(*words, code=1).stderr
+        assert said.splitlines()[-1].endswith(GPU_IS_FULL) and "allocate" not in said, words
+        last = sql(site, "SELECT job, outcome, message FROM mednet.runs ORDER BY id DESC LIMIT 1")
+        assert last == [(words[0], "failed", GPU_IS_FULL)]
 
 
 def test_a_bug_is_not_explained_away():
