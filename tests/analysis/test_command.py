@@ -14,6 +14,7 @@ from mednet.gnn.data.relations import ABOUT, VIEWED
 from mednet.gnn.data.snapshot import ends
 from mednet.gnn.data.storage import write_snapshot
 from support.homes import run_in_process
+from support.models import busy_site
 from support.planted import SPECIALTIES, TOPICS, map_roughly, planted, planted_snapshot
 from support.rows import insert, sql
 
@@ -106,6 +107,36 @@ def test_answers_can_be_mapped_and_too_few_are_not_vouched_for(tmp_path, monkeyp
         "atlas", tmp_path / "a.html", "--from", tmp_path / "snapshot", "--task", "answer"
     ).stdout
     assert "from 16 answers" in said and "too few links to test" in said
+
+
+def trained_on_a_snapshot(tmp_path, *options):
+    write_snapshot(busy_site(), tmp_path / "snapshot")
+    run_in_process("train", tmp_path / "snapshot", "--out", tmp_path / "model", *options)
+    return "--from", tmp_path / "snapshot", "--model", tmp_path / "model", "--rounds", 1
+
+
+def test_a_graph_networks_embeddings_are_a_second_view(tmp_path, monkeypatch):
+    map_roughly(monkeypatch)
+    options = trained_on_a_snapshot(tmp_path, "--model=sage-two-stage", "--set=width=8", "--set=epochs=1")
+    run_in_process("atlas", tmp_path / "a.html", *options)
+    assert "sage-two-stage" in contents(tmp_path / "a.html")
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (["--model=popularity"], "it learns none"),
+        # Too few epochs for the GraphSAGE to take a step.
+        (["--model=hybrid", "--set=graph_encoder=true", "--set=epochs=1"], "did not improve the ranking"),
+    ],
+    ids=["baseline", "hybrid"],
+)
+def test_untrained_embeddings_are_never_mapped(tmp_path, model, cause):
+    done = run_in_process("atlas", tmp_path / "a.html", *trained_on_a_snapshot(tmp_path, *model), code=1)
+
+    [line] = done.stderr.splitlines()
+    assert cause in line and "--model sage-two-stage" in line
+    assert not (tmp_path / "a.html").exists()
 
 
 def test_the_page_of_a_random_edge_list_says_that_it_has_no_communities(tmp_path):
