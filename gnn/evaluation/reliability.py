@@ -1,20 +1,22 @@
 """Lists on held-out windows as data for calibration, and how well the chances then agree with events."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.stats import beta
 
 from ..algebra.rows import found
+from ..data.relations import Task
 from ..data.splits import Split
 from ..models.base import Scorer
-from ..ranking.calibration import Calibration, fit_curve, liveliness
+from ..ranking.calibration import Calibration, at_visit, fit_curve, liveliness, weekly_rhythm
 from ..ranking.top import Top, top_doctors, top_questions
-from .outcomes import LIST_SIZES, Outcome, sample
+from .outcomes import LIST_SIZES, Outcome, judge, sample
 
 IDLE_CASES = 1500
+VISIT_CASES = 750  # of the doctors who acted, and as many of those who did not
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +28,10 @@ class Shown:
     liveliness: np.ndarray
     hits: np.ndarray
     weights: np.ndarray
+    rhythm: float = 0
 
 
-def shown(scorer: Scorer, split: Split, outcome: Outcome) -> Shown:
+def shown(scorer: Scorer, split: Split, outcome: Outcome, idle_cases: int = IDLE_CASES) -> Shown:
     """An outcome holds only lists whose owner acted, so add a sample of those whose owner did not."""
     past, kind, k = split.past, outcome.task, LIST_SIZES[outcome.task]
     if kind == "view" or kind == "answer":
@@ -37,7 +40,7 @@ def shown(scorer: Scorer, split: Split, outcome: Outcome) -> Shown:
         node, owners = "question", past.questions["created_at"].to_numpy() > past.now
         truth = split.truth["answer"].T.tocsr()
     acted = np.diff(truth.indptr) > 0
-    idle = sample(np.flatnonzero(owners & ~acted), IDLE_CASES)
+    idle = sample(np.flatnonzero(owners & ~acted), idle_cases)
     if kind == "view" or kind == "answer":
         idle_top = top_questions(scorer, split.rules, kind, idle, k)
     else:
@@ -47,18 +50,27 @@ def shown(scorer: Scorer, split: Split, outcome: Outcome) -> Shown:
     sizes = np.array([len(outcome.cases), len(idle)])
     weights = np.repeat([(owners & acted).sum(), (owners & ~acted).sum()] / np.maximum(sizes, 1), sizes)
     lively = liveliness(past, node, split.seconds)[rows]
-    return Shown(kind, top, lively, found(truth[rows], top.indexes), weights)
+    # Experts are sought for questions from all over the window, so the hour of its start says nothing.
+    rhythm = weekly_rhythm(past, split.seconds) if node == "doctor" else 0
+    return Shown(kind, top, lively, found(truth[rows], top.indexes), weights, rhythm)
+
+
+def shown_at_visit(scorer: Scorer, split: Split, task: Task) -> Shown:
+    """The lists of a scorer for the visit. Their chances too are of the action within the horizon."""
+    lists = shown(scorer, split, judge(scorer, split, task, VISIT_CASES), VISIT_CASES)
+    return replace(lists, kind=at_visit(task))
 
 
 def calibrate(samples: Sequence[Shown], stretch: float = 1) -> Calibration:
     curves = {}
-    for kind, k in LIST_SIZES.items():
+    for kind in dict.fromkeys(each.kind for each in samples):
         windows = [each for each in samples if each.kind == kind and (each.top.indexes >= 0).any()]
         if windows:
             columns = zip(*((each.liveliness, each.hits, each.weights) for each in windows), strict=True)
             lively, hits, weights = map(np.concatenate, columns)
-            top = Top.stack((each.top for each in windows), k)
-            curves[kind] = fit_curve(top, lively, hits, weights, stretch)
+            top = Top.stack((each.top for each in windows), hits.shape[1])
+            rhythms = np.concatenate([np.full(len(each.hits), each.rhythm) for each in windows])
+            curves[kind] = fit_curve(top, lively, hits, weights, rhythms, stretch)
     return Calibration(curves)
 
 
@@ -66,7 +78,7 @@ def predictions(calibration: Calibration, lists: Shown) -> pd.DataFrame:
     """A row for each listed pair: task, chance, hit and weight."""
     listed = lists.top.indexes >= 0
     columns = {
-        "chance": calibration.chances(lists.kind, lists.top, lists.liveliness),
+        "chance": calibration.chances(lists.kind, lists.top, lists.liveliness, lists.rhythm),
         "hit": lists.hits,
         "weight": np.broadcast_to(lists.weights[:, None], listed.shape),
     }

@@ -12,7 +12,7 @@ from ..data.snapshot import Snapshot
 from ..data.splits import Split, time_splits
 from ..evaluation.metrics import interval
 from ..evaluation.outcomes import Outcome, evaluate, judge, judge_experts
-from ..evaluation.reliability import Shown, calibrate, predictions, reliability, shown
+from ..evaluation.reliability import Shown, calibrate, predictions, reliability, shown, shown_at_visit
 from ..evaluation.tables import pooled, summary
 from ..models.base import Context, Model
 from ..ranking.trained import TrainedModel
@@ -59,6 +59,8 @@ def try_out(model: Model, splits: Sequence[Split], context: Context) -> tuple[li
         for task in tasks:
             outcomes.append(judge(scorer, split, task))
             samples.append(shown(scorer, split, outcomes[-1]))
+        if (visit := scorer.for_visit()) is not scorer:
+            samples += [shown_at_visit(visit, split, task) for task in tasks]
         if "answer" in tasks:
             upcoming = split.with_upcoming_questions()
             scorer = model.bind(upcoming.past, context)

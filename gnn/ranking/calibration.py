@@ -1,5 +1,6 @@
 """From any model's scores to the chance of the action within the horizon."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,45 +9,61 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from ..data.fading import fade, fading_counts
-from ..data.relations import ANSWERED, VIEWED
+from ..data.relations import ANSWERED, DAY, HOUR, VIEWED
 from ..data.snapshot import Snapshot
 from .top import Top
 
 HALF_LIVES = (0.5, 4, np.inf)  # in horizons
 COUNT_FLOOR = 0.05
 RIDGE = 1.0
+WEEK = 7 * DAY
+RHYTHM_WEEKS = 8
+RHYTHM_PRIOR = 30  # views added to both counts, so that a quiet site's noise is not taken for a rhythm
 
 
 @dataclass(frozen=True)
 class Calibration:
     """A logistic curve for each kind of list, on the score, the rank and how lively the list's owner is.
 
-    The chance never rises with the rank. A kind without a curve has had no event, and gets zero.
+    The site's `weekly_rhythm` is an offset to the logit, as exposure is in a regression of counts: a few
+    windows could not teach its weight. The chance never rises with the rank.
+    A kind without a curve has had no event, and gets zero.
     """
 
     curves: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def chances(self, kind: str, top: Top, liveliness: np.ndarray) -> np.ndarray:
+    def chances(self, kind: str, top: Top, liveliness: np.ndarray, rhythm: float = 0) -> np.ndarray:
         if kind not in self.curves:
             return np.zeros(top.scores.shape)
         curve = {name: np.asarray(value) for name, value in self.curves[kind].items()}
         inputs = _inputs(top, liveliness).clip(curve["low"], curve["high"])
-        return expit(inputs @ curve["weights"] + curve["bias"])
+        offset = rhythm if curve.get("has_rhythm") else 0  # older stored curves were fitted without it
+        return expit(inputs @ curve["weights"] + curve["bias"] + offset)
+
+
+def at_visit(task: str) -> str:
+    """The kind of a task's lists when a scorer for the visit, with scores of its own, has ranked them."""
+    return f"{task} at visit"
 
 
 def fit_curve(
-    top: Top, liveliness: np.ndarray, hits: np.ndarray, weights: np.ndarray, stretch: float = 1
+    top: Top,
+    liveliness: np.ndarray,
+    hits: np.ndarray,
+    weights: np.ndarray,
+    rhythms: np.ndarray,
+    stretch: float = 1,
 ) -> dict[str, Any]:
     """Each list stands for `weights` like it; the horizon is `stretch` times the window of the hits."""
     listed = top.indexes >= 0
     inputs, hit = _inputs(top, liveliness)[listed], hits[listed].astype(float)
-    weight = np.broadcast_to(weights[:, None], hits.shape)[listed]
+    weight, offset = (np.broadcast_to(each[:, None], hits.shape)[listed] for each in (weights, rhythms))
     mean, spread = inputs.mean(0), inputs.std(0) + 1e-6
     design = np.column_stack([(inputs - mean) / spread, np.ones(len(hit))])
-    prior = np.append(np.zeros(len(mean)), np.log((weight @ hit + 0.5) / (weight.sum() + 1)))
+    prior = np.append(np.zeros(len(mean)), np.log((weight @ hit + 0.5) / (weight @ np.exp(offset) + 1)))
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, shift = design @ theta, theta - prior
+        logits, shift = design @ theta + offset, theta - prior
         value = weight @ (np.logaddexp(0, logits) - hit * logits) + RIDGE * shift @ shift
         return float(value), design.T @ (weight * (expit(logits) - hit)) + 2 * RIDGE * shift
 
@@ -58,6 +75,7 @@ def fit_curve(
         "bias": float(theta[-1] - slopes @ mean + np.log(stretch)),
         "low": inputs.min(0).tolist(),
         "high": inputs.max(0).tolist(),
+        "has_rhythm": True,
     }
 
 
@@ -71,6 +89,28 @@ def liveliness(snapshot: Snapshot, kind: str, horizon: float) -> np.ndarray:
         counts = fading_counts(edges[end].to_numpy(), ages, HALF_LIVES, len(nodes))
         columns += list(np.log(counts + COUNT_FLOOR))
     return np.column_stack(columns)
+
+
+def weekly_rhythm(snapshot: Snapshot, horizon: float) -> float:
+    """How much is read in a horizon that starts at this hour of the week, as a log ratio to the mean hour.
+
+    It counts, in recent weeks, what a list could have led to: first views of the questions that existed at
+    the horizon's start. Those fade within days, so even a whole week is quieter from a Friday night.
+    """
+    views = snapshot.evidence(VIEWED)
+    times = views["first_at"].to_numpy()
+    asked = snapshot.questions["created_at"].to_numpy()[views["target"].to_numpy()]
+    # Weeks x hours, each week centred on this hour so that growth cancels out. Every horizon has ended.
+    weeks_ago = math.ceil(horizon / WEEK + 0.5) + np.arange(RHYTHM_WEEKS)
+    hours = np.arange(-WEEK / 2, WEEK / 2, HOUR)
+    starts = snapshot.now - weeks_ago[:, None] * WEEK + hours
+    recent = times > starts.min()
+    starts = starts[starts[:, 0] >= times.min(where=np.isfinite(times), initial=np.inf)]  # whole weeks only
+    # A view counts for the starts from `since` up to its own time.
+    times, since = times[recent], np.clip(asked[recent], times[recent] - horizon, times[recent])
+    begun, ended = (np.searchsorted(np.sort(each), starts, "right") for each in (since, times))
+    counts = (begun - ended).sum(0) + RHYTHM_PRIOR
+    return float(np.log(counts[len(hours) // 2] / counts.mean()))
 
 
 def _inputs(top: Top, liveliness: np.ndarray) -> np.ndarray:

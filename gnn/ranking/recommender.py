@@ -15,7 +15,7 @@ from ..data.relations import ABOUT, DAY, Task
 from ..data.snapshot import Snapshot
 from ..models.base import Context, Reasons
 from . import variety
-from .calibration import liveliness
+from .calibration import at_visit, liveliness, weekly_rhythm
 from .top import Top, top_doctors, top_questions
 from .trained import TrainedModel
 
@@ -75,12 +75,18 @@ class Recommender:
     def _task_rows(self, task: Task, doctors: np.ndarray) -> pd.DataFrame:
         top, head = self.top(task, doctors), self._head(task)
         reasons = self._lister.explain(head, doctors, top.indexes.clip(0))
-        chances = self.trained.calibration.chances(task, top, self._lively_doctors[doctors])
+        lively = self._lively_doctors[doctors]
+        chances = self.trained.calibration.chances(self._kind(task), top, lively, self._rhythm)
         owners, listed = self._doctor_ids[doctors], self._question_ids[top.indexes]
         fallback = (~self._known_doctors[doctors, None] & (reasons.codes != "specialty")) | (head != task)
         return _rows(
             top, chances, reasons, fallback, doctor_id=owners[:, None], question_id=listed, task=task
         )
+
+    def _kind(self, task: Task) -> str:
+        """Only a model with another scorer for the visit has curves for it."""
+        has_curve = self.options.visit and at_visit(task) in self.trained.calibration.curves
+        return at_visit(task) if has_curve else task
 
     def _head(self, task: Task) -> Task:
         """Until a site has answers to learn from, what a doctor would read stands in for them."""
@@ -105,6 +111,10 @@ class Recommender:
     @cached_property
     def _lively_questions(self) -> np.ndarray:
         return liveliness(self.snapshot, "question", self.trained.horizon_days * DAY)
+
+    @cached_property
+    def _rhythm(self) -> float:
+        return weekly_rhythm(self.snapshot, self.trained.horizon_days * DAY)
 
     @cached_property
     def _topics(self) -> sp.csr_array:
