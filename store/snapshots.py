@@ -14,8 +14,9 @@ from ..etl.sync.position import Position, read_position
 from ..etl.sync.queue import Queued, changes_since, clear_queue
 from ..etl.sync.run import enforce_rules
 from ..etl.sync.tables import frozen_tables
+from ..gnn.data.dates import with_plausible_dates
 from ..gnn.data.snapshot import Snapshot
-from ..gnn.data.storage import read_snapshot, write_snapshot
+from ..gnn.data.storage import read_as_written, write_snapshot
 from ..gnn.errors import GnnError
 from .site import Site
 from .sync import sync_site
@@ -31,12 +32,14 @@ class CaughtUp:
     """The graph as it is now, and who in it has changed since lists were last published.
 
     `doctor_ids` are new, changed or have acted; `question_ids` are new or changed themselves.
+    `ranking_moved` says that an event or a question has come, changed or gone, which bears on every list.
     """
 
     snapshot: Snapshot
     folder: Path
     doctor_ids: set[str]
     question_ids: set[str]
+    ranking_moved: bool
     _site: Site
     _position: Position
 
@@ -63,7 +66,8 @@ def catch_up(site: Site, full: bool = False) -> CaughtUp:
     actors = [*queued.of("doctor"), *(doctor for doctor, _ in queued.of("activity"))]
     doctor_ids = _among(snapshot.doctors, None if queued.bulk & {"doctor", "activity"} else actors)
     question_ids = _among(snapshot.questions, None if "question" in queued.bulk else queued.of("question"))
-    return CaughtUp(snapshot, folder, doctor_ids, question_ids, site, position)
+    moved = bool({*queued.keys, *queued.bulk} & {"activity", "question"})
+    return CaughtUp(with_plausible_dates(snapshot), folder, doctor_ids, question_ids, moved, site, position)
 
 
 def _saved_position(folder: Path) -> Position | None:
@@ -78,7 +82,7 @@ def _saved_position(folder: Path) -> Position | None:
 
 def _patched(site: Site, folder: Path, changes: Queued) -> Snapshot:
     try:
-        old = read_snapshot(folder)
+        old = read_as_written(folder)
     except GnnError:
         log.warning("The working snapshot is damaged; exporting it again")
         return _exported(site, folder)

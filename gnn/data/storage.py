@@ -7,6 +7,7 @@ import pandas as pd
 from pyarrow import ArrowException
 
 from ..errors import GnnError
+from .dates import with_plausible_dates
 from .folder import FolderFormat
 from .relations import NODE_COLUMNS, RELATIONS, Relation
 from .snapshot import Snapshot
@@ -23,6 +24,11 @@ def write_snapshot(snapshot: Snapshot, folder: Path) -> None:
 
 
 def read_snapshot(folder: Path | str) -> Snapshot:
+    return with_plausible_dates(read_as_written(folder))
+
+
+def read_as_written(folder: Path | str) -> Snapshot:
+    """For writing it back: a date that is wrong by today's clock may be right by tomorrow's."""
     folder = Path(folder)
     try:
         return _restored(folder, SNAPSHOT.manifest(folder))

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...gnn.data.folder import MANIFEST
-from ...gnn.data.storage import FILES, SNAPSHOT, read_snapshot, write_snapshot
+from ...gnn.data.storage import FILES, SNAPSHOT, read_as_written, write_snapshot
 from ...gnn.errors import GnnError
 from ...store.access import access_file
 from ...store.pending import forget_doctor, samples_folder
@@ -81,7 +81,7 @@ class _Eraser:
             return _delete_draft(folder, own)
         try:
             if not self._is_cleared(folder):
-                snapshot = read_snapshot(folder)
+                snapshot = read_as_written(folder)
                 write_snapshot(snapshot.select(doctor=snapshot.doctors.index != self.doctor_id), folder)
         except GnnError:
             if folder != self.home / "snapshots" / "working":
