@@ -26,7 +26,7 @@ class Split:
 
     @cached_property
     def rules(self) -> Eligibility:
-        return Eligibility(self.past)
+        return Eligibility(_reopened(self.past))
 
     @cached_property
     def truth(self) -> dict[Task, sp.csr_array]:
@@ -58,7 +58,8 @@ def time_split(snapshot: Snapshot, moment: float, seconds: float, upcoming: bool
     for task, relation in TASKS.items():
         edges = snapshot.evidence(relation)
         held_out[task] = edges[edges["first_at"].between(moment, moment + seconds, inclusive="right")]
-    return Split(snapshot, snapshot.until(moment, moment + seconds * upcoming), held_out, seconds)
+    past = _reopened(snapshot.until(moment, moment + seconds * upcoming))  # models pick candidates by status
+    return Split(snapshot, past, held_out, seconds)
 
 
 def time_splits(snapshot: Snapshot, horizon_days: float, windows: int = 1) -> list[Split]:
@@ -101,3 +102,10 @@ def pair_splits(snapshot: Snapshot, seed: int = 0) -> tuple[Split, Split]:
         return Split(snapshot, replace(snapshot, edges={**snapshot.edges, **seen}), held_out, seconds=0)
 
     return split(0.7, 0.85), split(0.85, 1)
+
+
+def _reopened(snapshot: Snapshot) -> Snapshot:
+    """A status has no history, and a question that is closed today was open when it was answered."""
+    statuses = snapshot.questions["status"]
+    questions = snapshot.questions.assign(status=statuses.mask(statuses == "closed", "published"))
+    return replace(snapshot, nodes={**snapshot.nodes, "question": questions})

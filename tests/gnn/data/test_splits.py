@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from mednet.gnn import GnnError
+from mednet.gnn.data.eligibility import is_open
 from mednet.gnn.data.relations import ANSWERED, DAY, VIEWED
 from mednet.gnn.data.splits import pair_splits, time_splits
 from support.tiny import START, tiny_site
@@ -38,3 +41,17 @@ def test_a_split_by_pair_keeps_all_of_a_pairs_relations_on_one_side():
     )
     assert shares / len(site.edges[VIEWED]) == pytest.approx([0.7, 0.15, 0.15], abs=0.01)
     assert test.past.matrix(ANSWERED).multiply(test.truth["view"]).sum() == 0
+
+
+def test_closing_a_question_changes_no_label_and_removing_it_does():
+    site = tiny_site()
+
+    def splits(status):
+        edited = replace(site, nodes={**site.nodes, "question": site.questions.assign(status=status)})
+        [split] = time_splits(edited, horizon_days=7)
+        return split, split.with_upcoming_questions(), *pair_splits(edited)
+
+    for published, closed, removed in zip(*map(splits, ["published", "closed", "removed"]), strict=True):
+        assert (published.truth["answer"] != closed.truth["answer"]).nnz == 0
+        assert closed.truth["answer"].nnz > removed.truth["answer"].nnz == 0
+    assert is_open(splits("closed")[0].past, "answer").all()  # so a model takes them as candidates
