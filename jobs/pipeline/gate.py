@@ -1,7 +1,7 @@
 """Whether a candidate model may replace the live one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,16 @@ class Verdict:
         return "; ".join(self.faults + ([] if by_hand else self.doubts)) or None
 
 
+def even_contender(
+    trial: TrainedModel, live_until: float, snapshot: Snapshot, context: Context
+) -> TrainedModel:
+    """The trial copy, given all the data that the live model has seen, if there will be a contest."""
+    if live_until <= trial.data_until or not _has_cases(snapshot, live_until):
+        return trial
+    past = snapshot.until(live_until)
+    return replace(trial, model=trial.model.refit(past, context), data_until=live_until, tasks=[*past.tasks])
+
+
 def against_live(
     contender: TrainedModel, incumbent: Incumbent, snapshot: Snapshot, context: Context
 ) -> list[dict[str, Any]]:
@@ -48,7 +58,7 @@ def against_live(
     if live is None:
         return []
     moment = max(contender.data_until, live.data_until, snapshot.now - context.horizon)
-    if (snapshot.evidence(VIEWED)["first_at"] > moment).sum() < MIN_CASES:
+    if not _has_cases(snapshot, moment):
         return []
     split = time_split(snapshot, moment, snapshot.now - moment)
     ours = evaluate(contender.model, [split], context)
@@ -72,6 +82,10 @@ def judge_candidate(
     if last := next((release for release in passed if release.model == candidate.trained.name), None):
         verdict.doubts += _shrunk_coverage(verdict.coverage, last)
     return verdict
+
+
+def _has_cases(snapshot: Snapshot, moment: float) -> bool:
+    return bool((snapshot.evidence(VIEWED)["first_at"] > moment).sum() >= MIN_CASES)
 
 
 def _coverage(candidate: Recommender, doctors: np.ndarray) -> int:

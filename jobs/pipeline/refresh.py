@@ -1,6 +1,7 @@
 """The main job: sync, export, train, evaluate, gate, publish."""
 
 import logging
+import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from ...gnn.data.snapshot import Snapshot
 from ...gnn.errors import NotFinite
 from ...gnn.lifecycle.registry import create_model, read_settings
 from ...gnn.lifecycle.storage import load_model
-from ...gnn.lifecycle.trial import Training, train
+from ...gnn.lifecycle.trial import train
 from ...gnn.models.base import Model
 from ...gnn.ranking.recommender import Recommender
 from ...gnn.ranking.trained import TrainedModel
@@ -24,7 +25,7 @@ from ...store.runs import Run, running
 from ...store.site import Site
 from ...store.snapshots import catch_up
 from .deadline import training_deadline
-from .gate import Verdict, against_live, judge_candidate
+from .gate import Verdict, against_live, even_contender, judge_candidate
 from .incumbent import Incumbent
 from .publishing import publish_release
 
@@ -89,18 +90,22 @@ def _train(
     run: Run, name: str, start: Model | TrainedModel, snapshot: Snapshot, incumbent: Incumbent
 ) -> Candidate:
     context, minutes = context_of(run.site), run.site.settings.training_timeout_minutes
+    # Read outside the deadline, whose error would pass for a fault of the live model.
+    live_until = incumbent.attempt(lambda live: live.data_until) or -math.inf
     try:
         with run.stage("train"), training_deadline(minutes):
             if isinstance(start, Model):
                 training = train(name, start, snapshot, context)
+                trained = training.trained
+                contender = even_contender(training.trial, live_until, snapshot, context)
             else:
-                training = Training(trained=start, trial=start)
+                trained = contender = start
         with run.stage("compare"):
-            with_live = against_live(training.trial, incumbent, snapshot, context)
+            with_live = against_live(contender, incumbent, snapshot, context)
     except NotFinite as error:
         return Candidate(fault=str(error))
-    with_baselines = training.trained.evaluation.get("comparisons", [])
-    return Candidate(training.trained, [*with_baselines, *with_live])
+    with_baselines = trained.evaluation.get("comparisons", [])
+    return Candidate(trained, [*with_baselines, *with_live])
 
 
 def _choose(

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
+from mednet.gnn.data.relations import DAY
 from mednet.store.releases import live_release
 from support.rows import sql
-from support.sites import feed, load_tiny, quick_settings
+from support.sites import Moody, feed, load_tiny, quick_settings
 from support.tiny import right_answers
 
 MOODY = "support.sites:Moody"
@@ -53,6 +54,30 @@ def test_the_live_model_is_a_rival_on_the_events_since_its_training(site, refres
     sql(site, "INSERT INTO mednet.activity SELECT * FROM mednet.later")
 
     assert "for the live model" in refresh("backwards").message
+
+
+class Topical(Moody):
+    """Sound for three days after the data that it was fitted on, and backwards from then on."""
+
+    def fit(self, snapshot, context):
+        self.learned = {"until": snapshot.now}
+
+    def bind(self, snapshot, context):
+        mood = "sound" if snapshot.now < self.learned["until"] + 3 * DAY else "backwards"
+        return Moody(Moody.Config(mood=mood)).bind(snapshot, context)
+
+
+def test_the_trial_copy_meets_the_live_model_with_the_same_data(site, mednet, refresh, monkeypatch):
+    monkeypatch.setenv("MEDNET_HORIZON_DAYS", "20")  # the trial copy ends ten days before the live model
+    sql(site, "CREATE TABLE mednet.later AS SELECT * FROM mednet.activity WHERE occurred_at > '2024-03-31'")
+    sql(site, "DELETE FROM mednet.activity WHERE occurred_at > '2024-03-31'")
+    mednet("refresh", "--model", f"{__name__}:Topical")
+    sql(site, "INSERT INTO mednet.activity SELECT * FROM mednet.later")
+
+    mednet("refresh", "--model", f"{__name__}:Topical")
+
+    contest = [row for row in live_release(site).details["gate"]["comparisons"] if "live" in row["rival"]]
+    assert contest and all(row["ours"] == row["theirs"] > 0 for row in contest)
 
 
 def test_a_collapse_of_the_data_is_refused_until_it_is_forced(site, mednet, refresh):
