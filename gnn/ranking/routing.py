@@ -6,7 +6,83 @@ import numpy as np
 import pandas as pd
 from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
 
+from ..algebra.rows import chunks
+from ..data.lists import EXPERT_COLUMNS
+from .expertise import Expertise
+from .recommender import Recommender
+
 COST_STEPS = 10**9
+DEPTHS = (50, 300)  # experts considered for each question at a time, at least and at most
+IMPERSONAL_REASONS = ("active", "fallback", "new", "predicted", "trending")
+
+
+def plan_routes(
+    recommender: Recommender,
+    questions: np.ndarray,
+    existing: pd.DataFrame,
+    per_question: int,
+    cap: int,
+    prefer_evidence: bool = True,
+) -> pd.DataFrame:
+    """Routes to add to the `existing` ones: to doctors with evidence while any has room, then to others."""
+    plan = _Plan(recommender, existing, per_question, cap)
+    if len(questions := plan.waiting(questions)) and cap:
+        if prefer_evidence:
+            plan.ask_with_evidence(questions)
+        plan.ask_anyone(plan.waiting(questions))
+    return pd.concat(plan.added, ignore_index=True) if plan.added else pd.DataFrame(columns=EXPERT_COLUMNS)
+
+
+class _Plan:
+    """Routes as they are added, in rounds that each take up the room that the earlier ones left."""
+
+    def __init__(self, recommender: Recommender, existing: pd.DataFrame, per_question: int, cap: int) -> None:
+        self._recommender, self._snapshot = recommender, recommender.snapshot
+        self._routes, self._per_question, self._cap = existing, per_question, cap
+        self.added: list[pd.DataFrame] = []
+
+    def waiting(self, questions: np.ndarray) -> np.ndarray:
+        ids = self._snapshot.questions.index[questions]
+        return questions[_uses(self._routes["question_id"], ids) < self._per_question]
+
+    def ask_with_evidence(self, questions: np.ndarray) -> None:
+        expertise, doctors = Expertise(self._snapshot, questions), self._snapshot.doctors.index
+        while len(questions):
+            depth, has_room = self._depth(questions), _uses(self._routes["doctor_id"], doctors) < self._cap
+            offers = pd.concat(
+                self._recommender.experts(rows, depth, expertise.among(rows, has_room))
+                for rows in chunks(questions, len(doctors))
+            )
+            self._add(self._explained(assign(offers, self._routes, self._per_question, self._cap), expertise))
+            # A question that is still short has used up its offers, but there may be more beyond the depth.
+            offered = _uses(offers["question_id"], self._snapshot.questions.index[questions])
+            questions = self.waiting(questions[offered == depth])
+
+    def ask_anyone(self, questions: np.ndarray) -> None:
+        offers = self._recommender.experts(questions, self._depth(questions))
+        self._add(assign(offers, self._routes, self._per_question, self._cap))
+
+    def _depth(self, questions: np.ndarray) -> int:
+        """The same few doctors top many lists, so look deep enough to find room for every request."""
+        requests = len(questions) * self._per_question + len(self._routes)
+        return max(int(np.clip(2 * requests / self._cap, *DEPTHS)), self._per_question)
+
+    def _explained(self, routes: pd.DataFrame, expertise: Expertise) -> pd.DataFrame:
+        questions = self._snapshot.questions.index.get_indexer(pd.Index(routes["question_id"]))
+        doctors = self._snapshot.doctors.index.get_indexer(pd.Index(routes["doctor_id"]))
+        evidence, is_impersonal = (
+            expertise.reasons(questions, doctors),
+            routes["reason"].isin(IMPERSONAL_REASONS),
+        )
+        return routes.assign(
+            reason=np.where(is_impersonal, evidence.codes, routes["reason"]),
+            reason_id=np.where(is_impersonal, evidence.ids, routes["reason_id"]),
+        )
+
+    def _add(self, routes: pd.DataFrame) -> None:
+        if len(routes):
+            self.added.append(routes)
+            self._routes = pd.concat([self._routes, routes[self._routes.columns]], ignore_index=True)
 
 
 def assign(experts: pd.DataFrame, existing: pd.DataFrame, per_question: int, cap: int) -> pd.DataFrame:
@@ -39,5 +115,8 @@ def assign(experts: pd.DataFrame, existing: pd.DataFrame, per_question: int, cap
 def _room(ids: pd.Series, taken: pd.Series, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """The ids as numbers from zero, and how many more routes each of those may have."""
     codes, distinct = pd.factorize(ids)
-    used = taken.value_counts().reindex(distinct, fill_value=0).to_numpy(np.int64)
-    return codes, np.maximum(limit - used, 0)
+    return codes, np.maximum(limit - _uses(taken, pd.Index(distinct)), 0)
+
+
+def _uses(taken: pd.Series, ids: pd.Index) -> np.ndarray:
+    return taken.value_counts().reindex(ids, fill_value=0).to_numpy(np.int64)
