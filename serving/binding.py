@@ -11,12 +11,12 @@ from ..store.models import context_of
 from ..store.site import Site
 
 
-def recommender_of(site: Site, trained: TrainedModel, snapshot: Snapshot) -> Recommender:
+def recommender_of(site: Site, trained: TrainedModel, snapshot: Snapshot, visit: bool = False) -> Recommender:
     settings = site.settings
-    sizes = ListOptions(
-        {"view": settings.view_list_size, "answer": settings.answer_list_size}, settings.topic_share
+    options = ListOptions(
+        {"view": settings.view_list_size, "answer": settings.answer_list_size}, settings.topic_share, visit
     )
-    return Recommender(trained, snapshot, context_of(site), sizes, barred=_anonymous_authors(site))
+    return Recommender(trained, snapshot, context_of(site), options, barred=_anonymous_authors(site))
 
 
 def _anonymous_authors(site: Site) -> pd.DataFrame:

@@ -79,6 +79,7 @@ class Settings(BaseSettings):
     answer_list_size: PositiveInt = 10
     topic_share: Annotated[float, Field(gt=0, le=1)] = 1.0
     publish_tolerance: Annotated[float, Field(ge=0)] = 0.1
+    update_budget: NonNegativeInt = 10_000
     experts_per_question: NonNegativeInt = 3
     open_requests_cap: NonNegativeInt = 5
     route_days: Positive = 7

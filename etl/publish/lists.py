@@ -16,7 +16,7 @@ from ..graph import Graph
 from ..pages import Row, pages, read_rows
 from ..reasons import KNOWN_REASONS
 from .queries import CREATE, DELETE, INELIGIBLE, READ, RECORD_RELEASE, RULES, UNTRUE
-from .tolerance import Entry, ListKey, by_list, frame_rows, has_changed
+from .tolerance import Entry, ListKey, by_list, frame_rows, has_changed, reads_differently
 
 DOCTORS = 250  # in one transaction
 WORKERS = 2  # one compares while the other writes
@@ -34,13 +34,19 @@ class Published:
 
 
 def publish_lists(
-    graph: Graph, batches: Iterable[Lists], release: int, tolerance: float, progress: Progress = silent
+    graph: Graph,
+    batches: Iterable[Lists],
+    release: int,
+    tolerance: float,
+    progress: Progress = silent,
+    exact_order: bool = False,
 ) -> Published:
     """Publish in the order given, while the caller, who holds the lists lock, goes on ranking.
 
     A doctor's lists change in one transaction, so a job that is killed leaves each whole, old or new.
+    With `exact_order`, the tolerance spares only a list in which nothing but the scores has moved.
     """
-    publisher, results = _Publisher(graph, release, tolerance, Lock()), list[Published]()
+    publisher, results = _Publisher(graph, release, tolerance, exact_order, Lock()), list[Published]()
     pool, running = ThreadPoolExecutor(WORKERS), deque[Future[Published]]()
     try:
         for lists in progress(_regrouped(batches), "Publishing"):
@@ -69,16 +75,13 @@ class _Publisher:
     graph: Graph
     release: int
     tolerance: float
+    exact_order: bool
     writing: Lock
 
     def publish(self, lists: Lists) -> Published:
         fresh = by_list(frame_rows(lists.rows))
         stored = by_list(read_rows(self.graph, READ, doctors=lists.doctor_ids))
-        changed = {
-            key
-            for key in {*stored, *fresh}
-            if has_changed(stored.get(key, []), fresh.get(key, []), self.tolerance)
-        }
+        changed = {key for key in {*stored, *fresh} if self._differ(stored.get(key, []), fresh.get(key, []))}
         for spoilt in (self._holding_ineligible, self._holding_stale_reasons):
             changed |= spoilt({key: stored[key] for key in stored.keys() - changed}, fresh)
         if changed:
@@ -87,6 +90,11 @@ class _Publisher:
             with self.writing:  # two writers would contend for the popular questions
                 self.graph.write_together([(DELETE, parameters), (CREATE, parameters)])
         return Published(written=len(changed), unchanged=len(fresh.keys() - changed))
+
+    def _differ(self, stored: list[Entry], fresh: list[Entry]) -> bool:
+        return (self.exact_order and reads_differently(stored, fresh)) or has_changed(
+            stored, fresh, self.tolerance
+        )
 
     def _holding_ineligible(self, stored: ByList, fresh: ByList) -> set[ListKey]:
         """What the fresh list still holds is eligible, so only what has dropped out is looked up."""

@@ -35,6 +35,12 @@ def has_changed(stored: Sequence[Entry], fresh: Sequence[Entry], tolerance: floa
     return abs(stored_dcg - dcg) > tolerance * dcg or high > (1 + DRIFT * tolerance) * low
 
 
+def reads_differently(stored: Sequence[Entry], fresh: Sequence[Entry]) -> bool:
+    """Whether anything but the scores differs: a question, its rank or its reason."""
+    old, new = ({(*entry[:2], *entry[3:]) for entry in entries} for entries in (stored, fresh))
+    return old != new
+
+
 def changed_lists(stored: pd.DataFrame, fresh: pd.DataFrame, tolerance: float) -> pd.DataFrame:
     """The `doctor_id` and `task` of each list that `has_changed`, between two frames with `LIST_COLUMNS`."""
     old, new = by_list(frame_rows(stored)), by_list(frame_rows(fresh))

@@ -4,11 +4,14 @@ import numpy as np
 import torch
 
 from ..algebra.rows import chunks
-from ..data.relations import ANSWERED, DAY, VIEWED
+from ..data.fading import fading_counts
+from ..data.relations import ANSWERED, ASKED, DAY, HOUR, VIEWED
 from ..data.snapshot import Snapshot
 from .recommender import Recommender
 
 RECENT_DAYS = 30
+READERS_SHARE = 0.3  # of an update's room, the most that goes to the readers of new questions
+VISIT_HALF_LIVES = (HOUR, DAY, 7 * DAY, 30 * DAY, 365 * DAY)
 
 
 def last_seen(snapshot: Snapshot) -> np.ndarray:
@@ -23,17 +26,48 @@ def by_recency(snapshot: Snapshot) -> np.ndarray:
     return np.argsort(-last_seen(snapshot), kind="stable")
 
 
+def visit_rates(snapshot: Snapshot) -> np.ndarray:
+    """How likely each doctor is to come soon, up to a factor. Joining and asking count as visits.
+
+    Each half-life gives a rate of events, and the short ones stand for recency. The root keeps one long
+    sitting from outweighing a habit.
+    """
+    size, views, asked = len(snapshot.doctors), snapshot.evidence(VIEWED), snapshot.edges[ASKED]
+    returns = views[views["last_at"] > views["first_at"]]
+    doctors = np.concatenate([np.arange(size), views["source"], returns["source"], asked["source"]])
+    times = [snapshot.doctors["joined_at"], views["first_at"], returns["last_at"], asked["first_at"]]
+    counts = fading_counts(doctors, snapshot.now - np.concatenate(times), VISIT_HALF_LIVES, size)
+    return np.sqrt(counts / np.array(VISIT_HALF_LIVES)[:, None]).sum(0)
+
+
+def audience(recommender: Recommender, changed: np.ndarray, questions: np.ndarray, budget: int) -> np.ndarray:
+    """Whom an update rescores, in order: all the `changed` doctors and then, up to `budget` in all, the
+    likeliest readers of the new `questions` and the likeliest visitors.
+    """
+    visitors = np.argsort(-visit_rates(recommender.snapshot), kind="stable")
+    visitors = visitors[recommender.rules.served[visitors]]
+    is_changed = np.isin(visitors, changed)
+    first, others = visitors[is_changed], visitors[~is_changed]
+    room = max(budget - len(first), 0)
+    if len(others) > room:
+        readers = likely_readers(recommender, questions, others, int(room * READERS_SHARE))
+        others = np.concatenate([readers, others[~np.isin(others, readers)]])[:room]
+    return np.concatenate([first, others])
+
+
 @torch.no_grad()
-def likely_readers(recommender: Recommender, questions: np.ndarray, limit: int) -> np.ndarray:
-    """The recently active doctors; if there are more than `limit`, those likeliest to read the questions."""
+def likely_readers(
+    recommender: Recommender, questions: np.ndarray, doctors: np.ndarray, limit: int
+) -> np.ndarray:
+    """Of those `doctors` who were active lately, the `limit` likeliest to read any of the questions."""
     snapshot = recommender.snapshot
     questions = questions[recommender.rules.questions["view"][questions]]
-    active = np.flatnonzero(last_seen(snapshot) >= snapshot.now - RECENT_DAYS * DAY)
-    if not len(questions) or len(active) <= limit:
-        return active if len(questions) else active[:0]
+    active = doctors[last_seen(snapshot)[doctors] >= snapshot.now - RECENT_DAYS * DAY]
+    if not (len(questions) and len(active) and limit):
+        return active[:0]
     parts = chunks(questions, len(snapshot.doctors))
     best = [recommender.scorer.score_experts("view", rows, active).amax(0) for rows in parts]
-    return active[torch.stack(best).amax(0).topk(limit).indices.cpu().numpy()]
+    return active[torch.stack(best).amax(0).topk(min(limit, len(active))).indices.cpu().numpy()]
 
 
 def unanswered(recommender: Recommender, days: float) -> np.ndarray:

@@ -37,7 +37,7 @@ def refresh(
 
 @app.command(rich_help_panel="Lists")
 def update() -> None:
-    """Sync, then rescore what changed with the live model."""
+    """Sync, then rank for the next visit with the live model."""
     from ..pipeline.update import update as run_update
 
     with open_site() as site:

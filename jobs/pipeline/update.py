@@ -1,4 +1,4 @@
-"""Between refreshes: rescore what changed, with the live model."""
+"""Between refreshes: rank for the next visit, with the live model, for whoever is likely to come."""
 
 from typing import NamedTuple
 
@@ -12,8 +12,6 @@ from ...store.runs import Run, running
 from ...store.site import Site
 from ...store.snapshots import CaughtUp, catch_up
 
-AUDIENCE = 3000  # the most doctors who are rescored for the sake of new questions
-
 
 class Updated(NamedTuple):
     rescored: int = 0
@@ -26,7 +24,7 @@ def update(site: Site) -> Updated:
         release = require_live_release(site)
         with run.stage("catch up"):
             fresh = catch_up(site)
-        updated = _rescore(run, release, fresh) if fresh.doctor_ids or fresh.question_ids else Updated()
+        updated = _rescore(run, release, fresh) if fresh.doctor_ids or fresh.ranking_moved else Updated()
         fresh.done()
         run.details |= updated._asdict()
         return updated
@@ -34,18 +32,21 @@ def update(site: Site) -> Updated:
 
 def _rescore(run: Run, release: Release, fresh: CaughtUp) -> Updated:
     # Torch loads slowly, and most updates of a quiet site have nothing to score.
-    from ...gnn.ranking.audience import likely_readers
+    from ...gnn.ranking.audience import audience
     from ...serving.binding import recommender_of
     from ...serving.routing import route_questions
     from ...store.models import model_of
 
     site, snapshot = run.site, fresh.snapshot
-    recommender = recommender_of(site, model_of(site, release), snapshot)
+    recommender = recommender_of(site, model_of(site, release), snapshot, visit=True)
     with run.stage("publish"):
-        readers = likely_readers(recommender, _indexes(snapshot.questions, fresh.question_ids), AUDIENCE)
-        doctors = np.union1d(_indexes(snapshot.doctors, fresh.doctor_ids), readers)
+        changed = _indexes(snapshot.doctors, fresh.doctor_ids)
+        budget = site.settings.update_budget if fresh.ranking_moved else 0
+        doctors = audience(recommender, changed, _indexes(snapshot.questions, fresh.question_ids), budget)
         batches = site.progress(recommender.lists(doctors), "Publishing", len(recommender.batches(doctors)))
-        published = publish_lists(site.graph, batches, release.id, tolerance=0)  # few, and about to be read
+        # These are about to be read, so any new order counts. Scores fade with every minute, and need not.
+        tolerance = site.settings.publish_tolerance
+        published = publish_lists(site.graph, batches, release.id, tolerance, exact_order=True)
     with run.stage("route"):
         return Updated(len(doctors), published.written, route_questions(site, recommender, release.id))
 

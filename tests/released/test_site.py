@@ -76,7 +76,8 @@ def test_the_jobs_go_on_from_where_the_release_stopped(upgraded, stored, mednet,
     assert mednet("sync").stdout.startswith("Sync done: 1 ")
     updated = mednet("update")
 
-    assert updated.stdout.startswith("Rescored 1 doctors") and not updated.stderr
+    [(served,)] = sql(upgraded, "SELECT count(*) FROM mednet.doctors WHERE lower(status) <> 'deactivated'")
+    assert updated.stdout.startswith(f"Rescored {served:,} doctors") and not updated.stderr
     assert viewed not in [row["id"] for row in feed(upgraded, doctor)] and len(feed(upgraded, doctor)) == 20
     assert routed <= set(map(tuple, upgraded.graph.read(routes)))
     upgraded.graph.write("MATCH (c:Community) DETACH DELETE c")

@@ -112,3 +112,16 @@ def test_a_question_that_is_stored_twice_ends_up_once(site):
     publish_lists(site.graph, lists(cy_view=["q1", "q1", "q2"]), 1, 0)
     publish_lists(site.graph, lists(cy_view=["q2", "q1", "q3"]), 2, 0.1)
     assert feed(site, "cy") == [("q2", 2), ("q1", 2), ("q3", 2)]
+
+
+def test_in_exact_order_only_a_drift_of_the_scores_is_spared(site):
+    [stored] = lists(ann_view=MANY[:10])
+    swapped = stored.rows.assign(question_id=[*MANY[:8], MANY[9], MANY[8]])
+    for rows, written in (
+        (stored.rows.assign(score=stored.rows["score"] * 0.9), 0),
+        (stored.rows.assign(score=stored.rows["score"] * 0.5), 1),
+        (stored.rows.assign(reason="new"), 1),
+        (swapped, 1),
+    ):
+        publish_lists(site.graph, [stored], 1, 0)
+        assert publish_lists(site.graph, [Lists(["ann"], rows)], 1, 0.1, exact_order=True).written == written
