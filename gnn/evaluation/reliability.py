@@ -11,7 +11,7 @@ from ..algebra.rows import found
 from ..data.relations import Task
 from ..data.splits import Split
 from ..models.base import Scorer
-from ..ranking.calibration import Calibration, at_visit, fit_curve, liveliness, weekly_rhythm
+from ..ranking.calibration import Calibration, at_visit, expected_traffic, fit_curve, liveliness
 from ..ranking.top import Top, top_doctors, top_questions
 from .outcomes import LIST_SIZES, Outcome, judge, sample
 
@@ -28,7 +28,7 @@ class Shown:
     liveliness: np.ndarray
     hits: np.ndarray
     weights: np.ndarray
-    rhythm: float = 0
+    traffic: float = 0
 
 
 def shown(scorer: Scorer, split: Split, outcome: Outcome, idle_cases: int = IDLE_CASES) -> Shown:
@@ -51,8 +51,8 @@ def shown(scorer: Scorer, split: Split, outcome: Outcome, idle_cases: int = IDLE
     weights = np.repeat([(owners & acted).sum(), (owners & ~acted).sum()] / np.maximum(sizes, 1), sizes)
     lively = liveliness(past, node, split.seconds)[rows]
     # Experts are sought for questions from all over the window, so the hour of its start says nothing.
-    rhythm = weekly_rhythm(past, split.seconds) if node == "doctor" else 0
-    return Shown(kind, top, lively, found(truth[rows], top.indexes), weights, rhythm)
+    traffic = expected_traffic(past, split.seconds) if node == "doctor" else 0
+    return Shown(kind, top, lively, found(truth[rows], top.indexes), weights, traffic)
 
 
 def shown_at_visit(scorer: Scorer, split: Split, task: Task) -> Shown:
@@ -69,8 +69,8 @@ def calibrate(samples: Sequence[Shown], stretch: float = 1) -> Calibration:
             columns = zip(*((each.liveliness, each.hits, each.weights) for each in windows), strict=True)
             lively, hits, weights = map(np.concatenate, columns)
             top = Top.stack((each.top for each in windows), hits.shape[1])
-            rhythms = np.concatenate([np.full(len(each.hits), each.rhythm) for each in windows])
-            curves[kind] = fit_curve(top, lively, hits, weights, rhythms, stretch)
+            traffic = np.concatenate([np.full(len(each.hits), each.traffic) for each in windows])
+            curves[kind] = fit_curve(top, lively, hits, weights, traffic, stretch)
     return Calibration(curves)
 
 
@@ -78,7 +78,7 @@ def predictions(calibration: Calibration, lists: Shown) -> pd.DataFrame:
     """A row for each listed pair: task, chance, hit and weight."""
     listed = lists.top.indexes >= 0
     columns = {
-        "chance": calibration.chances(lists.kind, lists.top, lists.liveliness, lists.rhythm),
+        "chance": calibration.chances(lists.kind, lists.top, lists.liveliness, lists.traffic),
         "hit": lists.hits,
         "weight": np.broadcast_to(lists.weights[:, None], listed.shape),
     }

@@ -17,27 +17,29 @@ HALF_LIVES = (0.5, 4, np.inf)  # in horizons
 COUNT_FLOOR = 0.05
 RIDGE = 1.0
 WEEK = 7 * DAY
-RHYTHM_WEEKS = 8
-RHYTHM_PRIOR = 30  # views added to both counts, so that a quiet site's noise is not taken for a rhythm
+USUAL_WEEKS = 8
+PRIOR_VIEWS = 30  # views added to both counts, so that a quiet site's noise is not taken for a change
+SURGE_KEPT = 0.5  # of its logarithm: a burst or a lull wears off
+MAX_SURGE = 4
 
 
 @dataclass(frozen=True)
 class Calibration:
     """A logistic curve for each kind of list, on the score, the rank and how lively the list's owner is.
 
-    The site's `weekly_rhythm` is an offset to the logit, as exposure is in a regression of counts: a few
+    The site's `expected_traffic` is an offset to the logit, as exposure is in a regression of counts: a few
     windows could not teach its weight. The chance never rises with the rank.
     A kind without a curve has had no event, and gets zero.
     """
 
     curves: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def chances(self, kind: str, top: Top, liveliness: np.ndarray, rhythm: float = 0) -> np.ndarray:
+    def chances(self, kind: str, top: Top, liveliness: np.ndarray, traffic: float = 0) -> np.ndarray:
         if kind not in self.curves:
             return np.zeros(top.scores.shape)
         curve = {name: np.asarray(value) for name, value in self.curves[kind].items()}
         inputs = _inputs(top, liveliness).clip(curve["low"], curve["high"])
-        offset = rhythm if curve.get("has_rhythm") else 0  # older stored curves were fitted without it
+        offset = traffic if curve.get("has_traffic") else 0  # older stored curves were fitted without it
         return expit(inputs @ curve["weights"] + curve["bias"] + offset)
 
 
@@ -51,13 +53,13 @@ def fit_curve(
     liveliness: np.ndarray,
     hits: np.ndarray,
     weights: np.ndarray,
-    rhythms: np.ndarray,
+    traffic: np.ndarray,
     stretch: float = 1,
 ) -> dict[str, Any]:
     """Each list stands for `weights` like it; the horizon is `stretch` times the window of the hits."""
     listed = top.indexes >= 0
     inputs, hit = _inputs(top, liveliness)[listed], hits[listed].astype(float)
-    weight, offset = (np.broadcast_to(each[:, None], hits.shape)[listed] for each in (weights, rhythms))
+    weight, offset = (np.broadcast_to(each[:, None], hits.shape)[listed] for each in (weights, traffic))
     mean, spread = inputs.mean(0), inputs.std(0) + 1e-6
     design = np.column_stack([(inputs - mean) / spread, np.ones(len(hit))])
     prior = np.append(np.zeros(len(mean)), np.log((weight @ hit + 0.5) / (weight @ np.exp(offset) + 1)))
@@ -75,7 +77,7 @@ def fit_curve(
         "bias": float(theta[-1] - slopes @ mean + np.log(stretch)),
         "low": inputs.min(0).tolist(),
         "high": inputs.max(0).tolist(),
-        "has_rhythm": True,
+        "has_traffic": True,
     }
 
 
@@ -91,6 +93,23 @@ def liveliness(snapshot: Snapshot, kind: str, horizon: float) -> np.ndarray:
     return np.column_stack(columns)
 
 
+def expected_traffic(snapshot: Snapshot, horizon: float) -> float:
+    """How much will be read in the coming horizon, as a log ratio to the site's usual one."""
+    return weekly_rhythm(snapshot, horizon) + SURGE_KEPT * surge(snapshot)
+
+
+def surge(snapshot: Snapshot) -> float:
+    """The views of the last day or so, as a log ratio to those at this hour of recent weeks."""
+    ages = snapshot.now - snapshot.evidence(VIEWED)["first_at"].to_numpy()
+    weeks = int(min(ages.max(where=np.isfinite(ages), initial=0) / WEEK - 0.5, USUAL_WEEKS))
+    if weeks < 1:
+        return 0
+    ages = ages[ages < (weeks + 1) * WEEK]
+    week, age_in_week = np.divmod(ages, WEEK)
+    counts = np.bincount(week.astype(int), fade(age_in_week, DAY), weeks + 1) + PRIOR_VIEWS
+    return float(np.log(np.clip(counts[0] / counts[1:].mean(), 1 / MAX_SURGE, MAX_SURGE)))
+
+
 def weekly_rhythm(snapshot: Snapshot, horizon: float) -> float:
     """How much is read in a horizon that starts at this hour of the week, as a log ratio to the mean hour.
 
@@ -101,7 +120,7 @@ def weekly_rhythm(snapshot: Snapshot, horizon: float) -> float:
     times = views["first_at"].to_numpy()
     asked = snapshot.questions["created_at"].to_numpy()[views["target"].to_numpy()]
     # Weeks x hours, each week centred on this hour so that growth cancels out. Every horizon has ended.
-    weeks_ago = math.ceil(horizon / WEEK + 0.5) + np.arange(RHYTHM_WEEKS)
+    weeks_ago = math.ceil(horizon / WEEK + 0.5) + np.arange(USUAL_WEEKS)
     hours = np.arange(-WEEK / 2, WEEK / 2, HOUR)
     starts = snapshot.now - weeks_ago[:, None] * WEEK + hours
     recent = times > starts.min()
@@ -109,7 +128,7 @@ def weekly_rhythm(snapshot: Snapshot, horizon: float) -> float:
     # A view counts for the starts from `since` up to its own time.
     times, since = times[recent], np.clip(asked[recent], times[recent] - horizon, times[recent])
     begun, ended = (np.searchsorted(np.sort(each), starts, "right") for each in (since, times))
-    counts = (begun - ended).sum(0) + RHYTHM_PRIOR
+    counts = (begun - ended).sum(0) + PRIOR_VIEWS
     return float(np.log(counts[len(hours) // 2] / counts.mean()))
 
 

@@ -15,7 +15,7 @@ from ..data.relations import ABOUT, DAY, Task
 from ..data.snapshot import Snapshot
 from ..models.base import Context, Reasons
 from . import variety
-from .calibration import at_visit, liveliness, weekly_rhythm
+from .calibration import at_visit, expected_traffic, liveliness
 from .top import Top, top_doctors, top_questions
 from .trained import TrainedModel
 
@@ -76,7 +76,7 @@ class Recommender:
         top, head = self.top(task, doctors), self._head(task)
         reasons = self._lister.explain(head, doctors, top.indexes.clip(0))
         lively = self._lively_doctors[doctors]
-        chances = self.trained.calibration.chances(self._kind(task), top, lively, self._rhythm)
+        chances = self.trained.calibration.chances(self._kind(task), top, lively, self._traffic)
         owners, listed = self._doctor_ids[doctors], self._question_ids[top.indexes]
         fallback = (~self._known_doctors[doctors, None] & (reasons.codes != "specialty")) | (head != task)
         return _rows(
@@ -113,8 +113,8 @@ class Recommender:
         return liveliness(self.snapshot, "question", self.trained.horizon_days * DAY)
 
     @cached_property
-    def _rhythm(self) -> float:
-        return weekly_rhythm(self.snapshot, self.trained.horizon_days * DAY)
+    def _traffic(self) -> float:
+        return expected_traffic(self.snapshot, self.trained.horizon_days * DAY)
 
     @cached_property
     def _topics(self) -> sp.csr_array:

@@ -13,7 +13,7 @@ from mednet.gnn.data.splits import time_split, time_splits
 from mednet.gnn.evaluation.reliability import calibrate, predictions
 from mednet.gnn.lifecycle import trial
 from mednet.gnn.models.base import Context
-from mednet.gnn.ranking.calibration import Calibration, weekly_rhythm
+from mednet.gnn.ranking.calibration import Calibration, expected_traffic, surge, weekly_rhythm
 from mednet.gnn.ranking.recommender import ListOptions, Recommender
 from mednet.gnn.ranking.trained import TrainedModel
 from support.tiny import START
@@ -55,7 +55,21 @@ def test_the_rhythm_is_that_of_a_plain_count():
 
 def test_a_steady_a_young_and_an_empty_site_have_no_rhythm():
     assert abs(weekly_rhythm(weekly_site(weekend=1), 2 * DAY)) < 0.15
-    assert [weekly_rhythm(SITE.until(START + days * DAY), 2 * DAY) for days in (5, -1)] == [0, 0]
+    assert [expected_traffic(SITE.until(START + days * DAY), 2 * DAY) for days in (5, -1)] == [0, 0]
+
+
+def test_a_holiday_and_a_burst_are_surges_and_a_weekend_is_not():
+    friday = SITE.until(SATURDAY)
+    views = friday.edges[VIEWED]
+    lately = views["first_at"] > SATURDAY - 2 * DAY
+    holiday, burst = (
+        replace(friday, edges={**friday.edges, VIEWED: each})
+        for each in (views[~lately], pd.concat([views, *[views[lately]] * 50]))
+    )
+
+    assert abs(surge(friday)) < 0.15 and abs(surge(SITE)) < 0.15
+    assert surge(holiday) < -0.7 and surge(burst) == pytest.approx(np.log(4))
+    assert expected_traffic(holiday, DAY) < expected_traffic(friday, DAY) < expected_traffic(burst, DAY)
 
 
 def test_chances_that_were_fitted_on_weekdays_foresee_the_weekend():
@@ -64,7 +78,7 @@ def test_chances_that_were_fitted_on_weekdays_foresee_the_weekend():
     _, [weekend] = trial.try_out(model, [time_split(SITE, SATURDAY, 2 * DAY)], Context())
     trained = TrainedModel("newest", model, SATURDAY, 2, calibration=calibrate(weekdays))
     older = {
-        name: value for name, value in trained.calibration.curves["view"].items() if name != "has_rhythm"
+        name: value for name, value in trained.calibration.curves["view"].items() if name != "has_traffic"
     }
 
     chances = published(trained, friday_night)
