@@ -1,7 +1,5 @@
 """The sorted pages that a site shows without a recommender: the newest questions, and the trending ones."""
 
-import time
-
 import numpy as np
 import torch
 from pydantic import PositiveFloat
@@ -15,7 +13,6 @@ from .product import Product
 from .tuned import Baseline, Choices, ProductScorer, Solver, validation_windows
 
 MAX_AGE = 100 * 365 * DAY  # what is undated counts as this old
-CLOCK_SLACK = DAY  # a question dated further ahead of the clock is misdated, not new
 TUNING_CASES = 300
 
 
@@ -100,8 +97,7 @@ class PageScorer(ProductScorer):
 
 def _question_ages(snapshot: Snapshot) -> np.ndarray:
     """In seconds, negative if asked since the newest event. Dates in float32 would be minutes apart."""
-    asked = snapshot.questions["created_at"].to_numpy()
-    return np.where(asked > time.time() + CLOCK_SLACK, MAX_AGE, np.minimum(snapshot.now - asked, MAX_AGE))
+    return np.minimum(snapshot.now - snapshot.questions["created_at"].to_numpy(), MAX_AGE)
 
 
 def _for_everyone(scores: np.ndarray, snapshot: Snapshot, context: Context) -> Product:

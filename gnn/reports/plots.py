@@ -53,7 +53,7 @@ class Plots:
         plot.hover.renderers = [points]
         _add_legend(plot, {f"expected by {model}": [expected], "happened": [points]})
         counts = plot.text("decile", "top", "events", source=source, anchor="bottom_center", y_offset=-4)
-        counts.glyph.update(text_font=FONT, text_font_size="11px")
+        counts.glyph.update(text_font=bokeh_value(FONT), text_font_size="11px")
         plot.xaxis.ticker, plot.yaxis.ticker.min_interval = list(range(1, 11)), 1
         plot.yaxis.formatter = CustomJSTickFormatter(code="return (tick ** 2).toLocaleString('en')")
         plot.y_range.range_padding = 0.2

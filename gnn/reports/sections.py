@@ -22,7 +22,8 @@ NOTES = {
     "reliability": "Listed pairs by decile of their published chance, with each window calibrated on the "
     "ones before it. The line is the number of events that the chances expect, and each point the number "
     "that happened, with its 95% interval: they agree where that reaches the line. The scale is a square "
-    "root, on which chance moves small and large counts about as far.",
+    "root, on which chance moves small and large counts about as far. Lists that are ranked at a visit also "
+    "give the chance within the horizon.",
     "losses": "Validation loss after each epoch. Losses compare only within one plot.",
     "spread": "Cosines between random embeddings of one type. A peak near 1 means that they are nearly "
     "parallel, which leaves little to tell nodes apart.",

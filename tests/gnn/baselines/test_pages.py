@@ -20,14 +20,13 @@ def site_of(asked, doctors, questions, times):
     )
 
 
-def test_both_pages_tell_seconds_apart_and_years_and_put_misdated_questions_last():
-    in_2200 = pd.Timestamp("2200-01-01").timestamp()
-    asked = np.array([2, 1, -1, -2, -400 * DAY, -401 * DAY, -np.inf, in_2200 - START, -500 * DAY]) + START
-    site = site_of(asked, [0], [8], [START])
+def test_both_pages_tell_seconds_apart_and_years_and_put_undated_questions_last():
+    asked = np.array([2, 1, -1, -2, -400 * DAY, -401 * DAY, -np.inf, -500 * DAY]) + START
+    site = site_of(asked, [0], [7], [START])
 
     for name, settings in ("newest", {}), ("trending", {"half_life_hours": 1}):
         found = scores(fitted(name, site, **settings), site).loc["view"].to_numpy()[0]
-        assert np.isfinite(found).all() and (np.diff(found[:7]) < 0).all() and found[7] == found[6]
+        assert np.isfinite(found).all() and (np.diff(found[:7]) < 0).all()
 
 
 def test_trending_is_the_logarithm_of_a_fading_count():
