@@ -21,6 +21,7 @@ USUAL_WEEKS = 8
 PRIOR_VIEWS = 30  # views added to both counts, so that a quiet site's noise is not taken for a change
 SURGE_KEPT = 0.5  # of its logarithm: a burst or a lull wears off
 MAX_SURGE = 4
+STEADY_SHARE = 0.1  # of a day's views
 
 
 @dataclass(frozen=True)
@@ -99,14 +100,23 @@ def expected_traffic(snapshot: Snapshot, horizon: float) -> float:
 
 
 def surge(snapshot: Snapshot) -> float:
-    """The views of the last day or so, as a log ratio to those at this hour of recent weeks."""
-    ages = snapshot.now - snapshot.evidence(VIEWED)["first_at"].to_numpy()
+    """How much the last day's questions have been read, as a log ratio to this hour of recent weeks.
+
+    Only fresh questions count: more reading of old ones already shows in each doctor's `liveliness`.
+    """
+    views = snapshot.evidence(VIEWED)
+    ages = snapshot.now - views["first_at"].to_numpy()
     weeks = int(min(ages.max(where=np.isfinite(ages), initial=0) / WEEK - 0.5, USUAL_WEEKS))
     if weeks < 1:
         return 0
-    ages = ages[ages < (weeks + 1) * WEEK]
-    week, age_in_week = np.divmod(ages, WEEK)
-    counts = np.bincount(week.astype(int), fade(age_in_week, DAY), weeks + 1) + PRIOR_VIEWS
+    recent = ages < (weeks + 1) * WEEK
+    week = (ages[recent] // WEEK).astype(int)
+    moments = snapshot.now - week * WEEK
+    asked = snapshot.questions["created_at"].to_numpy()[views["target"].to_numpy()[recent]]
+    fresh = np.bincount(week, fade(moments - asked, DAY), weeks + 1)
+    # Where most reading goes to old questions, a few fresh ones change little.
+    daily_views = recent.sum() / (7 * (weeks + 1))
+    counts = fresh + STEADY_SHARE * daily_views + PRIOR_VIEWS
     return float(np.log(np.clip(counts[0] / counts[1:].mean(), 1 / MAX_SURGE, MAX_SURGE)))
 
 

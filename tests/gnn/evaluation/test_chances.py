@@ -72,6 +72,14 @@ def test_a_holiday_and_a_burst_are_surges_and_a_weekend_is_not():
     assert expected_traffic(holiday, DAY) < expected_traffic(friday, DAY) < expected_traffic(burst, DAY)
 
 
+def test_more_reading_of_old_questions_is_no_surge():
+    views, questions = SITE.edges[VIEWED], SITE.questions.assign(created_at=START - 100 * DAY)
+    more = pd.concat([views, *[views[views["first_at"] > SITE.now - 5 * DAY]] * 3])
+    site = replace(SITE, nodes={**SITE.nodes, "question": questions}, edges={**SITE.edges, VIEWED: more})
+
+    assert surge(site) == pytest.approx(0)
+
+
 def test_chances_that_were_fitted_on_weekdays_foresee_the_weekend():
     model, friday_night = Newest(), SITE.until(SATURDAY)
     _, weekdays = trial.try_out(model, time_splits(friday_night, 2, 2), Context())
