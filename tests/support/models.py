@@ -8,7 +8,7 @@ from mednet.gnn import Snapshot
 from mednet.gnn.data.relations import ABOUT, ANSWERED, ASKED, CITES, COMMENTED, DAY, VIEWED, WROTE
 from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.models.base import Context
-from mednet.gnn.models.hybrid import encoder, ranker
+from mednet.gnn.models.hybrid import encoder, training
 from support.tiny import FIELDS, START
 
 SMALL = {"width": 16, "epochs": 2}
@@ -23,7 +23,7 @@ QUICK = {
 
 def take_few_steps(patch):
     """For tests in which every part of the default model must be trained, but none need learn much."""
-    patch.setattr(ranker, "MIN_STEPS", 2)
+    patch.setattr(training, "MIN_STEPS", 2)
     patch.setattr(encoder, "STEPS", 2)
 
 

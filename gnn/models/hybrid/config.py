@@ -1,5 +1,7 @@
 """The default model's settings."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from ...features.text import TFIDF
@@ -9,10 +11,11 @@ from ..base import ModelConfig
 class HybridConfig(ModelConfig):
     text_encoder: str = Field(TFIDF, description="tfidf, none, or a sentence model on a hub or in a folder")
     pair_evidence: bool = Field(True, description="whether the ranker reads paths between the two nodes")
-    graph_encoder: bool = Field(True, description="whether GraphSAGE embeddings join the ranker")
+    messages: Literal["learned", "sums", "none"] = Field("learned", description="from events to candidates")
+    graph_encoder: bool = Field(True, description="whether GraphSAGE may join the ranker")
     candidates: int = Field(320, ge=32, description="questions ranked per doctor, and doctors per question")
     cuts: int = Field(32, ge=4, description="the most moments in the past to learn from")
-    lists: int = Field(12_000, ge=100, description="the most lists to learn from, over all cuts")
+    lists: int = Field(12_000, ge=100, description="the most lists for a head to learn from")
     hidden: int = Field(48, ge=2, description="width of the ranker")
     width: int = Field(32, ge=2, description="width of the graph encoder")
     layers: int = Field(2, ge=1, description="depth of the graph encoder")

@@ -13,7 +13,7 @@ from ...training.convolution import RelationalConv
 from .config import HybridConfig
 from .examples import Examples
 from .graph import FIELD_BUCKETS, MESSAGES, CutGraph
-from .ranker import finite, list_losses
+from .training import finite, list_losses
 
 PAIR = ("doctor", "question")
 STEPS = 16  # between two validations
@@ -51,6 +51,10 @@ class Encoder(nn.Module):
             heard = convolution(h, graph.block(PAIR if is_last else h))
             h = {kind: F.layer_norm(h[kind] + x.relu(), x.shape[1:]) for kind, x in heard.items()}
         return {kind: self.outputs[kind](h[kind]) for kind in PAIR}
+
+    @property
+    def is_trained(self) -> bool:
+        return any(head.any() for head in self.heads.values())
 
     def placed(self, placements: dict[str, Tensor]) -> Self:
         """A copy that reads each kind's signals in other columns; see `features.placement`."""

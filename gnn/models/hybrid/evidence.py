@@ -2,22 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ...algebra.rows import largest
 from ...data.eligibility import Eligibility
 from ...data.snapshot import Snapshot
+from ...features.fast_state import FastState
 from ..base import Context
 from . import features
+from .candidates import Candidates, choose
 from .features import Feature
 from .links import Similarity, Table
 from .pairs import Link, pair_evidence
 from .signals import Signals, doctor_signals, prior, question_signals
+from .subgraphs import SubgraphExporter, Subgraphs
 from .texts import Texts
 
 BY_READERS = (features.REGRESSION, features.READERS_LATELY)
@@ -32,28 +34,83 @@ BY_FIELD = features.SPECIALTY_WORDS
 SHARES = {"seen": 0.075, "prior": 0.275, "readers": 0.35, "content": 0.3}
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
 
+Blocks = dict[Feature, Tensor]
+AnySide = TypeVar("AnySide", bound="Side")
+
 
 class Shortlist(NamedTuple):
-    """Anchors x candidates. `open` says, for view and for answer, whether the pair is eligible."""
+    """`Candidates`, with the features of each pair but not of its two nodes."""
 
     others: Tensor
-    places: Tensor  # the position of each candidate in the source that found it
+    places: Tensor
     open: Tensor
-    pairs: Tensor  # the features of the pair, without those of its two nodes
+    pairs: Tensor
+    named: Tensor  # how much it counts that the question names the doctor's specialty
 
 
 class Evidence:
     """All that the ranker may know at one moment, seen from doctors or from questions."""
 
     def __init__(
-        self, snapshot: Snapshot, rules: Eligibility, texts: Texts, context: Context, candidates: int
+        self, snapshot: Snapshot, rules: Eligibility, texts: Texts, context: Context, candidates: int, design: int
     ) -> None:
-        self.snapshot, self.texts, self.device = snapshot, texts, context.device
+        self.snapshot, self.texts, self.device, self.design = snapshot, texts, context.device, design
         self.signals = {"doctor": doctor_signals(snapshot), "question": question_signals(snapshot)}
         self.nodes = {kind: _stacked(signals, context.device) for kind, signals in self.signals.items()}
-        self.links = pair_evidence(snapshot, texts, context)
-        self.rules = rules
-        self._candidates = candidates
+        self.links = pair_evidence(snapshot, texts, context, design)
+        self.rules, self.candidates = rules, candidates
+
+    @cached_property
+    def exporter(self) -> SubgraphExporter:
+        return SubgraphExporter(self.snapshot, self.texts, FastState.of(self.snapshot))
+
+    def from_doctors(self, listable: np.ndarray | None = None) -> "Side":
+        order = self._prior("question", self.rules.questions["view"] if listable is None else listable)
+        return Side(self, "doctor", self.links, self.nodes, *self._done, order)
+
+    def from_visitors(self, kind: type[AnySide]) -> AnySide:
+        """Without the nodes' signals and the doctor's own contact, which the fast state knows better."""
+        links = {feature: link for feature, link in self.links.items() if feature.reason != "seen"}
+        nodes = {kind: signals[:, :0] for kind, signals in self.nodes.items()}
+        order = self._prior("question", self.rules.questions["view"])
+        return kind(self, "doctor", links, nodes, *self._done, order)
+
+    def from_questions(self) -> "Side":
+        links = {name: link.flipped for name, link in self.links.items()}
+        seen, done = (pairs.T.tocsr() for pairs in self._done)
+        return Side(self, "question", links, self.nodes, seen, done, self._prior("doctor", self.rules.routable))
+
+    @property
+    def _done(self) -> tuple[sp.csr_array, sp.csr_array]:
+        return self.rules.done["view"], self.rules.done["answer"]
+
+    def _prior(self, kind: str, listable: np.ndarray) -> Tensor:
+        return torch.from_numpy(prior(self.signals[kind]) * listable).to(self.device)
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """`prior` orders the other side's nodes for everyone alike, and is zero for those never listed."""
+
+    evidence: Evidence
+    anchor: str
+    links: dict[Feature, Link]
+    nodes: dict[str, Tensor]
+    seen: sp.csr_array
+    done: sp.csr_array
+    prior: Tensor
+
+    @property
+    def other(self) -> str:
+        return "question" if self.anchor == "doctor" else "doctor"
+
+    @property
+    def exporter(self) -> SubgraphExporter:
+        return self.evidence.exporter
+
+    @cached_property
+    def now(self) -> float:
+        return self.evidence.snapshot.now
 
     @cached_property
     def pair_columns(self) -> list[Feature]:
@@ -62,49 +119,44 @@ class Evidence:
     @cached_property
     def columns(self) -> list[Feature]:
         """What the ranker reads: the pair's features on two scales, the doctor's, and the question's."""
-        return [*self.pair_columns, *self.pair_columns, *self.signals["doctor"], *self.signals["question"]]
-
-    def from_doctors(self, listable: np.ndarray | None = None) -> "Side":
-        shown = self.rules.questions["view"] if listable is None else listable
-        order = prior(self.signals["question"])
-        done = self.rules.done["view"], self.rules.done["answer"]
-        return Side("doctor", self.links, self.nodes, *done, self._on_device(order * shown), self._candidates)
-
-    def from_questions(self) -> "Side":
-        order = prior(self.signals["doctor"])
-        links = {name: link.flipped for name, link in self.links.items()}
-        done = self.rules.done["view"].T.tocsr(), self.rules.done["answer"].T.tocsr()
-        order = self._on_device(order * self.rules.routable)
-        return Side("question", links, self.nodes, *done, order, self._candidates)
-
-    def _on_device(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(self.device)
-
-
-@dataclass(frozen=True, eq=False)
-class Side:
-    """`prior` orders the other side's nodes for everyone alike, and is zero for those never listed."""
-
-    anchor: str
-    links: dict[Feature, Link]
-    nodes: dict[str, Tensor]
-    seen: sp.csr_array
-    done: sp.csr_array
-    prior: Tensor
-    size: int
+        signals = self.evidence.signals
+        return [*self.pair_columns, *self.pair_columns, *signals["doctor"], *signals["question"]]
 
     @torch.no_grad()
     def shortlist(self, anchors: np.ndarray) -> Shortlist:
-        blocks = {
+        blocks = self.blocks(anchors)
+        return self.describe(anchors, blocks, self._candidates(anchors, blocks))
+
+    def blocks(self, anchors: np.ndarray) -> Blocks:
+        """Anchors x all other nodes, for the evidence that is cheap to have whole."""
+        return {
             name: link.block(anchors, self.prior.device)
             for name, link in self.links.items()
             if not (isinstance(link, Similarity) or link.empty)
             and (name == BY_FIELD or not isinstance(link, Table))
         }
-        others, places, eligible = self._candidates(anchors, blocks)
-        rows = torch.from_numpy(anchors).to(others.device)
-        pairs = torch.cat(self._pair_features(rows, others, blocks, eligible[..., 0]))
-        return Shortlist(others, places, eligible, pairs.permute(1, 2, 0))
+
+    def blend(self, anchors: np.ndarray, blocks: Blocks) -> Tensor:
+        base = (self.prior * 1e-4).expand(len(anchors), -1)
+        return _blend(blocks, (*BY_READERS, features.READERS, *BY_CONTENT, BY_FIELD, features.SPECIALTY_NAMED), base).clamp_(min=1e-9).mul_(self.prior**0.25)
+
+    def describe(self, anchors: np.ndarray, blocks: Blocks, candidates: Candidates) -> Shortlist:
+        """The pairs' features come on their own scale, and then as a share of the list's best."""
+        others, columns, units = candidates.others, [], []
+        rows, nothing = torch.from_numpy(anchors).to(others.device), others * 0.0
+        gathered = {name: block.gather(1, others) for name, block in blocks.items()}
+        for name, link in self.links.items():
+            if isinstance(link, Similarity | Table):
+                columns += link.at(rows, others).unbind(-1)
+                units += [COSINE_UNIT] * _width(link)
+            else:
+                columns.append(gathered.get(name, nothing))
+                units.append(PATH_UNIT)
+        values = torch.stack(columns)
+        best = (values * candidates.open[..., 0]).amax(2, keepdim=True).clamp_(min=1e-4)
+        logs = (values.abs() / values.new_tensor(units)[:, None, None]).log1p_().copysign_(values)
+        pairs = torch.cat([logs, values.div_(best).clamp_(-1, 2)]).permute(1, 2, 0)
+        return Shortlist(*candidates, pairs, gathered.get(features.SPECIALTY_NAMED, nothing))
 
     def inputs(self, anchors: np.ndarray, shortlist: Shortlist, slots: Tensor) -> Tensor:
         """All features of the candidates in some `slots` of each list, in the order of `columns`."""
@@ -113,56 +165,23 @@ class Side:
         ends = own, self.nodes[self.other][shortlist.others[picked]]
         return torch.cat([shortlist.pairs[picked], *(ends if self.anchor == "doctor" else ends[::-1])], -1)
 
-    @property
-    def other(self) -> str:
-        return "question" if self.anchor == "doctor" else "doctor"
+    def subgraphs(self, anchors: np.ndarray, others: Tensor) -> Subgraphs:
+        return self.exporter.around(self.anchor, anchors, others.cpu().numpy(), self.now)
 
-    def _candidates(
-        self, anchors: np.ndarray, blocks: dict[Feature, Tensor]
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Each source in turn adds its best nodes among those that are still free."""
-        free = (self.prior > 0).float().repeat(len(anchors), 1)
-        free[self._cells(self.done, anchors)] = 0
-        base = (self.prior * 1e-4).expand_as(free)
+    def _candidates(self, anchors: np.ndarray, blocks: Blocks) -> Candidates:
+        seen, done = (torch.from_numpy(x[anchors].toarray()).to(self.prior.device) for x in (self.seen, self.done))
+        base = (self.prior * 1e-4).expand(len(anchors), -1)
         sources = {
             "seen": blocks.get(features.SEEN_VIEWED, torch.zeros_like(self.prior)),
             "prior": self.prior,
-            "readers": _blend(blocks, BY_READERS, base),
-            "content": _blend(blocks, (*BY_CONTENT, BY_FIELD), base).clamp_(min=1e-9).mul_(self.prior**0.25),
+            "readers": _blend(blocks, BY_READERS if self.evidence.design == 1 else (features.REGRESSION, features.READERS), base),
+            "content": _blend(blocks, (*BY_CONTENT, BY_FIELD, features.SPECIALTY_NAMED), base).clamp_(min=1e-9).mul_(self.prior**0.25),
         }
-        found = []
-        for name, scores in sources.items():
-            values, others = largest(scores * free, min(round(self.size * SHARES[name]), free.shape[1]))
-            free.scatter_(1, others, free.gather(1, others) * (values <= 0))
-            if name == "seen":
-                free[self._cells(self.seen, anchors)] = 0
-            eligible = torch.stack([(values > 0) & (name != "seen"), values > 0], -1)
-            found.append((others, torch.arange(others.shape[1], device=others.device), eligible))
-        others, places, eligible = zip(*found, strict=True)
-        return torch.cat(others, 1), torch.cat(places), torch.cat(eligible, 1)
-
-    def _pair_features(
-        self, rows: Tensor, others: Tensor, blocks: dict[Feature, Tensor], unseen: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Features x anchors x candidates: on their own scale, and as a share of the list's best."""
-        columns, units = [], []
-        for name, link in self.links.items():
-            if isinstance(link, Similarity | Table):
-                columns += link.at(rows, others).unbind(-1)
-                units += [COSINE_UNIT] * _width(link)
-            else:
-                columns.append(blocks[name].gather(1, others) if name in blocks else others * 0.0)
-                units.append(PATH_UNIT)
-        values = torch.stack(columns)
-        best = (values * unseen).amax(2, keepdim=True).clamp_(min=1e-4)
-        logs = (values.abs() / values.new_tensor(units)[:, None, None]).log1p_().copysign_(values)
-        return logs, values.div_(best).clamp_(-1, 2)
-
-    def _cells(self, pairs: sp.csr_array, anchors: np.ndarray) -> tuple[Tensor, ...]:
-        return tuple(torch.from_numpy(side).long().to(self.prior.device) for side in pairs[anchors].nonzero())
+        counts = {name: round(self.evidence.candidates * share) for name, share in SHARES.items()}
+        return choose({name: (sources[name], counts[name]) for name in sources}, ~done & (self.prior > 0), ~seen)
 
 
-def _blend(blocks: dict[Feature, Tensor], names: tuple[Feature, ...], base: Tensor) -> Tensor:
+def _blend(blocks: Blocks, names: tuple[Feature, ...], base: Tensor) -> Tensor:
     total = base.clone(memory_format=torch.contiguous_format)
     for block in (blocks[name] for name in names if name in blocks):
         total.addcmul_(block, 1 / block.amax(1, keepdim=True).clamp(min=1e-9))

@@ -9,6 +9,9 @@ from torch import Tensor
 
 from ...errors import RETRAIN, GnnError
 
+# A saved model is bound as its design was. Design 1 has no messages and no head for the visit.
+DESIGN = 2
+
 
 class Feature(NamedTuple):
     """`reason` is the code that a list gives when this feature is what lifted a pair, if it has one."""
@@ -34,9 +37,12 @@ SPECIALTY_READERS = Feature("specialty specialty readers", "specialty")
 SPECIALTY_WORDS = Feature("specialty specialty words", "specialty")
 SUBSPECIALTY_READERS = Feature("specialty subspecialty readers", "specialty")
 SUBSPECIALTY_WORDS = Feature("specialty subspecialty words", "specialty")
+SPECIALTY_NAMED = Feature("specialty named", "specialty")
 SEEN_VIEWED = Feature("seen viewed", "seen")
 SEEN_COMMENTED = Feature("seen commented", "seen")
 SEEN_SAVED = Feature("seen saved", "seen")
+
+PAIR_NAMES = {each.name for each in list(vars().values()) if isinstance(each, Feature)}
 
 
 def placement(saved: Sequence[str], computed: Sequence[Feature]) -> Tensor:

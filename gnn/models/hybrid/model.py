@@ -1,9 +1,13 @@
 """The default model, from a snapshot to trained weights."""
 
+import copy
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Self
 
+import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
@@ -11,23 +15,32 @@ from ...data.eligibility import Eligibility
 from ...data.snapshot import Snapshot
 from ...data.splits import window_seconds
 from ...errors import GnnError
+from ...features.fast_state import Events
 from ...features.text import Vocabulary, term_counts
+from ...training import cluster
 from ..base import Context, Model, Scorer
 from .config import HybridConfig
+from .cuts import Cut, Cutter, plan_cuts
 from .encoder import PAIR, Encoder, Residuals, fit_encoder
 from .evidence import Evidence
-from .examples import Cut, Examples, make_cut, plan_cuts
-from .features import placement
-from .ranker import MEMBERS, Ranker, fit_ranker
-from .scorer import HybridScorer
+from .examples import Examples
+from .features import DESIGN, PAIR_NAMES, placement
+from .ranker import Ranker
+from .scorer import Embedded, Head, HybridScorer
 from .texts import Texts
+from .training import RankerTrainer
+from .visits import VisitSide
+
+HEADS = (*PAIR, "visit")
+
+log = logging.getLogger(__name__)
 
 
 class Hybrid(Model):
-    """score(doctor, question) = ranker(evidence about the pair) + <GraphSAGE(doctor), GraphSAGE(question)>.
+    """A graph network over a small subgraph for each list, with a softmax over its candidates.
 
-    Both parts learn from cuts in time, with a softmax over each list's candidates. There is one ranker
-    for a doctor's questions and one for a question's doctors.
+    It has three heads, each a `Ranker`: `doctor` lists questions for the horizon, `visit` for the next
+    hour, and `question` lists experts. GraphSAGE on the whole graph adds to the first and last, if it helps.
     """
 
     Config = HybridConfig
@@ -41,41 +54,53 @@ class Hybrid(Model):
         self._fit(snapshot, context, known=())
 
     def refit(self, snapshot: Snapshot, context: Context) -> Self:
+        """Reuses the cuts, and goes on from the weights unless the settings have been changed."""
         model = type(self)(self.config)
-        model.learned = dict(self.learned)
-        model._fit(snapshot, context, known=self._cuts)
+        is_same = bool(self._cuts) and self.learned["settings"] == self.config.model_dump()
+        model._fit(snapshot, context, self._cuts, start=self if is_same else None)
         return model
 
     def bind(self, snapshot: Snapshot, context: Context) -> Scorer:
         context = replace(context, horizon_days=self.learned["horizon_days"])
-        texts = Texts.of(snapshot, self._vocabulary, self.config.text_encoder, context)
+        texts = self._texts(snapshot, term_counts(snapshot, stem=self._design > 1), context)
         # Events after `now` must not change a score. Ranking still keeps their questions out of the lists.
         rules = Eligibility(snapshot, up_to_now=True)
-        evidence = Evidence(snapshot, rules, texts, context, self.config.candidates)
-        rankers, encoder = self._placed_for(evidence)
-        _network(rankers, encoder).to(context.device)
-        return HybridScorer(evidence, rankers, encoder)
+        evidence = Evidence(snapshot, rules, texts, context, self.config.candidates, self._design)
+        doctors, saved = evidence.from_doctors(), self._saved_features()
+        pair = placement(saved["pair"], doctors.pair_columns)
+        nodes = {kind: placement(saved[kind], [*evidence.signals[kind]]) for kind in PAIR}
+        whole = torch.block_diag(pair, pair, *nodes.values())  # as in `Side.columns`
+        embedded = None
+        if self._encoder.is_trained:
+            embedded = Embedded(self._encoder.placed(nodes).to(context.device), evidence)
+        lists, experts = (
+            Head(side, self._rankers[side.anchor].placed(whole).to(context.device), embedded)
+            for side in (doctors, evidence.from_questions())
+        )
+        if not self.learned.get("visit lists"):
+            return HybridScorer(lists, experts, embedded)
+        visitors = evidence.from_visitors(VisitSide)
+        ranker = self._rankers["visit"].placed(placement(self.learned["visit features"], visitors.columns))
+        return HybridScorer(lists, experts, embedded, Head(visitors, ranker.to(context.device)))
 
     def state(self) -> dict[str, Tensor]:
         words = {f"vocabulary.{name}": torch.from_numpy(v) for name, v in vars(self._vocabulary).items()}
-        weights = _network(self._rankers, self._encoder).state_dict()
-        return words | {_stored_name(name): tensor for name, tensor in weights.items()}
+        return words | {_stored_name(name): tensor for name, tensor in self._network().state_dict().items()}
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
         self._vocabulary = Vocabulary(*(state[f"vocabulary.{n}"].numpy() for n in Vocabulary.__match_args__))
+        if self._design > DESIGN:
+            raise ValueError(f"it is of design {self._design}, from a later version")
         self._build()
-        network = _network(self._rankers, self._encoder)
+        network = self._network()
         network.load_state_dict({name: state[_stored_name(name)] for name in network.state_dict()})
 
-    def _placed_for(self, evidence: Evidence) -> tuple[dict[str, Ranker], Encoder]:
-        """Copies of the networks that find each feature by its name, wherever this release puts it."""
-        saved = self._saved_features()
-        computed = {"pair": evidence.pair_columns, **{kind: [*evidence.signals[kind]] for kind in PAIR}}
-        placements = {part: placement(saved[part], computed[part]) for part in saved}
-        pair, doctor, question = placements.values()
-        whole = torch.block_diag(pair, pair, doctor, question)  # as in `Evidence.columns`
-        rankers = {kind: ranker.placed(whole) for kind, ranker in self._rankers.items()}
-        return rankers, self._encoder.placed({"doctor": doctor, "question": question})
+    @property
+    def _design(self) -> int:
+        return self.learned.get("design", 1)
+
+    def _texts(self, snapshot: Snapshot, counts: sp.csr_array, context: Context) -> Texts:
+        return Texts.of(snapshot, counts, self._vocabulary, self.config.text_encoder, context)
 
     def _saved_features(self) -> dict[str, list[str]]:
         """The pair's names come twice, then the doctor's, then the question's."""
@@ -88,21 +113,32 @@ class Hybrid(Model):
             "question": names[first_of_question:],
         }
 
-    def _fit(self, snapshot: Snapshot, context: Context, known: tuple[Cut, ...]) -> None:
-        self._vocabulary = Vocabulary.fit(term_counts(snapshot), seed=context.seed)
-        texts = Texts.of(snapshot, self._vocabulary, self.config.text_encoder, context)
+    def _fit(
+        self, snapshot: Snapshot, context: Context, known: tuple[Cut, ...], start: Self | None = None
+    ) -> None:
+        log.debug("Training on %s: %d process(es).", context.device, cluster.size())
+        counts = term_counts(snapshot, stem=True)
+        self._vocabulary = cluster.agreed(Vocabulary.fit(counts, seed=context.seed))
+        texts = self._texts(snapshot, counts, context)
         self._cuts = self._collect(snapshot, texts, context, known)
-        signals = self._cuts[0].graph.signals
-        widths = {kind: signals[kind].shape[1] for kind in PAIR} | {"text": texts.vectors.shape[1]}
-        self.learned |= {"horizon_days": context.horizon_days, "cuts": len(self._cuts), "widths": widths}
+        columns = self._cuts[0].columns
+        self.learned = {
+            "design": DESIGN,
+            "settings": self.config.model_dump(),
+            "horizon_days": context.horizon_days,
+            "cuts": len(self._cuts),
+            "features": columns["horizon"],
+            "visit features": columns["visit"],
+            "widths": {kind: len(columns[kind]) for kind in PAIR} | {"text": texts.vectors.shape[1]},
+        }
+        self.history = list(start.history) if start else []
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(context.seed)
             self._build()
-            network = _network(self._rankers, self._encoder).to(context.device)
-            residuals = {kind: self._fit_ranker(kind, context) for kind in context.progress(PAIR, "Training")}
-            if self.config.graph_encoder:
-                self._fit_encoder(residuals, texts, context)
-        network.cpu()  # `bind` takes copies to its own device
+            trainers = {head: self._fit_ranker(head, context, start) for head in context.progress(HEADS, "Training")}
+            if self.config.graph_encoder and (start is None or start._encoder.is_trained):
+                self._fit_encoder(trainers, texts, context)
+        self._network().cpu()  # `bind` takes copies to its own device
 
     def _collect(
         self, snapshot: Snapshot, texts: Texts, context: Context, known: tuple[Cut, ...]
@@ -110,59 +146,70 @@ class Hybrid(Model):
         """Cuts, newest first. Those of an earlier fit still hold, so only later cuts are made."""
         window = window_seconds(snapshot, context.horizon_days)
         moments = plan_cuts(snapshot, window, self.config)
-        quota, cuts = self.config.lists // len(moments), []
+        quota = self.config.lists // len(moments)
+        cutter = Cutter(snapshot, Events.of(snapshot), texts, window, quota, self.config, context)
         later = [moment for moment in moments if not known or moment > known[0].moment + window / 10]
-        for moment in context.progress(later, "Replaying history"):
-            cut, self.learned["features"] = make_cut(
-                snapshot, texts, moment, window, quota, self.config, context
-            )
-            cuts += [cut] if cut.examples else []
+        own = list(zip(later, [np.inf, *later], strict=False))[cluster.rank() :: cluster.size()]
+        made = [cutter.cut(*each) for each in context.progress(own, "Replaying history")]
+        cuts = [cut for some in cluster.gathered(made) for cut in some if cut.examples]
         if not any("doctor" in cut.examples for cut in (*cuts, *known)):
             raise GnnError(
                 "the site is too young to train on: no doctor has yet come back to an existing question; "
                 "import more activity, or use --model popularity"
             )
-        return (*cuts, *known)
+        return (*sorted(cuts, key=lambda cut: -cut.moment), *known)
 
-    def _fit_ranker(self, kind: str, context: Context) -> dict[int, Examples]:
-        """Returns, by cut, the examples with the ranker's scores in their offsets."""
-        parts = {n: cut.examples[kind] for n, cut in enumerate(self._cuts) if kind in cut.examples}
+    def _fit_ranker(self, head: str, context: Context, start: Self | None) -> RankerTrainer | None:
+        parts = [cut.examples[head] for cut in self._cuts if head in cut.examples]
         if not parts:
-            return {}
-        examples = Examples(*(part.to(context.device) for part in Examples.join(list(parts.values()))))
-        count, names = len(examples.anchors), self.learned["features"]
-        first_node_feature = 2 * len(self._saved_features()["pair"])
-        used = (torch.arange(len(names)) >= first_node_feature) | self.config.pair_evidence
-        ranker = self._rankers[kind]
-        ranker.standardise(examples.features, used.to(context.device))
-        folds = torch.arange(count, device=context.device) * MEMBERS // count
-        scores, losses = fit_ranker(ranker, examples, folds, self.config)
-        self._record(f"{kind} ranker", losses)
-        self.learned[f"{kind} lists"] = count
-        residual = examples._replace(offsets=examples.offsets + scores, features=examples.anchors)
-        rows = torch.arange(count).split([len(part.anchors) for part in parts.values()])
-        return dict(zip(parts, map(residual.take, rows), strict=True))
+            return None
+        examples = Examples(*(part.to(context.device) for part in Examples.join(parts)))
+        count = self.learned[f"{head} lists"] = len(examples.anchors)
+        resumes = start is not None and 2 * start.learned.get(f"{head} lists", 0) > count
+        ranker = copy.deepcopy(start._rankers[head]) if start and resumes else self._rankers[head]
+        self._rankers[head] = ranker.to(context.device)
+        trainer = RankerTrainer(ranker, examples, self.config)
+        if resumes:
+            trainer.resume()
+        else:
+            used = [self.config.pair_evidence or name not in PAIR_NAMES for name in self._feature_names(head)]
+            ranker.standardise(examples.features, torch.tensor(used, device=context.device))
+            self._record(f"{head} ranker", trainer.fit())
+        return trainer
 
-    def _fit_encoder(self, residuals: dict[str, dict[int, Examples]], texts: Texts, context: Context) -> None:
+    def _fit_encoder(self, trainers: dict[str, RankerTrainer | None], texts: Texts, context: Context) -> None:
+        """On what the rankers get wrong: their scores out of fold join the offsets."""
+        residuals: list[dict[str, Examples]] = [{} for _ in self._cuts]
+        for head in PAIR:
+            if trainer := trainers[head]:
+                scores = trainer.out_of_fold(torch.arange(self.learned[f"{head} lists"]), self._rankers[head])
+                for cut, found in zip(self._cuts, residuals, strict=True):
+                    if lists := cut.examples.get(head):
+                        own, scores = scores[: len(lists.anchors)], scores[len(lists.anchors) :]
+                        on_device = {n: getattr(lists, n).to(context.device) for n in ("anchors", "others", "labels")}
+                        found[head] = lists._replace(offsets=lists.offsets.to(context.device) + own, **on_device)
         cuts = []
-        for n, cut in enumerate(self._cuts):
-            rows = texts.ids.get_indexer(cut.graph.question_ids)
-            text = torch.from_numpy(texts.vectors[rows]).to(context.device)
-            examples = {kind: residuals[kind][n] for kind in cut.examples}
-            cuts.append(Residuals(cut.moment, cut.until, cut.graph, text, examples))
-        self._record("encoder", fit_encoder(self._encoder, cuts, self.config))
+        for cut, examples in zip(self._cuts, residuals, strict=True):
+            text = torch.from_numpy(texts.vectors[texts.ids.get_indexer(cut.graph.question_ids)])
+            if examples:
+                cuts.append(Residuals(cut.moment, cut.until, cut.graph, text.to(context.device), examples))
+        self._record("encoder", fit_encoder(self._encoder.to(context.device), cuts, self.config))
+
+    def _feature_names(self, head: str) -> list[str]:
+        return self.learned["visit features" if head == "visit" else "features"]
 
     def _build(self) -> None:
-        features = len(self.learned["features"])
-        self._rankers = {kind: Ranker(features, self.config.hidden) for kind in PAIR}
+        heads, messages = (HEADS, self.config.messages) if self._design > 1 else (PAIR, "none")
+        messages = messages if self.config.pair_evidence else "none"
+        self._rankers = {h: Ranker(len(self._feature_names(h)), self.config.hidden, messages) for h in heads}
         self._encoder = Encoder(self.learned["widths"], self.config)
 
+    def _network(self) -> nn.Module:
+        return nn.ModuleDict({"rankers": nn.ModuleDict(self._rankers), "encoder": self._encoder})
+
     def _record(self, stage: str, losses: Iterable[float]) -> None:
+        self.history = [row for row in self.history if row["stage"] != stage]
         self.history += [{"stage": stage, "epoch": n, "validation_loss": x} for n, x in enumerate(losses, 1)]
-
-
-def _network(rankers: dict[str, Ranker], encoder: Encoder) -> nn.Module:
-    return nn.ModuleDict({"rankers": nn.ModuleDict(rankers), "encoder": encoder})
 
 
 def _stored_name(name: str) -> str:

@@ -14,6 +14,7 @@ from ...algebra.adjacency import multiply, row_normalised, to_torch
 from ...algebra.subspace import Gram
 from ...data.relations import ABOUT, ANSWERED, ASKED, CITES, COMMENTED, SAVED, VIEWED, WROTE, Relation
 from ...data.snapshot import Snapshot, ends
+from ...features.text import specialty_matches
 from ..base import Context
 from . import features
 from .features import Feature
@@ -28,18 +29,18 @@ MAX_GROUPS = 300
 PRIOR_READERS = 3  # imagined for each question, in the site's own mix of specialties
 LOG_LIFT_SCALE = 4  # brings it to about the size of a cosine
 JUST_NOW_DAYS = 0.5
+NEWCOMERS_FIELD, NEWCOMERS_READS = 0.5, 8  # a share of their attention, which so many reads cut to a quarter
 
 Link = TwoHops | Regression | Table | Similarity
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Doctors x questions: all that each has read or asked, and three profiles whose rows sum to one."""
+    """Doctors x questions: all that each has read or asked, and two profiles whose rows sum to one."""
 
     touched: sp.csr_array
     fading: sp.csr_array
     ever: sp.csr_array
-    lately: sp.csr_array
     answers: sp.csr_array
 
     @classmethod
@@ -47,40 +48,37 @@ class History:
         days = horizon_days / 3
         fading = _float32(_recency(snapshot, VIEWED, days).maximum(_recency(snapshot, ASKED, days)))
         touched = _float32(fading > 0)
-        profiles = touched, fading.power(2), _recency(snapshot, ANSWERED, 8 * horizon_days)
+        profiles = touched, _recency(snapshot, ANSWERED, 8 * horizon_days)
         return cls(touched, fading, *(_float32(row_normalised(profile)) for profile in profiles))
 
 
-def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context) -> dict[Feature, Link]:
+def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context, design: int) -> dict[Feature, Link]:
     history = History.of(snapshot, context.horizon_days)
     words = torch.from_numpy(texts.vectors).to(context.device)
-    return {
-        **_readers(history, context),
-        **_words(history, texts.neighbours, words),
+    readers = typical_readers(history.touched, history.fading)
+    together, taste, alike = read_together(readers), _taste(readers, context), texts.neighbours
+    links = {
+        features.READERS: TwoHops(history.ever, together, "question"),
+        features.REGRESSION: Regression.fit(readers, history.ever, context.device),
+        features.WORDS: TwoHops(history.ever, alike, "question"),
+        features.WORDS_ANSWERED: TwoHops(history.answers, alike, "question"),
         **_topics(snapshot, history),
         **_people_and_papers(snapshot, history),
         **_specialties(snapshot, history, words),
         **_own_contact(snapshot),
     }
-
-
-def _readers(history: History, context: Context) -> dict[Feature, Link]:
-    readers = typical_readers(history.touched, history.fading)
-    together = read_together(readers)
-    return {
-        features.READERS: TwoHops(history.ever, together, "question"),
-        features.READERS_LATELY: TwoHops(history.lately, together, "question"),
-        features.REGRESSION: Regression.fit(readers, history.ever, context.device),
-        features.TASTE: _similarity(_taste(readers, context), history.ever, history.lately),
-    }
-
-
-def _words(history: History, alike: sp.csr_array, words: Tensor) -> dict[Feature, TwoHops | Similarity]:
-    return {
-        features.WORDS: TwoHops(history.ever, alike, "question"),
-        features.WORDS_LATELY: TwoHops(history.lately, alike.power(2), "question"),
-        features.WORDS_ANSWERED: TwoHops(history.answers, alike, "question"),
-        features.MEANING: _similarity(words, history.ever, history.lately, history.answers),
+    if design == 1:  # fixed sums over what was read lately, where later designs have messages
+        lately = _float32(row_normalised(history.fading.power(2)))
+        return links | {
+            features.READERS_LATELY: TwoHops(lately, together, "question"),
+            features.WORDS_LATELY: TwoHops(lately, alike.power(2), "question"),
+            features.TASTE: _similarity(taste, history.ever, lately),
+            features.MEANING: _similarity(words, history.ever, lately, history.answers),
+        }
+    return links | {
+        features.TASTE: _similarity(taste, history.ever),
+        features.MEANING: _similarity(words, history.ever, history.answers),
+        features.SPECIALTY_NAMED: _named_specialty(snapshot, history, texts),
     }
 
 
@@ -124,6 +122,14 @@ def _specialties(snapshot: Snapshot, history: History, words: Tensor) -> dict[Fe
             values[0] = 0
             tables[feature] = Table(torch.from_numpy(groups).to(words.device), values)
     return tables
+
+
+def _named_specialty(snapshot: Snapshot, history: History, texts: Texts) -> TwoHops:
+    """For questions that name the doctor's specialty: a weight that fades as their own reading takes over."""
+    groups, matches = specialty_matches(snapshot.doctors, texts.counts)
+    weights = NEWCOMERS_FIELD / (1 + history.touched.sum(1) / NEWCOMERS_READS) ** 2
+    members = sp.csr_array((weights, (np.arange(len(groups)), groups)))
+    return TwoHops(_float32(members), _float32(matches))
 
 
 def _own_contact(snapshot: Snapshot) -> dict[Feature, TwoHops]:

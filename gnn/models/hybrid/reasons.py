@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from ..base import Reasons
 from . import features
-from .evidence import Evidence, Shortlist, Side
+from .evidence import Shortlist, Side
 from .features import Feature
 from .links import TwoHops
 
@@ -34,42 +35,55 @@ FOR_EXPERTS = {
     "specialty": (features.SPECIALTY_READERS, features.SPECIALTY_WORDS),
     "active": (),
 }
-PERSONAL_BONUS = 2  # of two reasons of like weight, the one about the doctor says more
+REAL_GAIN = 0.15  # personal evidence that lifts the log of a share this much is the reason, whatever else does
+FIRST_DESIGNS_BONUS = 2  # there it only counts double
 SMALLEST_GAIN = 0.01
 USUAL_STRIDE = 8  # the usual candidate is the mean of every eighth
 
 
-class Explainer:
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
+class Judged(NamedTuple):
+    """Some anchors' candidates for one task. The last three have a row for each anchor."""
 
-    def explain(
-        self,
-        side: Side,
-        anchors: np.ndarray,
-        shortlist: Shortlist,
-        eligible: Tensor,
-        lists: np.ndarray,
-        judge: Callable[[Tensor], Tensor],
-    ) -> Reasons:
-        kinds = FOR_DOCTORS if side.anchor == "doctor" else FOR_EXPERTS
+    anchors: np.ndarray
+    shortlist: Shortlist
+    messages: Tensor
+    eligible: Tensor
+    by_specialty: Tensor
+
+
+class Explainer:
+    def __init__(self, side: Side, message_width: int) -> None:
+        self._side, self._evidence = side, side.evidence
+        is_list = side.anchor == "doctor"
+        self._kinds = FOR_DOCTORS if is_list else FOR_EXPERTS
+        self._messages = [Feature("message", "similar" if is_list else "answered_similar")] * message_width
+
+    def explain(self, judged: Judged, lists: np.ndarray, judge: Callable[[Tensor], Tensor]) -> Reasons:
+        kinds, eligible = self._kinds, judged.eligible
         listed = torch.from_numpy(lists).to(eligible.device)
-        ranked, slots = ((listed[:, :, None] == shortlist.others[:, None]) & eligible[:, None]).max(2)
-        inputs = side.inputs(anchors, shortlist, slots).flatten(0, 1)
-        spread = torch.arange(0, eligible.shape[1], USUAL_STRIDE, device=slots.device)
-        weights = eligible[:, None, spread] / eligible[:, None, spread].sum(2, True).clamp(min=1)
-        usual = weights @ side.inputs(anchors, shortlist, spread.expand(len(anchors), -1))
-        usual = usual[:, 0].repeat_interleave(lists.shape[1], 0)
-        scores = judge(inputs)
+        ranked, slots = ((listed[:, :, None] == judged.shortlist.others[:, None]) & eligible[:, None]).max(2)
+        inputs, usual = self._inputs(judged, slots).flatten(0, 1), self._usual(judged)
+        usual, scores = usual.repeat_interleave(lists.shape[1], 0), judge(inputs)
         gains = torch.stack(
             [self._gain(c, links, inputs, usual, scores, judge) for c, links in kinds.items()], 1
         )
-        gain, choice = (gains * ranked.view(-1, 1)).max(1)
+        gain, choice = (self._preferred(gains) * ranked.view(-1, 1)).max(1)
         codes = np.array([*kinds, "predicted"], object)[choice.where(gain > SMALLEST_GAIN, -1).cpu().numpy()]
+        codes[judged.by_specialty.gather(1, slots).flatten().cpu().numpy()] = "specialty"
         codes[~ranked.flatten().cpu().numpy()] = "fallback"
-        pairs = np.repeat(anchors, lists.shape[1]), lists.flatten()
-        ids = self._witnesses(kinds, codes, *(pairs if side.anchor == "doctor" else pairs[::-1]))
+        pairs = np.repeat(judged.anchors, lists.shape[1]), lists.flatten()
+        ids = self._witnesses(kinds, codes, *(pairs if self._side.anchor == "doctor" else pairs[::-1]))
         return Reasons(codes.reshape(lists.shape), ids.reshape(lists.shape))
+
+    def _inputs(self, judged: Judged, slots: Tensor) -> Tensor:
+        messages = judged.messages[torch.arange(len(slots), device=slots.device)[:, None], slots]
+        return torch.cat([self._side.inputs(judged.anchors, judged.shortlist, slots), messages], -1)
+
+    def _usual(self, judged: Judged) -> Tensor:
+        spread = torch.arange(0, judged.eligible.shape[1], USUAL_STRIDE, device=judged.eligible.device)
+        eligible = judged.eligible[:, None, spread]
+        weights = eligible / eligible.sum(2, True).clamp(min=1)
+        return (weights @ self._inputs(judged, spread.expand(len(eligible), -1)))[:, 0]
 
     def _gain(
         self,
@@ -81,13 +95,20 @@ class Explainer:
         judge: Callable[[Tensor], Tensor],
     ) -> Tensor:
         """How much a pair's score owes to one kind of evidence being above that of the usual candidate."""
-        columns = self._evidence.columns
+        columns = self._side.columns + self._messages
         present = (inputs[:, [columns.index(feature) for feature in links]] > 0).any(1) | (not links)
         rows, gain = present.nonzero().flatten(), torch.zeros_like(scores)
         if len(rows):
             replaced = torch.tensor([feature.reason == code for feature in columns], device=inputs.device)
             gain[rows] = scores[rows] - judge(torch.where(replaced, usual[rows], inputs[rows]))
-        return gain * (PERSONAL_BONUS if links else 1)
+        return gain
+
+    def _preferred(self, gains: Tensor) -> Tensor:
+        """A reason about the doctor says more than one about the question."""
+        personal = torch.tensor([bool(links) for links in self._kinds.values()], device=gains.device)
+        if self._evidence.design == 1:
+            return gains.where(~personal, gains * FIRST_DESIGNS_BONUS)
+        return gains * (personal | (gains.where(personal, 0).amax(1, keepdim=True) < REAL_GAIN))
 
     def _witnesses(
         self,

@@ -1,6 +1,7 @@
 """The text of a snapshot's questions, prepared once and shared by all its cuts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from ...data.snapshot import Snapshot
-from ...features.text import TFIDF, Vocabulary, sentence_vectors, term_counts
+from ...features.text import BUCKETS, TFIDF, Vocabulary, sentence_vectors
 from ..base import Context
 from .neighbours import worded_alike
 
@@ -18,23 +19,31 @@ NO_TEXT = "none"
 @dataclass(frozen=True, eq=False)
 class Texts:
     ids: pd.Index
+    counts: sp.csr_array
     vectors: np.ndarray
-    neighbours: sp.csr_array
 
     @classmethod
-    def of(cls, snapshot: Snapshot, vocabulary: Vocabulary, encoder: str, context: Context) -> Self:
+    def of(
+        cls, snapshot: Snapshot, counts: sp.csr_array, vocabulary: Vocabulary, encoder: str, context: Context
+    ) -> Self:
         ids = snapshot.questions.index
         if encoder == NO_TEXT:
-            nothing = sp.csr_array((len(ids), len(ids)), dtype=np.float32)
-            return cls(ids, np.zeros((len(ids), 1), np.float32), nothing)
-        counts = term_counts(snapshot)
+            nothing = sp.csr_array((len(ids), BUCKETS), dtype=np.float32)
+            return cls(ids, nothing, np.zeros((len(ids), 1), np.float32))
         if encoder == TFIDF:
-            vectors = vocabulary.vectors(counts)
-        else:
-            vectors = sentence_vectors(snapshot, encoder, context.cache, str(context.device))
-        # New words are not in the vocabulary, but they do make two new questions alike.
-        return cls(ids, vectors, worded_alike(Vocabulary.fit(counts, width=0).tfidf(counts)))
+            return cls(ids, counts, vocabulary.vectors(counts))
+        return cls(ids, counts, sentence_vectors(snapshot, encoder, context.cache, str(context.device)))
 
     def at(self, cut: Snapshot) -> Self:
         rows = self.ids.get_indexer(cut.questions.index)
-        return type(self)(cut.questions.index, self.vectors[rows], self.neighbours[rows][:, rows])
+        return type(self)(cut.questions.index, self.counts[rows], self.vectors[rows])
+
+    @cached_property
+    def terms(self) -> sp.csr_array:
+        """TF-IDF. New words are not in the model's vocabulary, but they do make two new questions alike."""
+        return Vocabulary.fit(self.counts, width=0).tfidf(self.counts)
+
+    @cached_property
+    def neighbours(self) -> sp.csr_array:
+        """Among these questions alone, so that a cut has as many as the live site."""
+        return worded_alike(self.terms)

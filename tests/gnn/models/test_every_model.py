@@ -17,7 +17,7 @@ from mednet.gnn.data.splits import time_split
 from mednet.gnn.lifecycle.registry import MODELS, create_model
 from mednet.gnn.lifecycle.storage import load_model, save_model
 from mednet.gnn.models.base import Context
-from mednet.gnn.models.hybrid import ranker
+from mednet.gnn.models.hybrid import training
 from mednet.gnn.ranking.top import top_questions
 from mednet.gnn.ranking.trained import TrainedModel
 from support.models import QUICK, busy_site, fitted, scores
@@ -61,7 +61,7 @@ def model_of(case):
 @every_model
 def test_learns_the_tiny_site(case, monkeypatch):
     site = tiny_site()
-    monkeypatch.setattr(ranker, "MIN_STEPS", 8)
+    monkeypatch.setattr(training, "MIN_STEPS", 8)
     model, doctors = fit(case, site, briefly=False), np.arange(len(site.doctors))
     scorer, right = model.bind(site, Context()), site.doctors.index.map(right_answers())
     for task in ("view", "answer"):

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from mednet.gnn.models.hybrid import ranker
+from mednet.gnn.models.hybrid import training
 from support.models import take_few_steps
 from support.rows import insert, sql
 from support.sites import feed, load_generated, load_tiny, newest_event, quick_settings
@@ -26,7 +26,7 @@ WITNESSED = {
 def test_the_default_model_learns_the_tiny_site_and_apps_read_it(site, mednet, monkeypatch, tmp_path):
     quick_settings(monkeypatch, tmp_path)
     take_few_steps(monkeypatch)
-    monkeypatch.setattr(ranker, "MIN_STEPS", 8)
+    monkeypatch.setattr(training, "MIN_STEPS", 8)
     monkeypatch.setenv("MEDNET_VIEW_LIST_SIZE", "3")
     monkeypatch.setenv("MEDNET_ANSWER_LIST_SIZE", "2")
     load_tiny(site)

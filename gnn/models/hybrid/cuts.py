@@ -1,0 +1,136 @@
+"""Cuts in time: at each, the evidence from before and the events from just after."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from ...data.relations import TASKS, VIEWED
+from ...data.snapshot import Snapshot, ends
+from ...data.splits import Split, time_split
+from ...features.fast_state import Events
+from ..base import Context
+from .config import HybridConfig
+from .evidence import Evidence
+from .examples import Examples, horizon_examples
+from .features import DESIGN
+from .graph import CutGraph
+from .replay import Replay
+from .texts import Texts
+from .visits import VisitSide
+
+MIN_CUTS = 4
+MAX_CELLS = 5e7  # anchors x other nodes, for one side of one cut
+EDGE_BUDGET = 2e7  # edges, summed over all cuts
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """One cut: its examples and their features' names by head. A horizon's indexes are into its `graph`."""
+
+    moment: float
+    until: float
+    examples: dict[str, Examples]
+    columns: dict[str, list[str]]
+    graph: CutGraph
+
+
+def plan_cuts(snapshot: Snapshot, window: float, config: HybridConfig) -> np.ndarray:
+    """Moments, newest first: as many as fill the budget of lists. They overlap on a short history."""
+    views = snapshot.evidence(VIEWED)
+    doctors, questions = ends(views)
+    times, created = views["first_at"].to_numpy(), snapshot.questions["created_at"].to_numpy()
+    last = snapshot.now - window
+    lists = len(np.unique(doctors[(times > last) & (created[questions] <= last)]))
+    affordable = min(config.lists / max(lists, 1), EDGE_BUDGET / len(times), config.cuts)
+    count = max(MIN_CUTS, round(affordable))
+    span = last - np.quantile(times[np.isfinite(times)], 0.15)
+    stride = np.clip(span / count, window / 8, window * 1.1)  # not a whole number of weeks
+    return last - stride * np.arange(np.clip(span // stride, MIN_CUTS, count))
+
+
+@dataclass(frozen=True, eq=False)
+class Cutter:
+    """Makes cuts of one snapshot, each with up to `quota` lists for a head."""
+
+    snapshot: Snapshot
+    events: Events
+    texts: Texts
+    window: float
+    quota: int
+    config: HybridConfig
+    context: Context
+
+    def cut(self, moment: float, next_cut: float) -> Cut:
+        """The visits from `next_cut` on are left to that cut."""
+        split, until = self._split(moment), moment + self.window
+        past, random = split.past, np.random.default_rng([self.context.seed, int(abs(moment))])
+        evidence = Evidence(past, split.rules, self.texts.at(past), self.context, self.config.candidates, DESIGN)
+        existing = split.rules.questions["view"] & (past.questions["created_at"].to_numpy() <= moment)
+        members = past.doctors["joined_at"].to_numpy() != moment
+        truth = [sp.csr_array(split.truth[task].multiply(members[:, None])) for task in TASKS]
+        sides = {
+            "doctor": (evidence.from_doctors(existing), [sp.csr_array(t.multiply(existing)) for t in truth]),
+            "question": (evidence.from_questions(), [t.T.tocsr() for t in truth]),
+        }
+        parts = {}
+        for head, (side, wanted) in sides.items():
+            quota = self.quota if head == "doctor" else self.quota // (2 if wanted[1].nnz else 4)
+            sought = wanted if head == "doctor" or not wanted[1].nnz else wanted[1:]
+            anchors = _anchors(sought, min(quota, int(MAX_CELLS / len(side.prior))), random)
+            parts[head] = horizon_examples(side, anchors, wanted, random)
+        visitors = evidence.from_visitors(VisitSide)
+        replay = Replay(visitors, self._events_after(past))  # last, as it moves the fast state on
+        parts["visit"] = replay.examples(min(until, next_cut), self.quota, random)
+        examples = {head: Examples.join(some) for head, some in parts.items() if some}
+        graph, examples = _with_graph(evidence, examples, random)
+        named = {"horizon": sides["doctor"][0].columns, "visit": visitors.columns}
+        named |= {kind: [*signals] for kind, signals in evidence.signals.items()}
+        columns = {part: [feature.name for feature in each] for part, each in named.items()}
+        return Cut(moment, until, examples, columns, graph)
+
+    def _split(self, moment: float) -> Split:
+        """Doctors who join in the window are there from the cut: they visit, but cannot yet be asked."""
+        doctors = self.snapshot.doctors
+        soon = doctors["joined_at"].between(moment, moment + self.window, inclusive="right")
+        doctors = doctors.assign(
+            joined_at=doctors["joined_at"].mask(soon, moment), routable=doctors["routable"] & ~soon
+        )
+        snapshot = replace(self.snapshot, nodes={**self.snapshot.nodes, "doctor": doctors})
+        return time_split(snapshot, moment, self.window, upcoming=True)
+
+    def _events_after(self, past: Snapshot) -> Events:
+        """Those of the window, in the cut's own indexes."""
+        window = np.searchsorted(self.events.times, [past.now, past.now + self.window], "right")
+        events = self.events.take(slice(*window))
+        doctors = past.doctors.index.get_indexer(self.snapshot.doctors.index[events.doctors])
+        questions = past.questions.index.get_indexer(self.snapshot.questions.index[events.questions])
+        return events._replace(doctors=doctors, questions=questions).take((doctors >= 0) & (questions >= 0))
+
+
+def _anchors(wanted: Sequence[sp.csr_array], limit: int, random: np.random.Generator) -> np.ndarray:
+    """Nodes with an event to find. Answers are rare, so up to half the places go to those who answered."""
+    acted = [random.permutation(np.flatnonzero(truth.sum(1))) for truth in wanted]
+    first = acted[-1][: limit // 2]
+    rest = np.concatenate(acted)
+    rest = rest[np.sort(np.unique(rest, return_index=True)[1])]
+    return np.sort(np.concatenate([first, rest[~np.isin(rest, first)]])[:limit])
+
+
+def _with_graph(
+    evidence: Evidence, examples: dict[str, Examples], random: np.random.Generator
+) -> tuple[CutGraph, dict[str, Examples]]:
+    """The cut's graph around the doctors in the horizon's examples, and those renumbered to match."""
+    doctor_ends = {head: end for head, end in (("doctor", "anchors"), ("question", "others")) if head in examples}
+    needed = np.zeros(len(evidence.snapshot.doctors), bool)
+    for head, end in doctor_ends.items():
+        needed[getattr(examples[head], end).numpy()] = True
+    graph, doctors = CutGraph.sampled(evidence, needed, random)
+    renumbered = torch.from_numpy(doctors.cumsum() - 1)
+    examples = examples | {
+        head: examples[head]._replace(**{end: renumbered[getattr(examples[head], end)]})
+        for head, end in doctor_ends.items()
+    }
+    return graph, {head: lists for head, lists in examples.items() if len(lists.anchors)}
