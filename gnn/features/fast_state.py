@@ -76,7 +76,7 @@ class Recent:
             self._rings[name][nodes[kept], numbers[kept] % depth] = values[order[kept]]
 
     def newest_first(self, nodes: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The records, with a last axis for the place, and which places are filled."""
+        """The records, with a last axis for the place, and which places are filled. The rest are zeros."""
         depth = self._rings.shape[1]
         numbers = self.counts[nodes, None] - 1 - np.arange(most or depth)
         return self._rings[nodes[..., None], numbers % depth], numbers >= 0
@@ -97,7 +97,7 @@ class FastState:
             "doctor": FadingCounts(doctors, (4 * DAY, np.inf)),
             "question": FadingCounts(questions, (HOUR, np.inf)),
         }
-        self.site = FadingCounts(1)
+        self.all_views = FadingCounts(1, (HOUR / 6, HOUR, 4 * HOUR, DAY))
         self.last_events = Recent(doctors, EVENTS_KEPT, EVENT)
         self.last_answers = Recent(doctors, ANSWERS_KEPT, EVENT)
         self.readers = Recent(questions, READERS_KEPT, READER)
@@ -122,7 +122,7 @@ class FastState:
             if len(some.times):
                 recent.add(some.doctors, question=some.questions, kind=some.kinds, time=some.times)
         if len(views.times):
-            self.site.add(np.zeros_like(views.doctors), views.times)
+            self.all_views.add(np.zeros_like(views.doctors), views.times)
             self.readers.add(views.questions, doctor=views.doctors, previous=self._previous(views))
 
     def read_together(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:

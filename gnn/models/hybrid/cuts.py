@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 import torch
 
+from ...algebra.rows import chunks
 from ...data.relations import TASKS, VIEWED
 from ...data.snapshot import Snapshot, ends
 from ...data.splits import Split, time_split
 from ...features.fast_state import Events
 from ..base import Context
+from .candidates import fit_weights
 from .config import HybridConfig
-from .evidence import Evidence
+from .evidence import Evidence, Side
 from .examples import Examples, horizon_examples
 from .features import DESIGN
 from .graph import CutGraph
@@ -28,11 +31,12 @@ EDGE_BUDGET = 2e7  # edges, summed over all cuts
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """One cut: its examples and their features' names by head. A horizon's indexes are into its `graph`."""
+    """What one cut gives each head, all on the host. A horizon's examples have indexes into its `graph`."""
 
     moment: float
     until: float
     examples: dict[str, Examples]
+    likelihoods: dict[str, pd.DataFrame]
     columns: dict[str, list[str]]
     graph: CutGraph
 
@@ -67,7 +71,9 @@ class Cutter:
         """The visits from `next_cut` on are left to that cut."""
         split, until = self._split(moment), moment + self.window
         past, random = split.past, np.random.default_rng([self.context.seed, int(abs(moment))])
-        evidence = Evidence(past, split.rules, self.texts.at(past), self.context, self.config.candidates, DESIGN)
+        evidence = Evidence(
+            past, split.rules, self.texts.at(past), self.context, self.config.candidates, DESIGN
+        )
         existing = split.rules.questions["view"] & (past.questions["created_at"].to_numpy() <= moment)
         members = past.doctors["joined_at"].to_numpy() != moment
         truth = [sp.csr_array(split.truth[task].multiply(members[:, None])) for task in TASKS]
@@ -75,21 +81,26 @@ class Cutter:
             "doctor": (evidence.from_doctors(existing), [sp.csr_array(t.multiply(existing)) for t in truth]),
             "question": (evidence.from_questions(), [t.T.tocsr() for t in truth]),
         }
-        parts = {}
+        parts, likelihoods, weights = {}, {}, {}
         for head, (side, wanted) in sides.items():
             quota = self.quota if head == "doctor" else self.quota // (2 if wanted[1].nnz else 4)
             sought = wanted if head == "doctor" or not wanted[1].nnz else wanted[1:]
             anchors = _anchors(sought, min(quota, int(MAX_CELLS / len(side.prior))), random)
-            parts[head] = horizon_examples(side, anchors, wanted, random)
-        visitors = evidence.from_visitors(VisitSide)
-        replay = Replay(visitors, self._events_after(past))  # last, as it moves the fast state on
-        parts["visit"] = replay.examples(min(until, next_cut), self.quota, random)
+            likelihoods[head] = _likelihoods(side, random.permutation(anchors), sought[0])
+            weights[head] = fit_weights(likelihoods[head])
+            side = replace(side, weights=weights[head])
+            parts[head] = [
+                horizon_examples(side, rows, wanted, random) for rows in chunks(anchors, len(side.prior))
+            ]
+        visitors = replace(evidence.from_visitors(VisitSide), weights=weights["doctor"])
+        replay = Replay(visitors, self._events_after(past), random)  # last, as it moves the fast state on
+        parts["visit"] = replay.examples(min(until, next_cut), self.quota)
         examples = {head: Examples.join(some) for head, some in parts.items() if some}
         graph, examples = _with_graph(evidence, examples, random)
         named = {"horizon": sides["doctor"][0].columns, "visit": visitors.columns}
         named |= {kind: [*signals] for kind, signals in evidence.signals.items()}
         columns = {part: [feature.name for feature in each] for part, each in named.items()}
-        return Cut(moment, until, examples, columns, graph)
+        return Cut(moment, until, examples, likelihoods, columns, graph)
 
     def _split(self, moment: float) -> Split:
         """Doctors who join in the window are there from the cut: they visit, but cannot yet be asked."""
@@ -119,11 +130,21 @@ def _anchors(wanted: Sequence[sp.csr_array], limit: int, random: np.random.Gener
     return np.sort(np.concatenate([first, rest[~np.isin(rest, first)]])[:limit])
 
 
+def _likelihoods(side: Side, anchors: np.ndarray, wanted: sp.csr_array) -> pd.DataFrame:
+    """To fit the candidates' mixture, whose few weights need only one chunk of lists."""
+    anchors = next(iter(chunks(anchors, len(side.prior))), anchors)
+    _, unseen = side.free(anchors)
+    hits = torch.from_numpy(wanted[anchors].toarray() > 0).to(unseen.device) & unseen
+    return side.mixture.likelihoods(side.blocks(anchors), unseen, hits)
+
+
 def _with_graph(
     evidence: Evidence, examples: dict[str, Examples], random: np.random.Generator
 ) -> tuple[CutGraph, dict[str, Examples]]:
     """The cut's graph around the doctors in the horizon's examples, and those renumbered to match."""
-    doctor_ends = {head: end for head, end in (("doctor", "anchors"), ("question", "others")) if head in examples}
+    doctor_ends = {
+        head: end for head, end in (("doctor", "anchors"), ("question", "others")) if head in examples
+    }
     needed = np.zeros(len(evidence.snapshot.doctors), bool)
     for head, end in doctor_ends.items():
         needed[getattr(examples[head], end).numpy()] = True

@@ -1,6 +1,6 @@
 """Find candidates cheaply, and describe only those to the ranker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -14,27 +14,16 @@ from ...data.snapshot import Snapshot
 from ...features.fast_state import FastState
 from ..base import Context
 from . import features
-from .candidates import Candidates, choose
+from .candidates import SEEN_SHARE, Blocks, Candidates, Mixture, choose, fixed_sources
 from .features import Feature
 from .links import Similarity, Table
 from .pairs import Link, pair_evidence
-from .signals import Signals, doctor_signals, prior, question_signals
+from .signals import Signals, doctor_signals, pages, prior, question_signals
 from .subgraphs import SubgraphExporter, Subgraphs
 from .texts import Texts
 
-BY_READERS = (features.REGRESSION, features.READERS_LATELY)
-BY_CONTENT = (
-    features.WORDS,
-    features.WORDS_ANSWERED,
-    features.TOPIC_READ,
-    features.ASKER,
-    features.CITES_YOU,
-)
-BY_FIELD = features.SPECIALTY_WORDS
-SHARES = {"seen": 0.075, "prior": 0.275, "readers": 0.35, "content": 0.3}
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
 
-Blocks = dict[Feature, Tensor]
 AnySide = TypeVar("AnySide", bound="Side")
 
 
@@ -52,7 +41,13 @@ class Evidence:
     """All that the ranker may know at one moment, seen from doctors or from questions."""
 
     def __init__(
-        self, snapshot: Snapshot, rules: Eligibility, texts: Texts, context: Context, candidates: int, design: int
+        self,
+        snapshot: Snapshot,
+        rules: Eligibility,
+        texts: Texts,
+        context: Context,
+        candidates: int,
+        design: int,
     ) -> None:
         self.snapshot, self.texts, self.device, self.design = snapshot, texts, context.device, design
         self.signals = {"doctor": doctor_signals(snapshot), "question": question_signals(snapshot)}
@@ -78,7 +73,9 @@ class Evidence:
     def from_questions(self) -> "Side":
         links = {name: link.flipped for name, link in self.links.items()}
         seen, done = (pairs.T.tocsr() for pairs in self._done)
-        return Side(self, "question", links, self.nodes, seen, done, self._prior("doctor", self.rules.routable))
+        return Side(
+            self, "question", links, self.nodes, seen, done, self._prior("doctor", self.rules.routable)
+        )
 
     @property
     def _done(self) -> tuple[sp.csr_array, sp.csr_array]:
@@ -90,7 +87,11 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """`prior` orders the other side's nodes for everyone alike, and is zero for those never listed."""
+    """The evidence as seen from the nodes of one type, its anchors.
+
+    `prior` orders the other side's nodes for everyone alike, and is zero for those never listed.
+    `weights` are those of the candidates' `Mixture`.
+    """
 
     evidence: Evidence
     anchor: str
@@ -99,6 +100,7 @@ class Side:
     seen: sp.csr_array
     done: sp.csr_array
     prior: Tensor
+    weights: dict[str, float] = field(default_factory=dict)
 
     @property
     def other(self) -> str:
@@ -113,6 +115,13 @@ class Side:
         return self.evidence.snapshot.now
 
     @cached_property
+    def mixture(self) -> Mixture:
+        shares = pages(self.evidence.signals[self.other], (self.prior > 0).cpu().numpy())
+        return Mixture(
+            {name: torch.from_numpy(x).to(self.prior.device) for name, x in shares.items()}, self.prior
+        )
+
+    @cached_property
     def pair_columns(self) -> list[Feature]:
         return [feature for feature, link in self.links.items() for _ in range(_width(link))]
 
@@ -124,8 +133,13 @@ class Side:
 
     @torch.no_grad()
     def shortlist(self, anchors: np.ndarray) -> Shortlist:
-        blocks = self.blocks(anchors)
-        return self.describe(anchors, blocks, self._candidates(anchors, blocks))
+        blocks, (free, unseen), size = self.blocks(anchors), self.free(anchors), self.evidence.candidates
+        seen = blocks.get(features.SEEN_VIEWED, torch.zeros_like(self.prior)), round(size * SEEN_SHARE)
+        if self.evidence.design == 1:
+            sources = fixed_sources(blocks, self.prior, len(anchors), size)
+        else:
+            sources = {"mixture": (self.mixture.scores(self.weights, blocks, unseen), size - seen[1])}
+        return self.describe(anchors, blocks, choose({"seen": seen} | sources, free, unseen))
 
     def blocks(self, anchors: np.ndarray) -> Blocks:
         """Anchors x all other nodes, for the evidence that is cheap to have whole."""
@@ -133,12 +147,15 @@ class Side:
             name: link.block(anchors, self.prior.device)
             for name, link in self.links.items()
             if not (isinstance(link, Similarity) or link.empty)
-            and (name == BY_FIELD or not isinstance(link, Table))
+            and (name == features.SPECIALTY_WORDS or not isinstance(link, Table))
         }
 
-    def blend(self, anchors: np.ndarray, blocks: Blocks) -> Tensor:
-        base = (self.prior * 1e-4).expand(len(anchors), -1)
-        return _blend(blocks, (*BY_READERS, features.READERS, *BY_CONTENT, BY_FIELD, features.SPECIALTY_NAMED), base).clamp_(min=1e-9).mul_(self.prior**0.25)
+    def free(self, anchors: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Anchors x all other nodes: which pairs may be listed to answer, and which also to view."""
+        done, seen = (
+            torch.from_numpy(x[anchors].toarray()).to(self.prior.device) for x in (self.done, self.seen)
+        )
+        return ~done & (self.prior > 0), ~seen & (self.prior > 0)
 
     def describe(self, anchors: np.ndarray, blocks: Blocks, candidates: Candidates) -> Shortlist:
         """The pairs' features come on their own scale, and then as a share of the list's best."""
@@ -167,25 +184,6 @@ class Side:
 
     def subgraphs(self, anchors: np.ndarray, others: Tensor) -> Subgraphs:
         return self.exporter.around(self.anchor, anchors, others.cpu().numpy(), self.now)
-
-    def _candidates(self, anchors: np.ndarray, blocks: Blocks) -> Candidates:
-        seen, done = (torch.from_numpy(x[anchors].toarray()).to(self.prior.device) for x in (self.seen, self.done))
-        base = (self.prior * 1e-4).expand(len(anchors), -1)
-        sources = {
-            "seen": blocks.get(features.SEEN_VIEWED, torch.zeros_like(self.prior)),
-            "prior": self.prior,
-            "readers": _blend(blocks, BY_READERS if self.evidence.design == 1 else (features.REGRESSION, features.READERS), base),
-            "content": _blend(blocks, (*BY_CONTENT, BY_FIELD, features.SPECIALTY_NAMED), base).clamp_(min=1e-9).mul_(self.prior**0.25),
-        }
-        counts = {name: round(self.evidence.candidates * share) for name, share in SHARES.items()}
-        return choose({name: (sources[name], counts[name]) for name in sources}, ~done & (self.prior > 0), ~seen)
-
-
-def _blend(blocks: Blocks, names: tuple[Feature, ...], base: Tensor) -> Tensor:
-    total = base.clone(memory_format=torch.contiguous_format)
-    for block in (blocks[name] for name in names if name in blocks):
-        total.addcmul_(block, 1 / block.amax(1, keepdim=True).clamp(min=1e-9))
-    return total
 
 
 def _stacked(signals: Signals, device: torch.device) -> Tensor:

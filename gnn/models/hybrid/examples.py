@@ -8,13 +8,12 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ...algebra.rows import chunks, found
+from ...algebra.rows import found
 from .candidates import Candidates
 from .evidence import Side
 from .subgraphs import Subgraphs
 
 KEPT_CANDIDATES = 96
-MAX_POSITIVES = 24
 PLACE_OFFSET = 6.0  # a negative is kept with a weight of 1 / (its place in its source + this)
 ALWAYS_KEPT = 1e6
 
@@ -35,10 +34,11 @@ class Examples(NamedTuple):
     edges: Tensor
 
     @classmethod
-    def of(cls, *parts: Tensor) -> Self:
+    def of(cls, anchors: np.ndarray, sample: "Sample", features: Tensor, subgraphs: Subgraphs) -> Self:
         """On the host, in half precision, and without the lists that hold no hit."""
-        examples = cls(*(part.cpu().half() if part.is_floating_point() else part.cpu() for part in parts))
-        return examples._replace(offsets=examples.offsets.float()).take(examples.labels.flatten(1).any(1))
+        events, sources, edges = subgraphs
+        parts = features.half().cpu(), sample.offsets, sample.labels, events.half(), sources, edges.half()
+        return cls(torch.from_numpy(anchors), sample.others, *parts).take(sample.labels.flatten(1).any(1))
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -52,36 +52,37 @@ class Examples(NamedTuple):
         return type(self)(*(part[rows] for part in self))
 
 
+class Sample(NamedTuple):
+    """The candidates that are kept for training, and their `slots` among all."""
+
+    slots: Tensor
+    others: Tensor
+    offsets: Tensor
+    labels: Tensor
+
+
 def horizon_examples(
     side: Side, anchors: np.ndarray, wanted: Sequence[sp.csr_array], random: np.random.Generator
-) -> list[Examples]:
-    """`wanted` is anchors' side x other side, for view and for answer."""
-    return [_examples(side, rows, wanted, random) for rows in chunks(anchors, len(side.prior))]
-
-
-def _examples(
-    side: Side, anchors: np.ndarray, wanted: Sequence[sp.csr_array], random: np.random.Generator
 ) -> Examples:
+    """`wanted` is the anchors' side x the other side, for view and for answer."""
     shortlist = side.shortlist(anchors)
     candidates = Candidates(*(part.cpu() for part in shortlist[:3]))
     hits = np.stack([found(truth[anchors], candidates.others.numpy()) for truth in wanted], -1)
-    labels = torch.from_numpy(hits) & candidates.open
-    columns, offsets = _thin_out(candidates, labels.any(-1), random)
-    picked = torch.arange(len(anchors))[:, None], columns
-    offsets = torch.where(candidates.open[picked], offsets[..., None], -torch.inf)
-    others, labels = candidates.others[picked], labels[picked] & offsets.isfinite()
-    features = side.inputs(anchors, shortlist, columns.to(side.prior.device))
-    return Examples.of(torch.from_numpy(anchors), others, features, offsets, labels, *side.subgraphs(anchors, others))
+    sample = thin_out(candidates, torch.from_numpy(hits), KEPT_CANDIDATES, random)
+    features = side.inputs(anchors, shortlist, sample.slots.to(side.prior.device))
+    return Examples.of(anchors, sample, features, side.subgraphs(anchors, sample.others))
 
 
-def _thin_out(candidates: Candidates, positive: Tensor, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+def thin_out(candidates: Candidates, hits: Tensor, size: int, random: np.random.Generator) -> Sample:
     """Priority sampling (Duffield 2007): keep the hits and most of the hard negatives, without bias."""
+    positive = (hits & candidates.open).any(-1)
     weights = candidates.open.any(-1) / (candidates.places + PLACE_OFFSET)
-    weights = torch.where(positive & (positive.sum(1, keepdim=True) <= MAX_POSITIVES), ALWAYS_KEPT, weights)
-    spare = max(KEPT_CANDIDATES + 1 - weights.shape[1], 0)
-    weights = torch.nn.functional.pad(weights, (0, spare))
+    weights = torch.where(positive & (positive.sum(1, keepdim=True) <= size // 4), ALWAYS_KEPT, weights)
+    weights = torch.nn.functional.pad(weights, (0, max(size + 1 - weights.shape[1], 0)))
     priorities = weights / torch.from_numpy(1 - random.random(weights.shape, np.float32))
-    priorities, columns = priorities.topk(KEPT_CANDIDATES + 1)
-    kept = weights.gather(1, columns[:, :-1])
-    offsets = torch.where(kept > 0, (priorities[:, -1:] / kept).clamp(min=1).log(), -torch.inf)
-    return columns[:, :-1] * (kept > 0), offsets
+    priorities, slots = priorities.topk(size + 1)
+    kept = weights.gather(1, slots[:, :-1])
+    picked = torch.arange(len(slots))[:, None], slots[:, :-1] * (kept > 0)
+    eligible = candidates.open[picked] & (kept > 0)[..., None]
+    offsets = (priorities[:, -1:] / kept).clamp(min=1).log()[..., None].where(eligible, -torch.inf)
+    return Sample(picked[1], candidates.others[picked], offsets, hits[picked] & eligible)

@@ -2,7 +2,8 @@
 
 import zlib
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -27,35 +28,42 @@ MAX_TRAINING_EDGES = 300_000
 
 @dataclass(frozen=True, eq=False)
 class CutGraph:
-    """`signals` by node type, `fields` (hashed specialty and subspecialty), and who hears from whom."""
+    """`signals` by node type, `fields` (hashed specialty and subspecialty), and each relation's edges."""
 
     question_ids: pd.Index
     signals: dict[str, Tensor]
     fields: Tensor
-    adjacency: dict[Relation, Adjacency]
+    matrices: dict[Relation, sp.csr_array]
 
     @classmethod
     def of(cls, evidence: Evidence, doctors: np.ndarray | None = None) -> Self:
-        snapshot, device = evidence.snapshot, evidence.device
-        signals = dict(evidence.nodes)
+        """On the host."""
+        snapshot, signals = evidence.snapshot, {kind: x.cpu() for kind, x in evidence.nodes.items()}
         if doctors is not None:
             snapshot = snapshot.select(doctor=doctors)
-            signals["doctor"] = signals["doctor"][torch.from_numpy(doctors).to(device)]
+            signals["doctor"] = signals["doctor"][torch.from_numpy(doctors)]
         snapshot = snapshot.select(publication=_joining_publications(snapshot))
         matrices = {relation: snapshot.matrix(relation) for relation in RELATIONS}
         matrices[VIEWED_LATELY] = snapshot.matrix(VIEWED, half_life=7 * DAY) + 1e-3 * matrices[VIEWED]
         for kind in ("topic", "publication"):
             degree = sum(matrix.sum(0) for relation, matrix in matrices.items() if relation.target == kind)
-            signals[kind] = torch.from_numpy(np.log1p(degree, dtype=np.float32))[:, None].to(device)
+            signals[kind] = torch.from_numpy(np.log1p(degree, dtype=np.float32))[:, None]
         fields = np.stack([_hashed(snapshot.doctors[name]) for name in ("specialty", "subspecialty")], 1)
-        adjacency = _both_ways(matrices, device)
-        return cls(snapshot.questions.index, signals, torch.from_numpy(fields).to(device), adjacency)
+        return cls(snapshot.questions.index, signals, torch.from_numpy(fields), matrices)
+
+    def to(self, device: torch.device) -> Self:
+        signals = {kind: x.to(device) for kind, x in self.signals.items()}
+        return replace(self, signals=signals, fields=self.fields.to(device))
 
     def block(self, kinds: Collection[str]) -> HeteroData:
         """Every edge into the nodes of some kinds."""
-        edges = {relation: each for relation, each in self.adjacency.items() if relation.target in kinds}
+        edges = {relation: each for relation, each in self._adjacency.items() if relation.target in kinds}
         sizes = {kind: len(signals) for kind, signals in self.signals.items()}
         return block_of(sizes, {kind: sizes[kind] for kind in kinds}, edges)
+
+    @cached_property
+    def _adjacency(self) -> dict[Relation, Adjacency]:
+        return _both_ways(self.matrices, self.fields.device)
 
     @classmethod
     def sampled(

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
@@ -19,10 +20,11 @@ from ...features.fast_state import Events
 from ...features.text import Vocabulary, term_counts
 from ...training import cluster
 from ..base import Context, Model, Scorer
+from .candidates import fit_weights
 from .config import HybridConfig
 from .cuts import Cut, Cutter, plan_cuts
 from .encoder import PAIR, Encoder, Residuals, fit_encoder
-from .evidence import Evidence
+from .evidence import Evidence, Side
 from .examples import Examples
 from .features import DESIGN, PAIR_NAMES, placement
 from .ranker import Ranker
@@ -74,14 +76,16 @@ class Hybrid(Model):
         if self._encoder.is_trained:
             embedded = Embedded(self._encoder.placed(nodes).to(context.device), evidence)
         lists, experts = (
-            Head(side, self._rankers[side.anchor].placed(whole).to(context.device), embedded)
+            Head(self._weighted(side), self._rankers[side.anchor].placed(whole).to(context.device), embedded)
             for side in (doctors, evidence.from_questions())
         )
         if not self.learned.get("visit lists"):
             return HybridScorer(lists, experts, embedded)
         visitors = evidence.from_visitors(VisitSide)
         ranker = self._rankers["visit"].placed(placement(self.learned["visit features"], visitors.columns))
-        return HybridScorer(lists, experts, embedded, Head(visitors, ranker.to(context.device)))
+        return HybridScorer(
+            lists, experts, embedded, Head(self._weighted(visitors), ranker.to(context.device))
+        )
 
     def state(self) -> dict[str, Tensor]:
         words = {f"vocabulary.{name}": torch.from_numpy(v) for name, v in vars(self._vocabulary).items()}
@@ -98,6 +102,9 @@ class Hybrid(Model):
     @property
     def _design(self) -> int:
         return self.learned.get("design", 1)
+
+    def _weighted(self, side: Side) -> Side:
+        return replace(side, weights=self.learned["mixtures"][side.anchor]) if self._design > 1 else side
 
     def _texts(self, snapshot: Snapshot, counts: sp.csr_array, context: Context) -> Texts:
         return Texts.of(snapshot, counts, self._vocabulary, self.config.text_encoder, context)
@@ -129,13 +136,16 @@ class Hybrid(Model):
             "cuts": len(self._cuts),
             "features": columns["horizon"],
             "visit features": columns["visit"],
+            "mixtures": {h: fit_weights(pd.concat(cut.likelihoods[h] for cut in self._cuts)) for h in PAIR},
             "widths": {kind: len(columns[kind]) for kind in PAIR} | {"text": texts.vectors.shape[1]},
         }
         self.history = list(start.history) if start else []
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(context.seed)
             self._build()
-            trainers = {head: self._fit_ranker(head, context, start) for head in context.progress(HEADS, "Training")}
+            trainers = {
+                head: self._fit_ranker(head, context, start) for head in context.progress(HEADS, "Training")
+            }
             if self.config.graph_encoder and (start is None or start._encoder.is_trained):
                 self._fit_encoder(trainers, texts, context)
         self._network().cpu()  # `bind` takes copies to its own device
@@ -186,13 +196,21 @@ class Hybrid(Model):
                 for cut, found in zip(self._cuts, residuals, strict=True):
                     if lists := cut.examples.get(head):
                         own, scores = scores[: len(lists.anchors)], scores[len(lists.anchors) :]
-                        on_device = {n: getattr(lists, n).to(context.device) for n in ("anchors", "others", "labels")}
-                        found[head] = lists._replace(offsets=lists.offsets.to(context.device) + own, **on_device)
+                        on_device = {
+                            n: getattr(lists, n).to(context.device) for n in ("anchors", "others", "labels")
+                        }
+                        found[head] = lists._replace(
+                            offsets=lists.offsets.to(context.device) + own, **on_device
+                        )
         cuts = []
         for cut, examples in zip(self._cuts, residuals, strict=True):
             text = torch.from_numpy(texts.vectors[texts.ids.get_indexer(cut.graph.question_ids)])
             if examples:
-                cuts.append(Residuals(cut.moment, cut.until, cut.graph, text.to(context.device), examples))
+                cuts.append(
+                    Residuals(
+                        cut.moment, cut.until, cut.graph.to(context.device), text.to(context.device), examples
+                    )
+                )
         self._record("encoder", fit_encoder(self._encoder.to(context.device), cuts, self.config))
 
     def _feature_names(self, head: str) -> list[str]:

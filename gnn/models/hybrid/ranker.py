@@ -47,7 +47,9 @@ class Ranker(nn.Module):
     def project(self, inputs: Tensor, columns: slice = EVERY) -> Tensor:
         """What some columns add to the first layer and the linear model. A node's share can be reused."""
         scale = self.scale[columns]
-        return torch.addcmul(-self.mean[columns] * scale, inputs, scale).clamp_(-6, 6) @ self._weights()[columns]
+        return (
+            torch.addcmul(-self.mean[columns] * scale, inputs, scale).clamp_(-6, 6) @ self._weights()[columns]
+        )
 
     def finish(self, projected: Tensor) -> Tensor:
         """[..., 2]: the members' mean."""

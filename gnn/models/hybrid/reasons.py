@@ -35,7 +35,9 @@ FOR_EXPERTS = {
     "specialty": (features.SPECIALTY_READERS, features.SPECIALTY_WORDS),
     "active": (),
 }
-REAL_GAIN = 0.15  # personal evidence that lifts the log of a share this much is the reason, whatever else does
+REAL_GAIN = (
+    0.15  # personal evidence that lifts the log of a share this much is the reason, whatever else does
+)
 FIRST_DESIGNS_BONUS = 2  # there it only counts double
 SMALLEST_GAIN = 0.01
 USUAL_STRIDE = 8  # the usual candidate is the mean of every eighth

@@ -1,6 +1,6 @@
 """Lists for the visit: the events after a cut, streamed one by one through the fast state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,16 @@ from ...data.relations import HOUR, TASKS, Relation
 from ...data.rules import DONE
 from ...features.fast_state import KINDS, Events
 from .candidates import Candidates
-from .examples import Examples
+from .examples import Examples, Sample, thin_out
 from .subgraphs import Subgraphs
-from .visits import SIZES, Arrival, VisitSide
+from .visits import Arrival, VisitSide
 
 
 def _flags(*relations: Relation) -> np.ndarray:
     return np.array([kind in relations for kind in KINDS])
 
 
+KEPT_CANDIDATES = 48
 # How often lists are written, in seconds, and for what share of events. A live list is never old.
 PERIODS = {1: 0.15, HOUR / 4: 0.15, HOUR: 0.7}
 # Tasks x kinds of event.
@@ -32,19 +33,19 @@ COUNTS_FOR = np.stack([_flags(relation) for relation in TASKS.values()])
 class Replay:
     """Moves the side's fast state on through `events`, which follow its cut. It cannot go back."""
 
-    def __init__(self, side: VisitSide, events: Events) -> None:
-        self._side, self._events, self._taken = side, events, 0
+    def __init__(self, side: VisitSide, events: Events, random: np.random.Generator) -> None:
+        self._side, self._events, self._random, self._taken = side, events, random, 0
 
-    def examples(self, until: float, quota: int, random: np.random.Generator) -> list[Examples]:
+    def examples(self, until: float, quota: int) -> list[Examples]:
         """A list for each event up to `until`, or for `quota` of them, newest first."""
-        doctors, moments = self._visits(until, quota, random)
+        doctors, moments = self._visits(until, quota)
         parts = chunks(np.arange(len(doctors)), len(self._side.prior))
         examples = [self._examples(doctors[rows], moments[rows]) for rows in parts]
         return [part.take(torch.arange(len(part.anchors)).flip(0)) for part in reversed(examples)]
 
-    def _visits(self, until: float, quota: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _visits(self, until: float, quota: int) -> tuple[np.ndarray, np.ndarray]:
         """An event's list is the last one written before it. Events that would share one give just one."""
-        side, events = self._side, self._events.only(*TASKS.values())
+        side, events, random = self._side, self._events.only(*TASKS.values()), self._random
         periods = random.choice([*PERIODS], len(events.times), p=[*PERIODS.values()])
         moments = events.times - 1 - (events.times - 1 - random.integers(HOUR)) % periods
         usable = (events.times <= until) & (moments >= side.evidence.snapshot.now)
@@ -55,30 +56,22 @@ class Replay:
         return visits["doctor"].to_numpy(np.int64, copy=True), visits["moment"].to_numpy()
 
     def _examples(self, doctors: np.ndarray, moments: np.ndarray) -> Examples:
+        """The slow evidence does not move, so it is read for all these moments at once."""
         side = self._side
-        blocks = side.blocks(doctors)
-        arrivals, subgraphs, labels = zip(*self._lists(doctors, moments, side.personal(doctors, blocks)), strict=True)
-        candidates = Candidates(*map(torch.cat, zip(*(each.candidates for each in arrivals), strict=True)))
-        arrival = Arrival(candidates, torch.cat([each.features for each in arrivals]))
-        features = side.described(doctors, blocks, arrival).pairs
-        offsets = torch.where(candidates.open, 0, -torch.inf)
-        events, *edges = Subgraphs.join(list(subgraphs))
-        # A site with few questions has short lists, and its cuts must be alike.
-        others, features, offsets, hits, sources, edges = (
-            _padded(part, value)
-            for part, value in zip(
-                (candidates.others, features, offsets, torch.cat(labels), *edges),
-                (0, 0, -torch.inf, False, -1, 0),
-                strict=True,
-            )
-        )
-        return Examples.of(torch.from_numpy(doctors), others, features, offsets, hits, events, sources, edges)
+        blocks, (free, unseen) = side.blocks(doctors), side.free(doctors)
+        personal = side.mixture.scores(side.weights, blocks, unseen).cpu()
+        lists = self._lists(doctors, moments, personal, torch.stack([~unseen, ~free]).cpu().numpy())
+        candidates, fast, samples, subgraphs = zip(*lists, strict=True)
+        arrival = Arrival(Candidates(*_joined(candidates)), torch.cat(fast))
+        shortlist, sample = side.described(doctors, blocks, arrival), Sample(*_joined(samples))
+        features = side.inputs(doctors, shortlist, sample.slots.to(side.prior.device))
+        return Examples.of(doctors, sample, features, Subgraphs(*_joined(subgraphs)))
 
     def _lists(
-        self, doctors: np.ndarray, moments: np.ndarray, personal: Tensor
-    ) -> Iterator[tuple[Arrival, Subgraphs, Tensor]]:
+        self, doctors: np.ndarray, moments: np.ndarray, personal: Tensor, done_at_cut: np.ndarray
+    ) -> Iterator[tuple[Candidates, Tensor, Sample, Subgraphs]]:
+        """Moment by moment. `done_at_cut` is tasks x lists x questions."""
         side = self._side
-        done_at_cut = np.stack([pairs[doctors].toarray() for pairs in (side.seen, side.done)])
         owned = sp.csr_array(doctors[:, None] == self._events.doctors)  # lists x their doctors' events
         for rows in np.split(np.arange(len(doctors)), np.flatnonzero(np.diff(moments)) + 1):
             moment, bounds = moments[rows[0]], owned.indptr[rows[0] : rows[-1] + 2]
@@ -89,10 +82,10 @@ class Replay:
             wanted = np.zeros_like(done)
             _mark(done, own, RULES_OUT, own.times <= moment)
             arrival = side.arrive(doctors[rows], personal[rows], *torch.from_numpy(~done), now)
-            others, _, eligible = arrival.candidates
             _mark(wanted, own, COUNTS_FOR, (own.times > moment) & (own.times <= moment + HOUR))
-            hits = torch.from_numpy(np.take_along_axis(wanted, others.numpy()[None], 2)).permute(1, 2, 0)
-            yield arrival, side.exporter.around("doctor", doctors[rows], others.numpy(), now), hits & eligible
+            hits = np.take_along_axis(wanted, arrival.candidates.others.numpy()[None], 2).transpose(1, 2, 0)
+            sample = thin_out(arrival.candidates, torch.from_numpy(hits), KEPT_CANDIDATES, self._random)
+            yield *arrival, sample, side.exporter.around("doctor", doctors[rows], sample.others.numpy(), now)
 
     def _advance(self, moment: float) -> None:
         known = int(np.searchsorted(self._events.times, moment, "right"))
@@ -107,6 +100,5 @@ def _mark(marks: np.ndarray, events: Events, kinds: np.ndarray, chosen: np.ndarr
     marks[tasks, events.doctors[rows], events.questions[rows]] = True
 
 
-def _padded(part: Tensor, value: float) -> Tensor:
-    missing = sum(SIZES.values()) - part.shape[1]
-    return torch.cat([part, part.new_full((len(part), missing, *part.shape[2:]), value)], 1)
+def _joined(parts: Iterable[tuple[Tensor, ...]]) -> Iterator[Tensor]:
+    return map(torch.cat, zip(*parts, strict=True))

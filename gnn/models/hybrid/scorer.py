@@ -67,13 +67,17 @@ class Head:
             self._pass_messages(anchors, shortlist, offsets, log_shares, messages)
         named = shortlist.named if self.side.anchor == "doctor" else shortlist.named * 0
         log_shares, by_specialty = _with_own_field(log_shares, named[..., None] * shortlist.open)
-        self._latest = Ranked(anchors.copy(), shortlist, messages, log_shares.clamp(min=FLOOR + 1), by_specialty)
+        self._latest = Ranked(
+            anchors.copy(), shortlist, messages, log_shares.clamp(min=FLOOR + 1), by_specialty
+        )
         return self._latest
 
     def _screen(self, anchors: np.ndarray, shortlist: Shortlist) -> Tensor:
         """The ranker without messages. A node's features pass its first layer once, not for each pair."""
         ranker, width = self._ranker, shortlist.pairs.shape[-1]
-        own = ranker.project(self.side.nodes[self.side.anchor][anchors, None], self._columns(self.side.anchor))
+        own = ranker.project(
+            self.side.nodes[self.side.anchor][anchors, None], self._columns(self.side.anchor)
+        )
         size, scores = LISTS_AT_ONCE if own.is_cpu else len(own), []
         for pairs, others, mine in zip(
             *(x.split(size) for x in (shortlist.pairs, shortlist.others, own)), strict=True
@@ -101,7 +105,9 @@ class Head:
     def _columns(self, kind: str) -> slice:
         doctor, question = (self.side.nodes[each].shape[1] for each in ("doctor", "question"))
         end = len(self.side.columns)
-        return slice(end - question - doctor, end - question) if kind == "doctor" else slice(end - question, end)
+        return (
+            slice(end - question - doctor, end - question) if kind == "doctor" else slice(end - question, end)
+        )
 
 
 class Embedded:
@@ -114,16 +120,20 @@ class Embedded:
     @torch.no_grad()
     def embeddings(self) -> dict[str, Tensor]:
         text = torch.from_numpy(self._evidence.texts.vectors).to(self._evidence.device)
-        return self._encoder(CutGraph.of(self._evidence), text)
+        return self._encoder(CutGraph.of(self._evidence).to(text.device), text)
 
     def score(self, anchor: str, anchors: np.ndarray, others: Tensor) -> Tensor:
-        return self._encoder.score(self.embeddings, anchor, torch.from_numpy(anchors).to(others.device), others)
+        return self._encoder.score(
+            self.embeddings, anchor, torch.from_numpy(anchors).to(others.device), others
+        )
 
 
 class HybridScorer(Scorer):
     """`embedded` is None unless GraphSAGE earned its place, and `visit` if there is no such head."""
 
-    def __init__(self, lists: Head, experts: Head, embedded: Embedded | None, visit: Head | None = None) -> None:
+    def __init__(
+        self, lists: Head, experts: Head, embedded: Embedded | None, visit: Head | None = None
+    ) -> None:
         self._lists, self._experts, self._embedded, self._visit = lists, experts, embedded, visit
 
     def for_visit(self) -> Scorer:

@@ -27,7 +27,7 @@ PLACE = " place"
 OLDEST_DAYS = 10_000
 PERIODS = 63
 COUNT_FLOOR = 0.02
-PRIOR_HALVES_AT = 8  # places down a sorted page
+PRIOR_HALVES_AT, PAGE_HALVES_AT = 8, 4  # places down a sorted page
 QUESTION_ORDERS = ("viewed 1", "viewed 16", "viewed 256", "viewed inf")
 DOCTOR_ORDERS = ("answered 4", "answered 16", "answered 64", "answered inf", "viewed 4", "viewed 64")
 HALF_LIVES = {
@@ -77,6 +77,15 @@ def prior(signals: Signals) -> np.ndarray:
     log_places = [values for feature, values in signals.items() if feature.name.endswith(PLACE)]
     best_place = np.expm1(np.min(log_places, axis=0))
     return (1 / (1 + best_place / PRIOR_HALVES_AT)).astype(np.float32)
+
+
+def pages(signals: Signals, listable: np.ndarray) -> Named:
+    """How attention would be shared out by each of the orders, and by none."""
+    places = {f.name: np.expm1(values) for f, values in signals.items() if f.name.endswith(PLACE)}
+    weights = {name: listable / (place + PAGE_HALVES_AT) for name, place in places.items()} | {
+        "any": listable
+    }
+    return {name: (each / max(each.sum(), 1e-9)).astype(np.float32) for name, each in weights.items()}
 
 
 def days_ago(snapshot: Snapshot, times: np.ndarray) -> np.ndarray:

@@ -101,10 +101,15 @@ class SubgraphExporter:
             np.log1p(age / HOUR) / 4,
             np.log1p(self.state.readers.counts[events["question"]]) / 4,
         ]
-        flags = places[..., None] == np.arange(NUMBERED_PLACES), events["kind"][..., None] == range(len(KINDS))
+        flags = (
+            places[..., None] == np.arange(NUMBERED_PLACES),
+            events["kind"][..., None] == range(len(KINDS)),
+        )
         return np.concatenate([np.stack(numbers, -1), *flags], -1, dtype=np.float32)
 
-    def _edges(self, past: np.ndarray, filled: np.ndarray, asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _edges(
+        self, past: np.ndarray, filled: np.ndarray, asked: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The strongest edges from `past` questions to `asked` ones: each one's place or -1, and features.
 
         The arguments broadcast to lists x candidates x places.
@@ -115,7 +120,9 @@ class SubgraphExporter:
         cells = row_of.reshape(past.shape) * len(columns) + column_of.reshape(asked.shape)
         tables = self._tables(rows, columns)
         shared, onward, back, words, meaning = (table.ravel()[cells] for table in tables)
-        readers = [self.state.readers.counts[x].clip(max=READERS_KEPT).astype(np.float32) for x in (past, asked)]
+        readers = [
+            self.state.readers.counts[x].clip(max=READERS_KEPT).astype(np.float32) for x in (past, asked)
+        ]
         overlap = shared / np.sqrt((readers[0] + 1) * (readers[1] + 1))
         same_asker = (self.askers[past] == self.askers[asked]) & (self.askers[past] >= 0)
 
