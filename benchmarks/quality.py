@@ -7,7 +7,6 @@ the chances agree with events, and what variety and the publishing tolerance cos
 """
 
 import argparse
-import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,18 +24,16 @@ from mednet.gnn.evaluation.metrics import interval, ndcg
 from mednet.gnn.evaluation.outcomes import LIST_SIZES, Outcome, evaluate
 from mednet.gnn.evaluation.reliability import Shown, calibrate
 from mednet.gnn.evaluation.tables import pooled, summary
-from mednet.gnn.lifecycle.registry import create_model
+from mednet.gnn.evaluation.visits import MOMENTS, evaluate_visits, visit_splits
 from mednet.gnn.lifecycle.trial import held_out_reliability, try_out
 from mednet.gnn.models.base import Context, Model
+from mednet.gnn.models.hybrid.config import HybridConfig
+from mednet.gnn.models.hybrid.model import Hybrid
 from mednet.gnn.ranking.recommender import Recommender
 from mednet.gnn.ranking.trained import TrainedModel
 from mednet.gnn.ranking.variety import vary
 
-SAME_EVIDENCE = {
-    "no GraphSAGE": {"graph_encoder": False},
-    "no pair evidence": {"pair_evidence": False},
-    "neither": {"graph_encoder": False, "pair_evidence": False},
-}
+MESSAGES = {"no messages": "none", "fixed sums": "sums"}
 ENOUGH_EVENTS = 30
 K = LIST_SIZES["view"]
 
@@ -45,17 +42,20 @@ def main() -> None:
     options = _options()
     context = Context(choose_device(), horizon_days=options.horizon_days, cache=options.cache)
     splits = time_splits(read_snapshot(options.snapshot), options.horizon_days, options.windows)
-    model = create_model("hybrid")
+    model = Hybrid()
     model.fit(splits[0].past, context)
     outcomes, samples = try_out(model, splits, context)
+    visits = visit_splits(splits, options.visits)
+    outcomes += evaluate_visits(model, visits, context)
     table = summary(outcomes)
+    print(f"GraphSAGE earned its place: {bool(model.bind(splits[0].past, context).embeddings())}\n")
     _show("The whole model", table[table["metric"].isin(["ndcg", "missed_by_candidates"])])
     _show("Predicted over observed, by decile", _calibration(samples))
     _show("Change in view NDCG by topic share", pd.DataFrame(_variety(outcomes, splits)))
     trained = TrainedModel("hybrid", model, 0, options.horizon_days, calibration=calibrate(samples))
     _show("Keeping yesterday's list", pd.DataFrame(_tolerance(trained, splits, outcomes, context)))
     for name, variant in _variants(model, splits[0], options.sentences, context):
-        theirs = evaluate(variant, splits, context, experts=True)
+        theirs = evaluate(variant, splits, context, experts=True) + evaluate_visits(variant, visits, context)
         _show(f"Change in NDCG: {name}", pd.DataFrame(_ablation(outcomes, theirs)))
 
 
@@ -64,21 +64,22 @@ def _options() -> argparse.Namespace:
     parser.add_argument("snapshot", type=Path)
     parser.add_argument("--horizon-days", type=float, default=7)
     parser.add_argument("--windows", type=int, default=3)
+    parser.add_argument("--visits", type=int, default=MOMENTS, help="the most hours to judge visits in")
     parser.add_argument("--sentences", help="also try this sentence-transformers model")
     parser.add_argument("--cache", type=Path, help="where to keep its embeddings")
     return parser.parse_args()
 
 
 def _variants(
-    model: Model, first: Split, sentences: str | None, context: Context
+    model: Hybrid, first: Split, sentences: str | None, context: Context
 ) -> Iterator[tuple[str, Model]]:
-    for name, settings in SAME_EVIDENCE.items():
-        variant = copy.copy(model)
-        variant.config = model.config.model_copy(update=settings)
-        yield name, variant.refit(first.past, context)  # reuses the cuts that were replayed
+    for name, messages in MESSAGES.items():
+        variant = Hybrid(HybridConfig(messages=messages))
+        variant._fit(first.past, context, known=model._cuts)  # the very same lists
+        yield name, variant
     has_words = first.past.questions["title"].any() or len(first.past.edges[ABOUT])
     for encoder in filter(None, ["none", sentences] if has_words else []):
-        variant = create_model("hybrid", {"text_encoder": encoder})
+        variant = Hybrid(HybridConfig(text_encoder=encoder))
         variant.fit(first.past, context)
         yield f"text_encoder={encoder}", variant
 

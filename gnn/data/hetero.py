@@ -24,7 +24,8 @@ def load_snapshot(folder: Path | str) -> "HeteroData":
 
 def to_hetero(snapshot: Snapshot) -> "HeteroData":
     import torch
-    from torch_geometric.data import HeteroData
+
+    from ..pyg import HeteroData
 
     data = HeteroData()
     data.now = snapshot.now

@@ -74,15 +74,15 @@ def term_counts(snapshot: Snapshot, stem: bool = False) -> sp.csr_array:
 def specialty_matches(doctors: pd.DataFrame, counts: sp.csr_array) -> tuple[np.ndarray, sp.csr_array]:
     """Each doctor's group, and groups x questions: which have every word of its specialty or subspecialty.
 
-    `counts` are the questions' stemmed `term_counts`.
+    Either half of a name such as "Obstetrics and Gynecology" will do. `counts` are stemmed `term_counts`.
     """
-    groups, fields = pd.MultiIndex.from_frame(doctors[["specialty", "subspecialty"]]).factorize()
-    has_term, matches = sp.csr_array(counts > 0, dtype=np.float32), []
-    for level in range(2):
-        terms = sp.csr_array(count_terms(fields.get_level_values(level).to_series(), stem=True) > 0)
-        shared = sp.csr_array((has_term @ terms.T).T)
-        matches.append(shared.multiply(1 / terms.sum(1).clip(min=1)[:, None]) > 0.999)
-    return groups, sp.csr_array(matches[0] + matches[1])
+    groups, fields = (doctors["specialty"] + ", " + doctors["subspecialty"]).factorize()
+    names = pd.Series(fields, dtype=object).str.split(r"(?i)\band\b|[,/&]").explode()
+    terms = sp.csr_array(count_terms(names, stem=True) > 0, dtype=np.float32)
+    shared = sp.coo_array(terms @ (counts > 0).T)
+    whole = shared.data == terms.sum(1)[shared.row]
+    pairs = names.index.to_numpy()[shared.row[whole]], shared.col[whole]
+    return groups, sp.csr_array((whole[whole], pairs), shape=(len(fields), len(counts.indptr) - 1))
 
 
 def tfidf(snapshot: Snapshot) -> sp.csr_array:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from torch import Tensor
 
 from ..data.relations import Relation
-from .pyg import HeteroData
+from ..pyg import HeteroData
 
 
 class SparseEdges(Protocol):

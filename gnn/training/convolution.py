@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from ..algebra.adjacency import sparse_product
 from ..data.relations import Relation
+from ..pyg import HeteroData, MessagePassing
 from .blocks import target_counts
 from .graph import both_ways, node_kinds
-from .pyg import HeteroData, MessagePassing
 
 Features = dict[str, Tensor]
 

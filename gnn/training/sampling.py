@@ -9,9 +9,9 @@ import scipy.sparse as sp
 import torch
 
 from ..algebra.adjacency import Adjacency
+from ..pyg import HeteroData
 from .blocks import SparseEdges, block_of
 from .graph import Edges, MessageGraph
-from .pyg import HeteroData
 
 Nodes = dict[str, np.ndarray]
 CHUNK_EDGES = 4_000_000

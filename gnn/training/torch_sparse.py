@@ -10,8 +10,8 @@ import torch
 
 from ..algebra.adjacency import row_normalised
 from ..errors import GnnError
+from ..pyg import HeteroData
 from .blocks import SparseEdges, block_of
-from .pyg import HeteroData
 from .sampling import NeighbourSampler, Subgraph, counts_of
 
 

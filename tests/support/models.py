@@ -37,11 +37,12 @@ def fitted(name, snapshot, seed=0, briefly=True, **settings):
 
 
 def scores(model, snapshot):
-    """For each task, doctors x questions under their ids."""
+    """For each task and for the visit, doctors x questions under their ids."""
     scorer = model.bind(snapshot, Context())
     doctors, questions = snapshot.doctors.index, snapshot.questions.index
     everyone = np.arange(len(doctors)), np.arange(len(questions))
     tables = {t: pd.DataFrame(scorer.score(t, *everyone), doctors, questions) for t in ("view", "answer")}
+    tables["visit"] = pd.DataFrame(scorer.for_visit().score("view", *everyone), doctors, questions)
     return pd.concat(tables)
 
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from ...data.relations import Relation
+from ...pyg import HeteroData
 from ...training.blocks import target_counts
 from ...training.convolution import Features, RelationalConv, first_rows
-from ...training.pyg import HeteroData
 
 
 class Encoder(nn.Module):

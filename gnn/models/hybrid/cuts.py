@@ -1,6 +1,6 @@
 """Cuts in time: at each, the evidence from before and the events from just after."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +11,10 @@ import torch
 from ...algebra.rows import chunks
 from ...data.relations import TASKS, VIEWED
 from ...data.snapshot import Snapshot, ends
-from ...data.splits import Split, time_split
+from ...data.splits import Split, time_split, window_seconds
+from ...errors import GnnError
 from ...features.fast_state import Events
+from ...training import cluster
 from ..base import Context
 from .candidates import fit_weights
 from .config import HybridConfig
@@ -41,7 +43,27 @@ class Cut:
     graph: CutGraph
 
 
-def plan_cuts(snapshot: Snapshot, window: float, config: HybridConfig) -> np.ndarray:
+def make_cuts(
+    snapshot: Snapshot, texts: Texts, config: HybridConfig, context: Context, known: tuple[Cut, ...]
+) -> tuple[Cut, ...]:
+    """Newest first. The `known` ones of an earlier fit still hold; processes share the making of the rest."""
+    window = window_seconds(snapshot, context.horizon_days)
+    moments = _plan(snapshot, window, config)
+    quota = config.lists // len(moments)
+    cutter = Cutter(snapshot, Events.of(snapshot), texts, window, quota, config.candidates, context)
+    later = [moment for moment in moments if not known or moment > known[0].moment + window / 10]
+    own = list(zip(later, [np.inf, *later], strict=False))[cluster.rank() :: cluster.size()]
+    made = [cutter.cut(*each) for each in context.progress(own, "Replaying history")]
+    cuts = [cut for some in cluster.gathered(made) for cut in some if cut.examples]
+    if not any("doctor" in cut.examples for cut in (*cuts, *known)):
+        raise GnnError(
+            "the site is too young to train on: no doctor has yet come back to an existing question; "
+            "import more activity, or use --model popularity"
+        )
+    return (*sorted(cuts, key=lambda cut: -cut.moment), *known)
+
+
+def _plan(snapshot: Snapshot, window: float, config: HybridConfig) -> np.ndarray:
     """Moments, newest first: as many as fill the budget of lists. They overlap on a short history."""
     views = snapshot.evidence(VIEWED)
     doctors, questions = ends(views)
@@ -64,43 +86,37 @@ class Cutter:
     texts: Texts
     window: float
     quota: int
-    config: HybridConfig
+    candidates: int
     context: Context
 
     def cut(self, moment: float, next_cut: float) -> Cut:
         """The visits from `next_cut` on are left to that cut."""
         split, until = self._split(moment), moment + self.window
         past, random = split.past, np.random.default_rng([self.context.seed, int(abs(moment))])
-        evidence = Evidence(
-            past, split.rules, self.texts.at(past), self.context, self.config.candidates, DESIGN
-        )
-        existing = split.rules.questions["view"] & (past.questions["created_at"].to_numpy() <= moment)
-        members = past.doctors["joined_at"].to_numpy() != moment
-        truth = [sp.csr_array(split.truth[task].multiply(members[:, None])) for task in TASKS]
-        sides = {
-            "doctor": (evidence.from_doctors(existing), [sp.csr_array(t.multiply(existing)) for t in truth]),
-            "question": (evidence.from_questions(), [t.T.tocsr() for t in truth]),
-        }
-        parts, likelihoods, weights = {}, {}, {}
-        for head, (side, wanted) in sides.items():
-            quota = self.quota if head == "doctor" else self.quota // (2 if wanted[1].nnz else 4)
-            sought = wanted if head == "doctor" or not wanted[1].nnz else wanted[1:]
-            anchors = _anchors(sought, min(quota, int(MAX_CELLS / len(side.prior))), random)
-            likelihoods[head] = _likelihoods(side, random.permutation(anchors), sought[0])
-            weights[head] = fit_weights(likelihoods[head])
-            side = replace(side, weights=weights[head])
-            parts[head] = [
-                horizon_examples(side, rows, wanted, random) for rows in chunks(anchors, len(side.prior))
-            ]
-        visitors = replace(evidence.from_visitors(VisitSide), weights=weights["doctor"])
+        evidence = Evidence(past, split.rules, self.texts.at(past), self.context, self.candidates, DESIGN)
+        parts, likelihoods = {}, {}
+        for side, wanted in _sides(evidence, split):
+            parts[side.anchor], likelihoods[side.anchor] = self._for_horizon(side, wanted, random)
+        visitors = replace(evidence.from_visitors(VisitSide), weights=fit_weights(likelihoods["doctor"]))
         replay = Replay(visitors, self._events_after(past), random)  # last, as it moves the fast state on
         parts["visit"] = replay.examples(min(until, next_cut), self.quota)
         examples = {head: Examples.join(some) for head, some in parts.items() if some}
         graph, examples = _with_graph(evidence, examples, random)
-        named = {"horizon": sides["doctor"][0].columns, "visit": visitors.columns}
-        named |= {kind: [*signals] for kind, signals in evidence.signals.items()}
+        named = {"horizon": evidence.from_doctors().columns, "visit": visitors.columns, **evidence.signals}
         columns = {part: [feature.name for feature in each] for part, each in named.items()}
         return Cut(moment, until, examples, likelihoods, columns, graph)
+
+    def _for_horizon(
+        self, side: Side, wanted: list[sp.csr_array], random: np.random.Generator
+    ) -> tuple[list[Examples], pd.DataFrame]:
+        """Experts are sought for answers, or for views if there are none, and take fewer lists."""
+        quota, sought = self.quota, wanted
+        if side.anchor == "question":
+            quota, sought = (quota // 2, wanted[1:]) if wanted[1].nnz else (quota // 4, wanted)
+        anchors = _anchors(sought, min(quota, int(MAX_CELLS / len(side.prior))), random)
+        likelihoods = _likelihoods(side, random.permutation(anchors), sought[0])
+        side, parts = replace(side, weights=fit_weights(likelihoods)), chunks(anchors, len(side.prior))
+        return [horizon_examples(side, rows, wanted, random) for rows in parts], likelihoods
 
     def _split(self, moment: float) -> Split:
         """Doctors who join in the window are there from the cut: they visit, but cannot yet be asked."""
@@ -119,6 +135,16 @@ class Cutter:
         doctors = past.doctors.index.get_indexer(self.snapshot.doctors.index[events.doctors])
         questions = past.questions.index.get_indexer(self.snapshot.questions.index[events.questions])
         return events._replace(doctors=doctors, questions=questions).take((doctors >= 0) & (questions >= 0))
+
+
+def _sides(evidence: Evidence, split: Split) -> Iterator[tuple[Side, list[sp.csr_array]]]:
+    """Each with what it should find, for view and for answer. Only experts are sought for later questions."""
+    past = split.past
+    existing = split.rules.questions["view"] & (past.questions["created_at"].to_numpy() <= past.now)
+    members = past.doctors["joined_at"].to_numpy() != past.now
+    truth = [sp.csr_array(split.truth[task].multiply(members[:, None])) for task in TASKS]
+    yield evidence.from_doctors(existing), [sp.csr_array(pairs.multiply(existing)) for pairs in truth]
+    yield evidence.from_questions(), [pairs.T.tocsr() for pairs in truth]
 
 
 def _anchors(wanted: Sequence[sp.csr_array], limit: int, random: np.random.Generator) -> np.ndarray:

@@ -18,6 +18,15 @@ PLACE_OFFSET = 6.0  # a negative is kept with a weight of 1 / (its place in its 
 ALWAYS_KEPT = 1e6
 
 
+class Sample(NamedTuple):
+    """The candidates that are kept for training, and their `slots` among all."""
+
+    slots: Tensor
+    others: Tensor
+    offsets: Tensor
+    labels: Tensor
+
+
 class Examples(NamedTuple):
     """Lists x sampled candidates. The last axis of `offsets` and `labels` is view, answer.
 
@@ -34,7 +43,7 @@ class Examples(NamedTuple):
     edges: Tensor
 
     @classmethod
-    def of(cls, anchors: np.ndarray, sample: "Sample", features: Tensor, subgraphs: Subgraphs) -> Self:
+    def of(cls, anchors: np.ndarray, sample: Sample, features: Tensor, subgraphs: Subgraphs) -> Self:
         """On the host, in half precision, and without the lists that hold no hit."""
         events, sources, edges = subgraphs
         parts = features.half().cpu(), sample.offsets, sample.labels, events.half(), sources, edges.half()
@@ -50,15 +59,6 @@ class Examples(NamedTuple):
 
     def take(self, rows: Tensor) -> Self:
         return type(self)(*(part[rows] for part in self))
-
-
-class Sample(NamedTuple):
-    """The candidates that are kept for training, and their `slots` among all."""
-
-    slots: Tensor
-    others: Tensor
-    offsets: Tensor
-    labels: Tensor
 
 
 def horizon_examples(

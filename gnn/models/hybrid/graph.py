@@ -15,9 +15,9 @@ from torch import Tensor
 from ...algebra.adjacency import Adjacency
 from ...data.relations import CITES, DAY, RELATIONS, VIEWED, WROTE, Relation
 from ...data.snapshot import Snapshot
+from ...pyg import HeteroData
 from ...training.blocks import block_of
 from ...training.graph import reverse
-from ...training.pyg import HeteroData
 from .evidence import Evidence
 
 VIEWED_LATELY = Relation("doctor", "viewed_lately", "question")

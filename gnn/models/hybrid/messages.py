@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from ...training.pyg import HeteroData, MessagePassing
+from ...pyg import HeteroData, MessagePassing
 from .subgraphs import BY_AGE, BY_PLACE, EDGE_WIDTH, EVENT_WIDTH, INFORMS
 
 MESSAGE_WIDTH = 16

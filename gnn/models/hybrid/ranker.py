@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from ...training.pyg import HeteroData
+from ...pyg import HeteroData
 from .messages import CONVOLUTIONS
 
 MEMBERS = 4

@@ -47,7 +47,7 @@ class Replay:
         """An event's list is the last one written before it. Events that would share one give just one."""
         side, events, random = self._side, self._events.only(*TASKS.values()), self._random
         periods = random.choice([*PERIODS], len(events.times), p=[*PERIODS.values()])
-        moments = events.times - 1 - (events.times - 1 - random.integers(HOUR)) % periods
+        moments = events.times - 1 - (events.times - 1 - random.integers(int(HOUR))) % periods
         usable = (events.times <= until) & (moments >= side.evidence.snapshot.now)
         usable &= side.exporter.created_at[events.questions] <= moments
         visits = pd.DataFrame({"doctor": events.doctors, "moment": moments, "time": events.times})[usable]
@@ -74,14 +74,15 @@ class Replay:
         side = self._side
         owned = sp.csr_array(doctors[:, None] == self._events.doctors)  # lists x their doctors' events
         for rows in np.split(np.arange(len(doctors)), np.flatnonzero(np.diff(moments)) + 1):
-            moment, bounds = moments[rows[0]], owned.indptr[rows[0] : rows[-1] + 2]
+            moment, bounds = float(moments[rows[0]]), owned.indptr[rows[0] : rows[-1] + 2]
             self._advance(moment)
             own, now = self._events.take(owned.indices[bounds[0] : bounds[-1]]), side.newest(moment)
             own = own._replace(doctors=np.repeat(np.arange(len(rows)), np.diff(bounds)))
             done = done_at_cut[:, rows] | (side.exporter.created_at > now)
             wanted = np.zeros_like(done)
             _mark(done, own, RULES_OUT, own.times <= moment)
-            arrival = side.arrive(doctors[rows], personal[rows], *torch.from_numpy(~done), now)
+            unseen, free = torch.from_numpy(~done)
+            arrival = side.arrive(doctors[rows], personal[rows], unseen, free, now)
             _mark(wanted, own, COUNTS_FOR, (own.times > moment) & (own.times <= moment + HOUR))
             hits = np.take_along_axis(wanted, arrival.candidates.others.numpy()[None], 2).transpose(1, 2, 0)
             sample = thin_out(arrival.candidates, torch.from_numpy(hits), KEPT_CANDIDATES, self._random)

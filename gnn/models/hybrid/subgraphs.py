@@ -14,7 +14,7 @@ from torch import Tensor
 from ...data.relations import ASKED, DAY, HOUR
 from ...data.snapshot import Snapshot, ends
 from ...features.fast_state import KINDS, READERS_KEPT, FastState
-from ...training.pyg import HeteroData
+from ...pyg import HeteroData
 from .texts import Texts
 
 INFORMS = ("event", "informs", "candidate")
@@ -34,7 +34,7 @@ class Subgraphs(NamedTuple):
     edges: Tensor  # lists x candidates x EDGES_KEPT x EDGE_WIDTH
 
     @classmethod
-    def join(cls, parts: "list[Self]") -> Self:
+    def join(cls, parts: list[Self]) -> Self:
         return cls(*map(torch.cat, zip(*parts, strict=True)))
 
     def batch(self, features: Tensor) -> HeteroData:

@@ -38,14 +38,14 @@ class RankerTrainer:
     """Each member leaves out one fold, a stretch of time, and those folds together say when to stop."""
 
     def __init__(self, ranker: Ranker, examples: Examples, config: HybridConfig) -> None:
-        self._ranker, self._examples, self._config = ranker, examples, config
+        self._ranker, self.examples, self._config = ranker, examples, config
         self._count = len(examples.anchors)
         self._folds = torch.arange(self._count, device=examples.anchors.device) * MEMBERS // self._count
 
     def fit(self) -> list[float]:
         """Leaves the best weights, and returns the validation loss of each epoch."""
         rows = torch.arange(0, self._count, -(-self._count // VALIDATION_LISTS))
-        offsets, labels = self._examples.offsets[rows], self._examples.labels[rows]
+        offsets, labels = self.examples.offsets[rows], self.examples.labels[rows]
         losses, best = [], {}
         for average in self._epochs(self._config.epochs):
             losses.append(finite(list_losses(self.out_of_fold(rows, average), offsets, labels).mean()))
@@ -68,7 +68,7 @@ class RankerTrainer:
         """Each list's scores by the member that left it out."""
         own = rows.tensor_split(cluster.size())[cluster.rank()]
         parts = [
-            _scores(ranker, self._examples.take(some))[self._folds[some], torch.arange(len(some))]
+            _scores(ranker, self.examples.take(some))[self._folds[some], torch.arange(len(some))]
             for some in own.split(BATCH)
         ]
         return torch.cat(cluster.gathered(torch.cat(parts).cpu())).to(self._folds.device)
@@ -100,7 +100,7 @@ class RankerTrainer:
         learns = (self._folds[rows] != members) | (self._count == 1)
         weights = learns / learns.sum(1, keepdim=True).clamp(min=1) * cluster.size()
         own = slice(cluster.rank(), None, cluster.size())
-        batch = self._examples.take(rows[own])
+        batch = self.examples.take(rows[own])
         return (list_losses(_scores(network, batch), batch.offsets, batch.labels) * weights[:, own]).sum()
 
 

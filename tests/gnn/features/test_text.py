@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mednet.gnn import GnnError
@@ -46,3 +47,23 @@ def test_a_text_is_encoded_once(tmp_path, monkeypatch):
 def test_an_encoder_that_cannot_be_had_is_named(tmp_path):
     with pytest.raises(GnnError, match=r"text encoder .*no-model"):
         text.sentence_vectors(tiny_site(), str(tmp_path / "no-model"), None)
+
+
+def test_the_forms_of_a_word_are_one_term_when_stemmed():
+    texts = pd.Series(["antibiotic dosing", "Antibiotics: the doses"])
+    stemmed, plain = (text.count_terms(texts, stem).toarray() for stem in (True, False))
+    assert (stemmed[0] @ stemmed[1], plain[0] @ plain[1]) == (2, 0)
+
+
+def test_a_question_names_a_specialty_with_all_the_words_of_either_half():
+    doctors = pd.DataFrame(
+        {
+            "specialty": ["Internal Medicine", "Obstetrics and Gynecology", "", "Internal Medicine"],
+            "subspecialty": ["", "", "", "Allergies"],
+        }
+    )
+    titles = pd.Series(["Which medicine?", "An internal medicine ward", "Obstetric care", "Nut allergy"])
+
+    groups, matches = text.specialty_matches(doctors, text.count_terms(titles, stem=True))
+
+    assert [list(np.flatnonzero(row)) for row in matches[groups].toarray()] == [[1], [2], [], [1, 3]]

@@ -84,7 +84,7 @@ def test_scores_doctors_and_questions_that_it_never_saw(case):
     scorer = model_of(case).bind(later, Context())
     experts = scorer.score_experts("answer", np.array([0, len(later.questions) - 1]), np.arange(82))
 
-    assert found.shape == (2 * 82, 62) and np.isfinite(found.to_numpy()).all()
+    assert found.shape == (3 * 82, 62) and np.isfinite(found.to_numpy()).all()
     assert experts.shape == (2, 82) and experts.isfinite().all()
 
 
@@ -184,7 +184,9 @@ def test_trains_on_a_gpu_and_scores_there_as_on_a_cpu(name):
     model.fit(past(), gpu)
 
     everyone = np.arange(len(past().doctors)), np.arange(len(past().questions))
-    found = model.bind(past(), gpu).score("view", *everyone)
+    scorer, expected = model.bind(past(), gpu), scores(model, past())
 
-    assert found.is_cuda
-    np.testing.assert_allclose(found.cpu(), scores(model, past()).loc["view"], rtol=0.01, atol=0.02)
+    for task, each in ("view", scorer), ("visit", scorer.for_visit()):
+        found = each.score("view", *everyone)
+        assert found.is_cuda
+        np.testing.assert_allclose(found.cpu(), expected.loc[task], rtol=0.01, atol=0.02)

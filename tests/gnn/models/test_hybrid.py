@@ -1,18 +1,21 @@
 """The default model's own parts. What every model must do is in test_every_model.py."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
 
 from mednet.gnn.data.splits import time_splits
 from mednet.gnn.evaluation.outcomes import judge
+from mednet.gnn.features.text import Vocabulary, term_counts
 from mednet.gnn.models.base import Context
-from mednet.gnn.models.hybrid import neighbours, ranker, regression
+from mednet.gnn.models.hybrid import neighbours, regression, training
+from mednet.gnn.models.hybrid.candidates import Candidates, fit_weights
 from mednet.gnn.models.hybrid.encoder import Encoder, Residuals, fit_encoder
-from mednet.gnn.models.hybrid.evidence import Shortlist
-from mednet.gnn.models.hybrid.examples import _thin_out
+from mednet.gnn.models.hybrid.examples import thin_out
 from mednet.gnn.models.hybrid.links import TwoHops
+from mednet.gnn.models.hybrid.texts import Texts
 from support.models import busy_site, fitted
 
 CPU = torch.device("cpu")
@@ -63,12 +66,34 @@ def test_crowded_neighbourhoods_keep_their_strongest_members(monkeypatch):
 
 def test_sampled_candidates_stand_for_all_of_them_and_keep_the_hits():
     positive = torch.zeros(2000, 300, dtype=torch.bool).index_fill(1, torch.tensor([299]), True)
-    shortlist = Shortlist(None, torch.arange(300), torch.ones(2000, 300, 2, dtype=torch.bool), None)
+    places = torch.arange(300).expand(2000, -1)
+    candidates = Candidates(places, places, torch.ones(2000, 300, 2, dtype=torch.bool))
 
-    columns, offsets = _thin_out(shortlist, positive, np.random.default_rng(0))
+    sample = thin_out(candidates, torch.stack([positive, positive], -1), 96, np.random.default_rng(0))
 
-    assert (columns == 299).any(1).all()
-    assert offsets.exp().sum(1).mean() == pytest.approx(300, rel=0.02)
+    assert (sample.others == 299).any(1).all() and (sample.labels.sum(1) == 1).all()
+    assert sample.offsets.exp().sum(1).mean() == pytest.approx(300, rel=0.02)
+
+
+def test_the_mixture_finds_the_shares_in_which_its_guesses_were_right():
+    guesses = {"pages": [0.8, 0.2, 0.0], "words": [0.0, 0.2, 0.8], "useless": [0.01] * 3}
+    hits = np.repeat([0, 1, 2], [600, 200, 200])  # as three parts of the first and one of the second give
+
+    weights = fit_weights(pd.DataFrame(guesses).iloc[hits].set_axis(np.ones(1000)))
+
+    assert weights == pytest.approx({"pages": 0.75, "words": 0.25, "useless": 0}, abs=0.01)
+
+
+def test_a_cut_has_as_many_text_neighbours_as_the_site_had_then(monkeypatch):
+    monkeypatch.setattr(neighbours, "NEIGHBOURS", 4)
+    site = busy_site()
+    past = site.until(site.questions["created_at"].median())
+
+    def texts(snapshot):
+        counts = term_counts(snapshot, stem=True)
+        return Texts.of(snapshot, counts, Vocabulary.fit(counts), "tfidf", Context())
+
+    assert texts(site).at(past).neighbours.nnz == texts(past).neighbours.nnz > 2 * len(past.questions)
 
 
 def encoder_losses(model):
@@ -81,7 +106,7 @@ def test_the_settings_of_the_other_tests_train_the_encoder(model):
 
 
 def test_the_encoder_learns_what_the_ranker_cannot_see_and_that_holds_on_later_events(monkeypatch):
-    monkeypatch.setattr(ranker, "MIN_STEPS", 4)
+    monkeypatch.setattr(training, "MIN_STEPS", 4)
     split = time_splits(busy_site(doctors=200), horizon_days=7)[0]
     model = fitted("hybrid", split.past, briefly=False, pair_evidence=False, epochs=6, learning_rate=0.02)
 
@@ -89,7 +114,7 @@ def test_the_encoder_learns_what_the_ranker_cannot_see_and_that_holds_on_later_e
         return judge(model.bind(split.past, Context()), split, "view").metric("ndcg").mean()
 
     whole = later_ndcg()
-    for head in model._encoder.heads.values():
+    for head in model._network.encoder.heads.values():
         head.data.zero_()
 
     assert min(encoder_losses(model)) < encoder_losses(model)[0]
@@ -100,7 +125,8 @@ def test_the_encoder_adds_nothing_when_its_only_cuts_overlap_the_validation(mode
     cut = model._cuts[0]
     text = torch.zeros(len(cut.graph.question_ids), 8)
     encoder = Encoder(model.learned["widths"] | {"text": 8}, model.config)
-    overlapping = [Residuals(-day, 7 - day, cut.graph, text, cut.examples) for day in range(4)]
+    lists = {"doctor": cut.examples["doctor"]}
+    overlapping = [Residuals(-day, 7 - day, cut.graph, text, lists) for day in range(4)]
 
     losses = fit_encoder(encoder, overlapping, model.config)
 

@@ -48,6 +48,19 @@ def test_two_processes_train_the_model_that_one_does(folder):
     pd.testing.assert_frame_equal(scores(two, busy_site()), scores(one, busy_site()), atol=5e-3)
 
 
+def test_two_processes_share_the_default_models_cuts_and_batches(folder):
+    settings = "cuts=4", "epochs=1", "hidden=8", "lists=200", "learning_rate=0.001"
+    words = "train", folder / "snapshot", "--device", "cpu", *(f"--set={each}" for each in settings), "--out"
+    run_in_process(*words, folder / "hybrid-one")
+
+    done = torchrun(folder, *words, folder / "hybrid-two")
+
+    one, two = (load_model(folder / name).model for name in ("hybrid-one", "hybrid-two"))
+    assert "2 process(es)" in done.stderr and two.learned["visit lists"] == one.learned["visit lists"] > 0
+    pd.testing.assert_frame_equal(pd.DataFrame(two.history), pd.DataFrame(one.history), rtol=1e-3)
+    pd.testing.assert_frame_equal(scores(two, busy_site()), scores(one, busy_site()), atol=0.02)
+
+
 def test_two_processes_share_out_the_doctors_and_write_the_same_lists(folder):
     words = "score", folder / "snapshot", "--from", folder / "one", "--device", "cpu", "--out"
     run_in_process(*words, folder / "alone")

@@ -1,0 +1,155 @@
+"""One head of the network at work: from anchors to their candidates' scores and reasons."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding
+
+from ...data.relations import TASKS, Task
+from ..base import Reasons
+from .encoder import Encoder
+from .evidence import Evidence, Shortlist, Side
+from .graph import CutGraph
+from .ranker import Ranker
+from .reasons import Explainer, Judged
+
+FLOOR = -30.0  # below every candidate
+BARRED = -1e4
+HEARING = 64  # candidates of a list that get messages
+LISTS_AT_ONCE = 16  # the ranker's activations then stay in the processor's cache
+
+
+class Ranked(NamedTuple):
+    anchors: np.ndarray
+    shortlist: Shortlist
+    messages: Tensor
+    log_shares: Tensor
+    by_specialty: Tensor  # which shares are mostly owed to the newcomers' rule
+
+
+class Embedded:
+    """GraphSAGE on the whole snapshot, computed when it is first needed."""
+
+    def __init__(self, encoder: Encoder, evidence: Evidence) -> None:
+        self._encoder, self._evidence = encoder.to(evidence.device), evidence
+
+    @cached_property
+    @torch.no_grad()
+    def embeddings(self) -> dict[str, Tensor]:
+        text = torch.from_numpy(self._evidence.texts.vectors).to(self._evidence.device)
+        return self._encoder(CutGraph.of(self._evidence).to(text.device), text)
+
+    def score(self, anchor: str, anchors: np.ndarray, others: Tensor) -> Tensor:
+        return self._encoder.score(
+            self.embeddings, anchor, torch.from_numpy(anchors).to(others.device), others
+        )
+
+
+class Head:
+    """One ranker on one side. A score is the log of a candidate's share of the list's next event.
+
+    `own_field` applies the rule for newcomers, `_with_own_field`.
+    """
+
+    def __init__(self, side: Side, ranker: Ranker, embedded: Embedded | None, own_field: bool) -> None:
+        self._side, self._ranker, self._embedded = side, ranker, embedded
+        self._own_field = own_field
+        self._explainer = Explainer(side, ranker.message_width)
+        self._latest: Ranked | None = None
+
+    def score(self, task: Task, anchors: np.ndarray, columns: np.ndarray) -> Tensor:
+        """The nodes that are not candidates follow, by prior."""
+        ranked, task_index = self._rank(anchors), _index(task)
+        scores = (self._side.prior + FLOOR).repeat(len(anchors), 1)
+        shares = ranked.log_shares[..., task_index].where(ranked.shortlist.open[..., task_index], FLOOR)
+        scores.scatter_reduce_(1, ranked.shortlist.others, shares, "amax")
+        return scores if np.array_equal(columns, np.arange(scores.shape[1])) else scores[:, columns]
+
+    def candidates(self, task: Task, anchors: np.ndarray) -> np.ndarray:
+        shortlist = self._rank(anchors).shortlist
+        return shortlist.others.where(shortlist.open[..., _index(task)], -1).cpu().numpy()
+
+    @torch.no_grad()
+    def explain(self, task: Task, anchors: np.ndarray, lists: np.ndarray) -> Reasons:
+        _, shortlist, messages, _, by_specialty = self._rank(anchors)
+        ranker, index = self._ranker, _index(task)
+        judged = Judged(anchors, shortlist, messages, shortlist.open[..., index], by_specialty[..., index])
+        return self._explainer.explain(judged, lists, lambda x: ranker.finish(ranker.project(x))[..., index])
+
+    @torch.no_grad()
+    def _rank(self, anchors: np.ndarray) -> Ranked:
+        """Both tasks and their reasons are asked for in turn, so the latest ranking is kept."""
+        if self._latest and np.array_equal(self._latest.anchors, anchors):
+            return self._latest
+        shortlist = self._side.shortlist(anchors)
+        added = self._embedded.score(self._side.anchor, anchors, shortlist.others) if self._embedded else 0
+        offsets = torch.where(shortlist.open, 0, BARRED) + added
+        log_shares = (self._screen(anchors, shortlist) + offsets).log_softmax(1)
+        messages = log_shares.new_zeros(*shortlist.others.shape, self._ranker.message_width)
+        if self._ranker.conv:
+            self._pass_messages(anchors, shortlist, offsets, log_shares, messages)
+        by_specialty = torch.zeros_like(shortlist.open)
+        if self._own_field and shortlist.named.any():
+            log_shares, by_specialty = _with_own_field(
+                log_shares, shortlist.named[..., None] * shortlist.open
+            )
+        self._latest = Ranked(
+            anchors.copy(), shortlist, messages, log_shares.clamp(min=FLOOR + 1), by_specialty
+        )
+        return self._latest
+
+    def _screen(self, anchors: np.ndarray, shortlist: Shortlist) -> Tensor:
+        """The ranker without messages. A node's features pass its first layer once, not for each pair."""
+        ranker, width = self._ranker, shortlist.pairs.shape[-1]
+        own = ranker.project(
+            self._side.nodes[self._side.anchor][anchors, None], self._columns(self._side.anchor)
+        )
+        size, scores = LISTS_AT_ONCE if own.is_cpu else len(own), []
+        for pairs, others, mine in zip(
+            *(x.split(size) for x in (shortlist.pairs, shortlist.others, own)), strict=True
+        ):
+            projected = ranker.project(pairs, slice(width)).add_(mine)
+            scores.append(ranker.finish(projected.add_(embedding(others, self._projected_others))))
+        return torch.cat(scores)
+
+    def _pass_messages(
+        self, anchors: np.ndarray, shortlist: Shortlist, offsets: Tensor, log_shares: Tensor, messages: Tensor
+    ) -> None:
+        """The whole network shares out again what the best candidates hold, in the last two arguments."""
+        slots = log_shares.amax(2).topk(min(HEARING, log_shares.shape[1])).indices
+        best = torch.arange(len(anchors), device=slots.device)[:, None], slots
+        features = self._side.inputs(anchors, shortlist, slots)
+        data = self._side.subgraphs(anchors, shortlist.others[best]).batch(features)
+        messages[best] = self._ranker.hear(data).unflatten(0, slots.shape)
+        scores = self._ranker.finish(self._ranker.project(torch.cat([features, messages[best]], -1)))
+        log_shares[best] = (scores + offsets[best]).log_softmax(1) + log_shares[best].logsumexp(1, True)
+
+    @cached_property
+    def _projected_others(self) -> Tensor:
+        return self._ranker.project(self._side.nodes[self._side.other], self._columns(self._side.other))
+
+    def _columns(self, kind: str) -> slice:
+        doctor, question = (self._side.nodes[each].shape[1] for each in ("doctor", "question"))
+        end = len(self._side.columns)
+        return (
+            slice(end - question - doctor, end - question) if kind == "doctor" else slice(end - question, end)
+        )
+
+
+def _with_own_field(log_shares: Tensor, named: Tensor) -> tuple[Tensor, Tensor]:
+    """Give part of a newcomer's attention to the questions that name their specialty, in the model's order.
+
+    No history can teach this for a specialty that has not come before. `named` is that part, or zero.
+    """
+    part = named.amax(1, keepdim=True)
+    # Half the log: the newest of the field should lead it, but not take all of its part.
+    general = log_shares + (-part).log1p()
+    in_field = (log_shares / 2).where(named > 0, BARRED).log_softmax(1) + part.log()
+    return torch.logaddexp(general, in_field), in_field > general
+
+
+def _index(task: Task) -> int:
+    return list(TASKS).index(task)

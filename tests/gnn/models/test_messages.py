@@ -1,0 +1,158 @@
+"""The default model's subgraphs and its head for the visit."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from mednet.gnn import Snapshot
+from mednet.gnn.data.eligibility import Eligibility
+from mednet.gnn.data.relations import ANSWERED, DAY, HOUR, VIEWED
+from mednet.gnn.features.fast_state import Events
+from mednet.gnn.features.text import Vocabulary, term_counts
+from mednet.gnn.models.base import Context
+from mednet.gnn.models.hybrid.evidence import Evidence
+from mednet.gnn.models.hybrid.features import DESIGN
+from mednet.gnn.models.hybrid.messages import EventConv
+from mednet.gnn.models.hybrid.model import Hybrid
+from mednet.gnn.models.hybrid.replay import Replay
+from mednet.gnn.models.hybrid.subgraphs import EDGE_WIDTH, EDGES_KEPT, EVENT_WIDTH, Subgraphs
+from mednet.gnn.models.hybrid.texts import Texts
+from mednet.gnn.models.hybrid.visits import VisitSide
+from mednet.gnn.ranking.recommender import ListOptions, Recommender
+from mednet.gnn.ranking.top import top_questions
+from mednet.gnn.ranking.trained import TrainedModel
+from support.models import busy_site, fitted
+from support.tiny import START
+
+SUBJECTS, PER_SUBJECT, BURST = 4, 20, 8
+
+
+def evidence_of(snapshot):
+    counts = term_counts(snapshot, stem=True)
+    texts = Texts.of(snapshot, counts, Vocabulary.fit(counts), "tfidf", Context())
+    return Evidence(snapshot, Eligibility(snapshot, up_to_now=True), texts, Context(), 320, DESIGN)
+
+
+def site_of_returners(doctors, returned, seed):
+    """Each doctor reads two questions on each subject, in a random order, within seconds.
+
+    Two hours later they read on the subject that came third from last, if they have `returned`. Counts and
+    times are the same for every subject. Also gives that subject for each doctor.
+    """
+    random, rows, wanted = np.random.default_rng(seed), [], []
+    for doctor in range(doctors):
+        subjects, start = random.permutation(np.arange(BURST) % SUBJECTS), START + random.uniform(1, 40) * DAY
+        unread = [list(random.permutation(PER_SUBJECT) + s * PER_SUBJECT) for s in range(SUBJECTS)]
+        rows += [(doctor, unread[subject].pop(), start + n) for n, subject in enumerate(subjects)]
+        wanted.append(subjects[-3])
+        if returned:
+            rows.append((doctor, unread[wanted[-1]].pop(), start + 2 * HOUR))
+    # Questions on one subject are alike to different degrees, as real ones are.
+    words = np.random.default_rng(0)
+    titles = [
+        " ".join(
+            [f"subject{n // PER_SUBJECT}", *(f"word{w}" for w in words.integers(60, size=words.integers(6)))]
+        )
+        for n in range(SUBJECTS * PER_SUBJECT)
+    ]
+    nodes = {
+        "doctor": pd.DataFrame(index=range(doctors)),
+        "question": pd.DataFrame({"title": titles, "created_at": START}),
+    }
+    views = pd.DataFrame(rows, columns=["source", "target", "first_at"])
+    return Snapshot.of(nodes, {VIEWED: views}), np.array(wanted)
+
+
+def test_messages_learn_a_pattern_in_the_order_of_events_where_fixed_sums_cannot():
+    past, (today, wanted) = site_of_returners(700, True, 0)[0], site_of_returners(300, False, 1)
+    learned = fitted("hybrid", past, briefly=False, epochs=8, learning_rate=0.02, graph_encoder=False)
+    summed = Hybrid(learned.config.model_copy(update={"messages": "sums"}))
+    summed._fit(past, Context(), known=learned._cuts)
+
+    def share_right(model):
+        scorer = model.bind(today, Context()).for_visit()
+        firsts = top_questions(scorer, Eligibility(today), "view", np.arange(300), 1).indexes[:, 0]
+        return np.mean(firsts // PER_SUBJECT == wanted)
+
+    assert share_right(learned) > 0.7
+    assert share_right(summed) < 0.45  # chance is 0.25
+
+
+def test_the_convolution_is_what_a_plain_loop_gives():
+    torch.manual_seed(0)
+    sources = torch.randint(-1, 5, (3, 4, EDGES_KEPT), dtype=torch.int32)
+    sources[1, 2] = -1
+    lists = Subgraphs(torch.randn(3, 5, EVENT_WIDTH), sources, torch.randn(3, 4, EDGES_KEPT, EDGE_WIDTH))
+    conv, expected = EventConv(), torch.zeros(3, 4, EventConv.width)
+    for row, candidate, edge in (sources >= 0).nonzero():
+        event = lists.events[row, sources[row, candidate, edge]]
+        message = (conv.edge(lists.edges[row, candidate, edge]) + conv.event(event)).relu()
+        expected[row, candidate] += message * conv.attention(message).sigmoid()
+
+    torch.testing.assert_close(conv(lists.batch(torch.zeros(3, 4, 1))), expected.log1p().flatten(0, 1))
+
+
+def test_an_expert_hears_from_their_answers_and_never_from_their_reading():
+    site = busy_site()
+    answerers = np.isin(np.arange(80), site.edges[ANSWERED]["source"][:40])
+    site = replace(site, edges={**site.edges, ANSWERED: site.edges[ANSWERED][:40]})
+
+    lists = evidence_of(site).from_questions().subgraphs(np.arange(60), torch.arange(80).repeat(60, 1))
+
+    assert ((lists.sources >= 0).any(2).any(0).numpy() == answerers).all() and not answerers.all()
+
+
+def test_a_replayed_list_is_what_serving_would_have_read_at_that_moment(monkeypatch):
+    site = busy_site()
+    cut, events = site.now - 20 * DAY, Events.of(site)
+    event = events.take(events.times > cut + 10 * DAY).only(VIEWED).take(slice(1))
+    doctors, moment = event.doctors.astype(np.int64), event.times[0] - 60
+    monkeypatch.setattr(Replay, "_visits", lambda *_: (doctors, np.array([moment])))
+    replayed = evidence_of(replace(site, now=cut)).from_visitors(VisitSide)
+
+    [lists] = Replay(replayed, events.take(events.times > cut), np.random.default_rng(0)).examples(
+        site.now, 1
+    )
+
+    monkeypatch.setattr("time.time", lambda: moment)
+    live = evidence_of(replace(site, now=moment)).from_visitors(VisitSide)
+    shortlist, fast = live.shortlist(doctors), slice(2 * len(live.pair_columns), None)
+    kept = lists.offsets[0].isfinite().any(-1)
+    slots = ((lists.others[0, kept, None] == shortlist.others) & shortlist.open.any(-1)).int().argmax(1)
+    assert lists.others[lists.labels[..., 0]].tolist() == list(event.questions) and kept.sum() > 30
+    assert torch.equal(lists.offsets[0, kept].isfinite(), shortlist.open[0, slots])
+    torch.testing.assert_close(lists.features[0, kept, fast], shortlist.pairs[0, slots, fast].half())
+    torch.testing.assert_close(lists.events, live.subgraphs(doctors, lists.others).events.half())
+    assert torch.equal(lists.sources, live.subgraphs(doctors, lists.others).sources)
+
+
+@pytest.fixture(scope="module")
+def unspecialised():
+    """No doctor states a specialty, so nothing can be learned of one. Topics are named as specialties are."""
+    site = busy_site(doctors=150, questions=200)
+    site = replace(site, nodes={**site.nodes, "doctor": site.doctors.assign(specialty="")})
+    return site, TrainedModel(
+        "hybrid", fitted("hybrid", site, briefly=False, epochs=2, lists=1200), site.now, 7
+    )
+
+
+@pytest.mark.parametrize("visit", [False, True])
+def test_a_newcomer_gets_their_specialty_and_a_regular_personal_reasons(unspecialised, visit):
+    site, trained = unspecialised
+    newcomers = pd.DataFrame({"specialty": ["Cardiology", ""]}, ["cardiologist", "blank"])
+    site = Snapshot.of({**site.nodes, "doctor": pd.concat([site.doctors, newcomers])}, site.edges)
+    recommender = Recommender(trained, site, Context(), ListOptions({"view": 20}, visit=visit))
+
+    rows = pd.concat(lists.rows for lists in recommender.lists(np.arange(152))).set_index("doctor_id")
+
+    rows["in_field"] = site.questions["title"][rows["question_id"]].str.contains("atrial").to_numpy()
+    own, blank, regulars = rows.loc["cardiologist"], rows.loc["blank"], rows.drop(newcomers.index)
+    assert own["in_field"].sum() >= max(10, blank["in_field"].sum() + 5)
+    assert own["in_field"][own["reason"] == "specialty"].sum() == (own["reason"] == "specialty").sum() >= 10
+    assert set(blank["reason"]) == {"fallback"}
+    assert (
+        regulars["reason"][regulars["rank"] == 1].isin(["similar", "answered_similar", "topic"]).mean() > 0.7
+    )
