@@ -52,6 +52,7 @@ def to_torch(matrix: sp.csr_array, device: torch.device | str) -> Tensor:
     starts, columns, weights = (torch.from_numpy(np.ascontiguousarray(part)) for part in parts)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+        warnings.filterwarnings("ignore", "Sparse invariant checks are implicitly disabled")
         return torch.sparse_csr_tensor(
             starts, columns, weights, matrix.shape, device=device, check_invariants=False
         )

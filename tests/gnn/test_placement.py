@@ -41,6 +41,7 @@ def test_a_model_trains_and_ranks_on_a_gpu_and_then_scores_the_same_on_a_cpu(nam
     with fake_gpu() as gpu:
         model.fit(SITE, Context(gpu))
         scorer = model.bind(SITE, Context(gpu))
+        on_cpu = model.bind(SITE, Context())
         assert scorer.score("view", DOCTORS, QUESTIONS).is_cuda
         found = top_questions(scorer, rules, "view", DOCTORS, 5)
         scorer.explain("view", DOCTORS, found.indexes.clip(0))
@@ -48,7 +49,7 @@ def test_a_model_trains_and_ranks_on_a_gpu_and_then_scores_the_same_on_a_cpu(nam
         scorer.explain_experts("answer", QUESTIONS, experts.indexes.clip(0))
         visit = scorer.for_visit()
         visit.explain("view", DOCTORS, top_questions(visit, rules, "view", DOCTORS, 5).indexes.clip(0))
-        expected = top_questions(model.bind(SITE, Context()), rules, "view", DOCTORS, 5)
+        expected = top_questions(on_cpu, rules, "view", DOCTORS, 5)
 
     np.testing.assert_allclose(found.scores, expected.scores, rtol=1e-3, atol=1e-3)
 

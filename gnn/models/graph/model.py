@@ -1,5 +1,6 @@
 """What the graph models share: fitting, saving, and embedding a whole snapshot."""
 
+import copy
 import logging
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -73,14 +74,15 @@ class GraphModel(Model):
     @torch.no_grad()
     def bind(self, snapshot: Snapshot, context: Context) -> Scorer:
         inputs = self._inputs(snapshot, context)
-        self.network.to(context.device).eval()
-        embedded = self._embed(inputs)
+        bound = copy.copy(self)  # with weights of its own, so that a later bind cannot move them away
+        bound.network = copy.deepcopy(self.network).to(context.device).eval()
+        embedded = bound._embed(inputs)
         activity = inputs.activity(np.arange(len(snapshot.questions)), snapshot.now + 1)
         ends = Ends(embedded["doctor"].to(context.device), embedded["question"].to(context.device), activity)
         rates = torch.from_numpy(log_answer_rates(snapshot) * self.config.activity).to(context.device)
         trained = self.learned["tasks"]
         return GraphScorer(
-            ends, rates, lambda task, some: self.table(task if task in trained else "view", some)
+            ends, rates, lambda task, some: bound.table(task if task in trained else "view", some)
         )
 
     def state(self) -> dict[str, Tensor]:
