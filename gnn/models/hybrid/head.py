@@ -19,6 +19,7 @@ from .reasons import Explainer, Judged
 FLOOR = -30.0  # below every candidate
 BARRED = -1e4
 HEARING = 64  # candidates of a list that get messages
+WHOLE_FIELD = 20  # fewer questions that name a specialty get less of its part, lest one top every list
 LISTS_AT_ONCE = 16  # the ranker's activations then stay in the processor's cache
 
 
@@ -144,9 +145,9 @@ def _with_own_field(log_shares: Tensor, named: Tensor) -> tuple[Tensor, Tensor]:
 
     No history can teach this for a specialty that has not come before. `named` is that part, or zero.
     """
-    part = named.amax(1, keepdim=True)
-    # Half the log: the newest of the field should lead it, but not take all of its part.
+    part = named.amax(1, keepdim=True) * ((named > 0).sum(1, keepdim=True) / WHOLE_FIELD).clamp(max=1)
     general = log_shares + (-part).log1p()
+    # Half the log: the newest of the field should lead it, but not take all of its part.
     in_field = (log_shares / 2).where(named > 0, BARRED).log_softmax(1) + part.log()
     return torch.logaddexp(general, in_field), in_field > general
 

@@ -28,6 +28,8 @@ from .scorer import HybridScorer
 from .texts import Texts
 from .visits import VisitSide
 
+MIN_VISITS = 30  # with fewer lists to learn from, the head for the horizon serves the visit too
+
 log = logging.getLogger(__name__)
 
 
@@ -66,7 +68,7 @@ class Hybrid(Model):
         embedded = Embedded(encoder.placed(nodes), evidence) if encoder.is_trained else None
         lists = self._head("doctor", doctors, whole, embedded)
         experts = self._head("question", evidence.from_questions(), whole, embedded)
-        if not self.learned.get("visit lists"):
+        if self.learned.get("visit lists", 0) < MIN_VISITS:
             return HybridScorer(lists, experts, embedded)
         visitors = evidence.from_visitors(VisitSide)
         visit = self._head("visit", visitors, placement(self.learned["visit features"], visitors.columns))
