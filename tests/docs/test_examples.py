@@ -139,8 +139,7 @@ def test_the_graph_holds_what_is_declared_and_the_manual_names_all_of_it(live):
     declared |= {kind: {*link.properties} for link in graph.LINKS for kind in link.types}
     declared |= {link.type: {*link.properties} for link in graph.RESULT_LINKS}
     declared["Question"].add(graph.VECTOR_PROPERTY)
-    for kind in ("RECOMMENDED", "ROUTED_TO"):
-        declared[kind].remove("reason_id")  # this model's reasons name no node
+    declared["RECOMMENDED"].remove("reason_id")  # this model's reasons name no node
 
     found = {name: set(keys) for each in STORED for name, keys in live.graph.read(each)}
 

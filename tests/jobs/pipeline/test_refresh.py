@@ -145,4 +145,5 @@ def assert_contract(site):
     assert count(site, f"{listed} WHERE r.reason_id IS NOT NULL") > 100
     for reason, pattern in WITNESSED.items():
         either = "MATCH (d:Doctor)-[r:RECOMMENDED|ROUTED_TO]-(q:Question)"
-        assert not count(site, f"{either} WHERE r.reason = '{reason}' AND NOT EXISTS {{ {pattern} }}"), reason
+        untrue = f"{either} WHERE r.reason = '{reason}' AND NOT EXISTS {{ {pattern} }}"
+        assert site.graph.read(f"{untrue} RETURN d.id, type(r), q.id, r.reason, r.reason_id") == []
