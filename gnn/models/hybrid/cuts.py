@@ -97,12 +97,13 @@ class Cutter:
         parts, likelihoods = {}, {}
         for side, wanted in _sides(evidence, split):
             parts[side.anchor], likelihoods[side.anchor] = self._for_horizon(side, wanted, random)
-        visitors = replace(evidence.from_visitors(VisitSide), weights=fit_weights(likelihoods["doctor"]))
+        visitors = replace(VisitSide.of(evidence), weights=fit_weights(likelihoods["doctor"]))
         replay = Replay(visitors, self._events_after(past), random)  # last, as it moves the fast state on
         parts["visit"] = replay.examples(min(until, next_cut), self.quota)
         examples = {head: Examples.join(some) for head, some in parts.items() if some}
         graph, examples = _with_graph(evidence, examples, random)
-        named = {"horizon": evidence.from_doctors().columns, "visit": visitors.columns, **evidence.signals}
+        named = {"horizon": evidence.from_doctors().columns, "visit": visitors.columns}
+        named = {**named, "pair": evidence.links, **evidence.signals}
         columns = {part: [feature.name for feature in each] for part, each in named.items()}
         return Cut(moment, until, examples, likelihoods, columns, graph)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -23,8 +23,6 @@ from .subgraphs import SubgraphExporter, Subgraphs
 from .texts import Texts
 
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
-
-AnySide = TypeVar("AnySide", bound="Side")
 
 
 class Shortlist(NamedTuple):
@@ -62,13 +60,6 @@ class Evidence:
     def from_doctors(self, listable: np.ndarray | None = None) -> "Side":
         order = self._prior("question", self.rules.questions["view"] if listable is None else listable)
         return Side(self, "doctor", self.links, self.nodes, *self._done, order)
-
-    def from_visitors(self, kind: type[AnySide]) -> AnySide:
-        """Without the nodes' signals and the doctor's own contact, which the fast state knows better."""
-        links = {feature: link for feature, link in self.links.items() if feature.reason != "seen"}
-        nodes = {kind: signals[:, :0] for kind, signals in self.nodes.items()}
-        order = self._prior("question", self.rules.questions["view"])
-        return kind(self, "doctor", links, nodes, *self._done, order)
 
     def from_questions(self) -> "Side":
         links = {name: link.flipped for name, link in self.links.items()}

@@ -42,8 +42,6 @@ SEEN_VIEWED = Feature("seen viewed", "seen")
 SEEN_COMMENTED = Feature("seen commented", "seen")
 SEEN_SAVED = Feature("seen saved", "seen")
 
-PAIR_NAMES = {each.name for each in list(vars().values()) if isinstance(each, Feature)}
-
 
 def placement(saved: Sequence[str], computed: Sequence[Feature]) -> Tensor:
     """Computed x saved, with a one where the names agree: it moves saved weights to today's columns.

@@ -11,7 +11,6 @@ from .config import HybridConfig
 from .cuts import Cut
 from .encoder import PAIR, Residuals, fit_encoder
 from .examples import Examples
-from .features import PAIR_NAMES
 from .network import Network
 from .texts import Texts
 from .training import RankerTrainer
@@ -38,7 +37,8 @@ class Fitting:
             ranker.load_state_dict(start.ranker(head).state_dict())
             trainer.resume()
         else:
-            used = [self.config.pair_evidence or n not in PAIR_NAMES for n in self.network.features[head]]
+            ignored = () if self.config.pair_evidence else self.cuts[0].columns["pair"]
+            used = [name not in ignored for name in self.network.features[head]]
             ranker.standardise(examples.features, torch.tensor(used, device=device))
             self.losses[f"{head} ranker"] = trainer.fit()
         if head in PAIR:

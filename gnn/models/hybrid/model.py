@@ -70,7 +70,7 @@ class Hybrid(Model):
         experts = self._head("question", evidence.from_questions(), whole, embedded)
         if self.learned.get("visit lists", 0) < MIN_VISITS:
             return HybridScorer(lists, experts, embedded)
-        visitors = evidence.from_visitors(VisitSide)
+        visitors = VisitSide.of(evidence)
         visit = self._head("visit", visitors, placement(self.learned["visit features"], visitors.columns))
         return HybridScorer(lists, experts, embedded, visit)
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,14 +12,14 @@ from torch import Tensor
 from ...data.relations import DAY, HOUR
 from ...features.fast_state import HALF_LIVES
 from .candidates import Blocks, Candidates, choose
-from .evidence import Shortlist, Side
+from .evidence import Evidence, Shortlist, Side
 from .features import Feature
 from .visit_signals import visit_signals
 
-SIZES = {"seen": 8, "pages": 56, "personal": 32}
+SIZES = {"seen": 8, "pages": 56, "personal": 32}  # candidates from each source
 PAGE_LENGTH = 160
 TRENDS = {"hour": HOUR, "day": DAY, "month": 32 * DAY}
-PAGE_WEIGHTS = {"new": 1, "active": 1, "hour": 0.5, "day": 0.5, "month": 0.3}
+PAGE_WEIGHTS = {"new": 1, "active": 1, "hour": 0.5, "day": 0.5, "month": 0.3}  # how deep each is read
 
 
 class Arrival(NamedTuple):
@@ -32,6 +32,14 @@ class Arrival(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class VisitSide(Side):
     """Slow evidence about the pair is read as for the horizon. All else comes from the fast state."""
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> Self:
+        """Without the nodes' signals and the doctor's own contact, which the fast state knows better."""
+        side = evidence.from_doctors()
+        links = {feature: link for feature, link in side.links.items() if feature.reason != "seen"}
+        nodes = {kind: signals[:, :0] for kind, signals in side.nodes.items()}
+        return cls(evidence, side.anchor, links, nodes, side.seen, side.done, side.prior)
 
     @cached_property
     def columns(self) -> list[Feature]:

@@ -6,16 +6,20 @@ import pytest
 import scipy.sparse as sp
 import torch
 
+from mednet.gnn import GnnError
 from mednet.gnn.data.splits import time_splits
 from mednet.gnn.evaluation.outcomes import judge
 from mednet.gnn.features.text import Vocabulary, term_counts
+from mednet.gnn.lifecycle.storage import load_model, save_model
 from mednet.gnn.models.base import Context
 from mednet.gnn.models.hybrid import neighbours, regression, training
 from mednet.gnn.models.hybrid.candidates import Candidates, fit_weights
 from mednet.gnn.models.hybrid.encoder import Encoder, Residuals, fit_encoder
 from mednet.gnn.models.hybrid.examples import thin_out
+from mednet.gnn.models.hybrid.features import DESIGN
 from mednet.gnn.models.hybrid.links import TwoHops
 from mednet.gnn.models.hybrid.texts import Texts
+from mednet.gnn.ranking.trained import TrainedModel
 from support.models import busy_site, fitted
 
 CPU = torch.device("cpu")
@@ -94,6 +98,14 @@ def test_a_cut_has_as_many_text_neighbours_as_the_site_had_then(monkeypatch):
         return Texts.of(snapshot, counts, Vocabulary.fit(counts), "tfidf", Context())
 
     assert texts(site).at(past).neighbours.nnz == texts(past).neighbours.nnz > 2 * len(past.questions)
+
+
+def test_a_model_of_a_later_design_is_refused_in_one_line(model, tmp_path, monkeypatch):
+    monkeypatch.setitem(model.learned, "design", DESIGN + 1)
+    save_model(TrainedModel("hybrid", model, 0, 7), tmp_path)
+
+    with pytest.raises(GnnError, match="from a later version"):
+        load_model(tmp_path)
 
 
 def encoder_losses(model):

@@ -111,14 +111,14 @@ def test_a_replayed_list_is_what_serving_would_have_read_at_that_moment(monkeypa
     event = events.take(events.times > cut + 10 * DAY).only(VIEWED).take(slice(1))
     doctors, moment = event.doctors.astype(np.int64), event.times[0] - 60
     monkeypatch.setattr(Replay, "_visits", lambda *_: (doctors, np.array([moment])))
-    replayed = evidence_of(replace(site, now=cut)).from_visitors(VisitSide)
+    replayed = VisitSide.of(evidence_of(replace(site, now=cut)))
 
     [lists] = Replay(replayed, events.take(events.times > cut), np.random.default_rng(0)).examples(
         site.now, 1
     )
 
     monkeypatch.setattr("time.time", lambda: moment)
-    live = evidence_of(replace(site, now=moment)).from_visitors(VisitSide)
+    live = VisitSide.of(evidence_of(replace(site, now=moment)))
     shortlist, fast = live.shortlist(doctors), slice(2 * len(live.pair_columns), None)
     kept = lists.offsets[0].isfinite().any(-1)
     slots = ((lists.others[0, kept, None] == shortlist.others) & shortlist.open.any(-1)).int().argmax(1)
