@@ -1,5 +1,6 @@
 """A model bound to a snapshot, with this site's list sizes and what only its Postgres knows."""
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
@@ -16,7 +17,12 @@ def recommender_of(site: Site, trained: TrainedModel, snapshot: Snapshot, visit:
     options = ListOptions(
         {"view": settings.view_list_size, "answer": settings.answer_list_size}, settings.topic_share, visit
     )
-    return Recommender(trained, snapshot, context_of(site), options, barred=_anonymous_authors(site))
+    recommender = Recommender(trained, snapshot, context_of(site), options, barred=_anonymous_authors(site))
+    if len(snapshot.doctors) and len(snapshot.questions):
+        recommender.top(
+            "view", np.arange(1)
+        )  # a model that cannot rank fails here, before anything is written
+    return recommender
 
 
 def _anonymous_authors(site: Site) -> pd.DataFrame:

@@ -13,7 +13,8 @@ KINDS = (*ACTIVITY, ASKED)
 HALF_LIVES = (HOUR / 6, HOUR, 4 * HOUR, DAY, 4 * DAY, 32 * DAY, np.inf)
 EVENTS_KEPT, ANSWERS_KEPT, READERS_KEPT = 32, 16, 128
 EVENT = np.dtype([("question", np.int32), ("kind", np.int8), ("time", np.float64)])
-READER = np.dtype([("doctor", np.int32), ("previous", np.int32)])  # what they had viewed just before
+# `previous` is what the reader had viewed just before.
+READER = np.dtype([("doctor", np.int32), ("previous", np.int32), ("time", np.float64)])
 
 
 class Events(NamedTuple):
@@ -123,7 +124,9 @@ class FastState:
                 recent.add(some.doctors, question=some.questions, kind=some.kinds, time=some.times)
         if len(views.times):
             self.all_views.add(np.zeros_like(views.doctors), views.times)
-            self.readers.add(views.questions, doctor=views.doctors, previous=self._previous(views))
+            self.readers.add(
+                views.questions, doctor=views.doctors, previous=self._previous(views), time=views.times
+            )
 
     def read_together(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
         """Tables of `first` x `second`, two sorted sets of questions, over the readers that are kept.

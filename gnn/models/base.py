@@ -60,7 +60,7 @@ class Scorer(ABC):
         return self.score(task, doctors, questions).T
 
     def for_visit(self) -> "Scorer":
-        """The scorer for a doctor who comes within the hour; override it if that differs from the horizon."""
+        """The scorer of lists and experts for the next hour; override it if the horizon's will not do."""
         return self
 
     def explain(self, task: Task, doctors: np.ndarray, lists: np.ndarray) -> Reasons:

@@ -40,8 +40,8 @@ class Recommender:
     ) -> None:
         self.trained, self.snapshot, self.options = trained, snapshot, options or ListOptions()
         self.rules = Eligibility(snapshot, barred)
-        self.scorer = trained.model.bind(snapshot, context)
-        self._lister = self.scorer.for_visit() if self.options.visit else self.scorer
+        scorer = trained.model.bind(snapshot, context)
+        self.scorer = scorer.for_visit() if self.options.visit else scorer
 
     def lists(self, doctors: np.ndarray) -> Iterator[Lists]:
         """Both lists of each doctor who is not deactivated, a batch at a time, in the order given."""
@@ -55,7 +55,7 @@ class Recommender:
     def top(self, task: Task, doctors: np.ndarray) -> Top:
         k, share = self.options.sizes[task], self.options.topic_share
         depth = k * variety.DEPTH if share < 1 else k
-        top = top_questions(self._lister, self.rules, task, doctors, depth, self._head(task))
+        top = top_questions(self.scorer, self.rules, task, doctors, depth, self._head(task))
         return variety.vary(top, self._topics, k, share) if share < 1 else top
 
     def experts(self, questions: np.ndarray, k: int, among: sp.csr_array | None = None) -> pd.DataFrame:
@@ -74,7 +74,7 @@ class Recommender:
 
     def _task_rows(self, task: Task, doctors: np.ndarray) -> pd.DataFrame:
         top, head = self.top(task, doctors), self._head(task)
-        reasons = self._lister.explain(head, doctors, top.indexes.clip(0))
+        reasons = self.scorer.explain(head, doctors, top.indexes.clip(0))
         lively = self._lively_doctors[doctors]
         chances = self.trained.calibration.chances(self._kind(task), top, lively, self._traffic)
         owners, listed = self._doctor_ids[doctors], self._question_ids[top.indexes]

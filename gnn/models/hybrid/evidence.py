@@ -35,23 +35,36 @@ class Shortlist(NamedTuple):
     named: Tensor  # how much it counts that the question names the doctor's specialty
 
 
+@dataclass(frozen=True, eq=False)
 class Evidence:
-    """All that the ranker may know at one moment, seen from doctors or from questions."""
+    """All that the ranker may know at one moment, seen from doctors or from questions.
 
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        rules: Eligibility,
-        texts: Texts,
-        context: Context,
-        candidates: int,
-        design: int,
-    ) -> None:
-        self.snapshot, self.texts, self.device, self.design = snapshot, texts, context.device, design
-        self.signals = {"doctor": doctor_signals(snapshot), "question": question_signals(snapshot)}
-        self.nodes = {kind: _stacked(signals, context.device) for kind, signals in self.signals.items()}
-        self.links = pair_evidence(snapshot, texts, context, design)
-        self.rules, self.candidates = rules, candidates
+    The slow state, which says which questions go together, leaves out the reading after `slow_until`.
+    """
+
+    snapshot: Snapshot
+    rules: Eligibility
+    texts: Texts
+    context: Context
+    candidates: int
+    design: int
+    slow_until: float = np.inf
+
+    @property
+    def device(self) -> torch.device:
+        return self.context.device
+
+    @cached_property
+    def signals(self) -> dict[str, Signals]:
+        return {"doctor": doctor_signals(self.snapshot), "question": question_signals(self.snapshot)}
+
+    @cached_property
+    def nodes(self) -> dict[str, Tensor]:
+        return {kind: _stacked(signals, self.device) for kind, signals in self.signals.items()}
+
+    @cached_property
+    def links(self) -> dict[Feature, Link]:
+        return pair_evidence(self.snapshot, self.texts, self.context, self.design, self.slow_until)
 
     @cached_property
     def exporter(self) -> SubgraphExporter:
@@ -175,6 +188,14 @@ class Side:
 
     def subgraphs(self, anchors: np.ndarray, others: Tensor) -> Subgraphs:
         return self.exporter.around(self.anchor, anchors, others.cpu().numpy(), self.now)
+
+    def witnesses(self, doctors: np.ndarray, questions: Tensor, subgraphs: Subgraphs) -> Tensor:
+        """For each candidate, the doctor's read with the strongest edge to it that may be shown, or -1."""
+        reads = self.exporter.reads_behind(doctors, subgraphs.sources.numpy())
+        usable = (reads >= 0) & self.evidence.rules.questions["view"][reads]
+        usable &= reads != questions.cpu().numpy()[..., None]
+        strongest = np.take_along_axis(np.where(usable, reads, -1), usable.argmax(-1, keepdims=True), -1)
+        return torch.from_numpy(strongest[..., 0]).to(questions)
 
 
 def _stacked(signals: Signals, device: torch.device) -> Tensor:

@@ -41,12 +41,13 @@ class Examples(NamedTuple):
     events: Tensor
     sources: Tensor
     edges: Tensor
+    readers: Tensor
 
     @classmethod
     def of(cls, anchors: np.ndarray, sample: Sample, features: Tensor, subgraphs: Subgraphs) -> Self:
         """On the host, in half precision, and without the lists that hold no hit."""
-        events, sources, edges = subgraphs
-        parts = features.half().cpu(), sample.offsets, sample.labels, events.half(), sources, edges.half()
+        graphs = (part.half() if part.is_floating_point() else part for part in subgraphs)
+        parts = features.half().cpu(), sample.offsets, sample.labels, *graphs
         return cls(torch.from_numpy(anchors), sample.others, *parts).take(sample.labels.flatten(1).any(1))
 
     @classmethod
@@ -55,7 +56,7 @@ class Examples(NamedTuple):
 
     @property
     def subgraphs(self) -> Subgraphs:
-        return Subgraphs(self.events, self.sources, self.edges)
+        return Subgraphs(self.events, self.sources, self.edges, self.readers)
 
     def take(self, rows: Tensor) -> Self:
         return type(self)(*(part[rows] for part in self))

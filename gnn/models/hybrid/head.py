@@ -27,6 +27,7 @@ class Ranked(NamedTuple):
     anchors: np.ndarray
     shortlist: Shortlist
     messages: Tensor
+    witnesses: Tensor  # the read behind each candidate's strongest edge, or -1
     log_shares: Tensor
     by_specialty: Tensor  # which shares are mostly owed to the newcomers' rule
 
@@ -58,7 +59,7 @@ class Head:
     def __init__(self, side: Side, ranker: Ranker, embedded: Embedded | None, own_field: bool) -> None:
         self._side, self._ranker, self._embedded = side, ranker, embedded
         self._own_field = own_field
-        self._explainer = Explainer(side, ranker.message_width)
+        self._explainer = Explainer(side, ranker.message_reasons)
         self._latest: Ranked | None = None
 
     def score(self, task: Task, anchors: np.ndarray, columns: np.ndarray) -> Tensor:
@@ -75,9 +76,10 @@ class Head:
 
     @torch.no_grad()
     def explain(self, task: Task, anchors: np.ndarray, lists: np.ndarray) -> Reasons:
-        _, shortlist, messages, _, by_specialty = self._rank(anchors)
+        _, shortlist, messages, witnesses, _, by_specialty = self._rank(anchors)
         ranker, index = self._ranker, _index(task)
-        judged = Judged(anchors, shortlist, messages, shortlist.open[..., index], by_specialty[..., index])
+        eligible = shortlist.open[..., index]
+        judged = Judged(anchors, shortlist, messages, witnesses, eligible, by_specialty[..., index])
         return self._explainer.explain(judged, lists, lambda x: ranker.finish(ranker.project(x))[..., index])
 
     @torch.no_grad()
@@ -90,16 +92,15 @@ class Head:
         offsets = torch.where(shortlist.open, 0, BARRED) + added
         log_shares = (self._screen(anchors, shortlist) + offsets).log_softmax(1)
         messages = log_shares.new_zeros(*shortlist.others.shape, self._ranker.message_width)
-        if self._ranker.conv:
-            self._pass_messages(anchors, shortlist, offsets, log_shares, messages)
-        by_specialty = torch.zeros_like(shortlist.open)
+        witnesses, by_specialty = torch.full_like(shortlist.others, -1), torch.zeros_like(shortlist.open)
+        ranked = Ranked(anchors.copy(), shortlist, messages, witnesses, log_shares, by_specialty)
+        if self._ranker.message_width:
+            self._pass_messages(ranked, offsets)
         if self._own_field and shortlist.named.any():
             log_shares, by_specialty = _with_own_field(
                 log_shares, shortlist.named[..., None] * shortlist.open
             )
-        self._latest = Ranked(
-            anchors.copy(), shortlist, messages, log_shares.clamp(min=FLOOR + 1), by_specialty
-        )
+        self._latest = ranked._replace(log_shares=log_shares.clamp(min=FLOOR + 1), by_specialty=by_specialty)
         return self._latest
 
     def _screen(self, anchors: np.ndarray, shortlist: Shortlist) -> Tensor:
@@ -116,15 +117,16 @@ class Head:
             scores.append(ranker.finish(projected.add_(embedding(others, self._projected_others))))
         return torch.cat(scores)
 
-    def _pass_messages(
-        self, anchors: np.ndarray, shortlist: Shortlist, offsets: Tensor, log_shares: Tensor, messages: Tensor
-    ) -> None:
-        """The whole network shares out again what the best candidates hold, in the last two arguments."""
+    def _pass_messages(self, ranked: Ranked, offsets: Tensor) -> None:
+        """The whole network shares out again, in place, what the best candidates hold."""
+        anchors, shortlist, messages, witnesses, log_shares, _ = ranked
         slots = log_shares.amax(2).topk(min(HEARING, log_shares.shape[1])).indices
         best = torch.arange(len(anchors), device=slots.device)[:, None], slots
         features = self._side.inputs(anchors, shortlist, slots)
-        data = self._side.subgraphs(anchors, shortlist.others[best]).batch(features)
-        messages[best] = self._ranker.hear(data).unflatten(0, slots.shape)
+        subgraphs = self._side.subgraphs(anchors, shortlist.others[best])
+        messages[best] = self._ranker.hear(subgraphs.batch(features)).unflatten(0, slots.shape)
+        if self._side.anchor == "doctor":
+            witnesses[best] = self._side.witnesses(anchors, shortlist.others[best], subgraphs)
         scores = self._ranker.finish(self._ranker.project(torch.cat([features, messages[best]], -1)))
         log_shares[best] = (scores + offsets[best]).log_softmax(1) + log_shares[best].logsumexp(1, True)
 

@@ -19,16 +19,12 @@ from .candidates import fit_weights
 from .config import HybridConfig
 from .cuts import Cut, make_cuts
 from .encoder import PAIR
-from .evidence import Evidence, Side
-from .features import DESIGN, placement
+from .evidence import Evidence
+from .features import DESIGN
 from .fitting import Fitting
-from .head import Embedded, Head
 from .network import Network
 from .scorer import HybridScorer
 from .texts import Texts
-from .visits import VisitSide
-
-MIN_VISITS = 30  # with fewer lists to learn from, the head for the horizon serves the visit too
 
 log = logging.getLogger(__name__)
 
@@ -61,18 +57,7 @@ class Hybrid(Model):
         # Events after `now` must not change a score. Ranking still keeps their questions out of the lists.
         rules = Eligibility(snapshot, up_to_now=True)
         evidence = Evidence(snapshot, rules, texts, context, self.config.candidates, self._design)
-        doctors, saved, encoder = evidence.from_doctors(), self._saved_features(), self._network.encoder
-        pair = placement(saved["pair"], doctors.pair_columns)
-        nodes = {kind: placement(saved[kind], [*evidence.signals[kind]]) for kind in PAIR}
-        whole = torch.block_diag(pair, pair, *nodes.values())  # as in `Side.columns`
-        embedded = Embedded(encoder.placed(nodes), evidence) if encoder.is_trained else None
-        lists = self._head("doctor", doctors, whole, embedded)
-        experts = self._head("question", evidence.from_questions(), whole, embedded)
-        if self.learned.get("visit lists", 0) < MIN_VISITS:
-            return HybridScorer(lists, experts, embedded)
-        visitors = VisitSide.of(evidence)
-        visit = self._head("visit", visitors, placement(self.learned["visit features"], visitors.columns))
-        return HybridScorer(lists, experts, embedded, visit)
+        return HybridScorer(evidence, self._network, self.learned, own_field=self.config.pair_evidence)
 
     def state(self) -> dict[str, Tensor]:
         words = {f"vocabulary.{name}": torch.from_numpy(v) for name, v in vars(self._vocabulary).items()}
@@ -88,24 +73,6 @@ class Hybrid(Model):
     @property
     def _design(self) -> int:
         return self.learned.get("design", 1)
-
-    def _head(self, name: str, side: Side, placement: Tensor, embedded: Embedded | None = None) -> Head:
-        """With a copy of the ranker that finds each feature by its name, wherever this release puts it."""
-        if self._design > 1:
-            side = replace(side, weights=self.learned["mixtures"][side.anchor])
-        ranker = self._network.ranker(name).placed(placement).to(side.prior.device)
-        return Head(side, ranker, embedded, own_field=self.config.pair_evidence and side.anchor == "doctor")
-
-    def _saved_features(self) -> dict[str, list[str]]:
-        """The pair's names come twice, then the doctor's, then the question's."""
-        names, widths = self.learned["features"], self.learned["widths"]
-        first_of_question = len(names) - widths["question"]
-        first_of_doctor = first_of_question - widths["doctor"]
-        return {
-            "pair": names[: first_of_doctor // 2],
-            "doctor": names[first_of_doctor:first_of_question],
-            "question": names[first_of_question:],
-        }
 
     def _fit(
         self, snapshot: Snapshot, context: Context, known: tuple[Cut, ...], start: Self | None = None

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from .config import HybridConfig
 from .encoder import PAIR, Encoder
 from .ranker import Ranker
+from .subgraphs import EVENTS, READERS
 
 
 class Network(nn.Module):
@@ -23,9 +24,10 @@ class Network(nn.Module):
         if learned.get("design", 1) > 1:
             self.features["visit"] = learned["visit features"]
             messages = config.messages if config.pair_evidence else "none"
-        self.rankers = nn.ModuleDict(
-            {head: Ranker(len(names), config.hidden, messages) for head, names in self.features.items()}
-        )
+        self.rankers = nn.ModuleDict()
+        for head, names in self.features.items():
+            heard = (EVENTS, READERS) if head == "visit" else (EVENTS,)
+            self.rankers[head] = Ranker(len(names), config.hidden, messages, heard)
         self.encoder = Encoder(learned["widths"], config)
 
     def ranker(self, head: str) -> Ranker:

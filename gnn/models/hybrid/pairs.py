@@ -1,6 +1,6 @@
 """The evidence that joins a doctor to a question."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -52,10 +52,15 @@ class History:
         return cls(touched, fading, *(_float32(row_normalised(profile)) for profile in profiles))
 
 
-def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context, design: int) -> dict[Feature, Link]:
-    history = History.of(snapshot, context.horizon_days)
+def pair_evidence(
+    snapshot: Snapshot, texts: Texts, context: Context, design: int, slow_until: float
+) -> dict[Feature, Link]:
+    """A doctor's own `history` is up to date. What all the others have read is `slow`."""
+    history = slow = History.of(snapshot, context.horizon_days)
+    if slow_until < snapshot.now:
+        slow = History.of(replace(snapshot, now=slow_until), context.horizon_days)
     words = torch.from_numpy(texts.vectors).to(context.device)
-    readers = typical_readers(history.touched, history.fading)
+    readers = typical_readers(slow.touched, slow.fading)
     together, taste, alike = read_together(readers), _taste(readers, context), texts.neighbours
     links = {
         features.READERS: TwoHops(history.ever, together, "question"),
@@ -64,7 +69,7 @@ def pair_evidence(snapshot: Snapshot, texts: Texts, context: Context, design: in
         features.WORDS_ANSWERED: TwoHops(history.answers, alike, "question"),
         **_topics(snapshot, history),
         **_people_and_papers(snapshot, history),
-        **_specialties(snapshot, history, words),
+        **_specialties(snapshot, slow, words),
         **_own_contact(snapshot),
     }
     if design == 1:  # fixed sums over what was read lately, where later designs have messages

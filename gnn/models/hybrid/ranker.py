@@ -1,6 +1,7 @@
 """The network: from a batch of subgraphs to each candidate's score for view and for answer."""
 
 import copy
+from collections.abc import Sequence
 from typing import Self
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from ...pyg import HeteroData
 from .messages import CONVOLUTIONS
+from .subgraphs import EdgeType
 
 MEMBERS = 4
 OUTPUTS = 3  # a score that the two tasks have in common, and what each adds to it
@@ -16,15 +18,17 @@ STANDARDISING_LISTS = 2000
 
 
 class Ranker(nn.Module):
-    """Messages from events join a candidate's features, and a small ensemble scores them.
+    """Messages join a candidate's features, and a small ensemble scores them.
 
-    Each member is a linear model plus a two-layer perceptron. They share one convolution.
+    Each member is a linear model plus a two-layer perceptron. They share the convolutions.
     """
 
-    def __init__(self, features: int, hidden: int, messages: str) -> None:
+    def __init__(self, features: int, hidden: int, messages: str, heard: Sequence[EdgeType]) -> None:
         super().__init__()
-        self.conv = CONVOLUTIONS[messages]() if messages in CONVOLUTIONS else None
-        self.message_width = self.conv.width if self.conv else 0
+        convs = [CONVOLUTIONS[messages](kind) for kind in heard if messages in CONVOLUTIONS]
+        self.convs = nn.ModuleList(convs)
+        self.message_reasons = [conv.kind.reason for conv in convs for _ in range(conv.width)]
+        self.message_width = len(self.message_reasons)
         inputs = features + self.message_width
         self.mean, self.scale = nn.Buffer(torch.zeros(inputs)), nn.Buffer(torch.ones(inputs))
         self.first = nn.Linear(inputs, MEMBERS * hidden)
@@ -36,13 +40,11 @@ class Ranker(nn.Module):
         """Members x candidates x 2."""
         features = data["candidate"].x
         projected = self.project(features, slice(features.shape[1]))
-        if self.conv:
-            projected = torch.addmm(projected, self.conv(data), self._weights()[features.shape[1] :])
-        return self._members(projected)
+        return self._members(torch.addmm(projected, self.hear(data), self._weights()[features.shape[1] :]))
 
     def hear(self, data: HeteroData) -> Tensor:
         """Candidates x `message_width`."""
-        return self.conv(data) if self.conv else data["candidate"].x[:, :0]
+        return torch.cat([data["candidate"].x[:, :0], *(conv(data) for conv in self.convs)], 1)
 
     def project(self, inputs: Tensor, columns: slice = EVERY) -> Tensor:
         """What some columns add to the first layer and the linear model. A node's share can be reused."""

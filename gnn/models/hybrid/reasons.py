@@ -44,21 +44,24 @@ USUAL_STRIDE = 8  # the usual candidate is the mean of every eighth
 
 
 class Judged(NamedTuple):
-    """Some anchors' candidates for one task. The last three have a row for each anchor."""
+    """Some anchors' candidates for one task. The last four have a row for each anchor."""
 
     anchors: np.ndarray
     shortlist: Shortlist
     messages: Tensor
+    witnesses: Tensor
     eligible: Tensor
     by_specialty: Tensor
 
 
 class Explainer:
-    def __init__(self, side: Side, message_width: int) -> None:
+    def __init__(self, side: Side, message_reasons: list[str]) -> None:
         self._side, self._evidence = side, side.evidence
         is_list = side.anchor == "doctor"
         self._kinds = FOR_DOCTORS if is_list else FOR_EXPERTS
-        self._messages = [Feature("message", "similar" if is_list else "answered_similar")] * message_width
+        self._messages = [
+            Feature("message", each if is_list else "answered_similar") for each in message_reasons
+        ]
 
     def explain(self, judged: Judged, lists: np.ndarray, judge: Callable[[Tensor], Tensor]) -> Reasons:
         kinds, eligible = self._kinds, judged.eligible
@@ -66,9 +69,11 @@ class Explainer:
         ranked, slots = ((listed[:, :, None] == judged.shortlist.others[:, None]) & eligible[:, None]).max(2)
         inputs, usual = self._inputs(judged, slots).flatten(0, 1), self._usual(judged)
         usual, scores = usual.repeat_interleave(lists.shape[1], 0), judge(inputs)
-        gains = torch.stack(
-            [self._gain(c, links, inputs, usual, scores, judge) for c, links in kinds.items()], 1
-        )
+        heard = judged.witnesses.gather(1, slots).flatten()
+        present = {code: self._present(links, inputs) for code, links in kinds.items()}
+        if "similar" in present:
+            present["similar"] |= heard >= 0
+        gains = torch.stack([self._gain(*each, inputs, usual, scores, judge) for each in present.items()], 1)
         gain, choice = (self._preferred(gains) * ranked.view(-1, 1)).max(1)
         codes = np.array([*kinds, "predicted"], object)[choice.where(gain > SMALLEST_GAIN, -1).cpu().numpy()]
         codes[judged.by_specialty.gather(1, slots).flatten().cpu().numpy()] = "specialty"
@@ -76,7 +81,8 @@ class Explainer:
             codes[~judged.shortlist.open[..., 0].gather(1, slots).flatten().cpu().numpy()] = "seen"
         codes[~ranked.flatten().cpu().numpy()] = "fallback"
         pairs = np.repeat(judged.anchors, lists.shape[1]), lists.flatten()
-        ids = self._witnesses(kinds, codes, *(pairs if self._side.anchor == "doctor" else pairs[::-1]))
+        doctors, questions = pairs if self._side.anchor == "doctor" else pairs[::-1]
+        ids = self._witnesses(codes, doctors, questions, heard.cpu().numpy())
         return Reasons(codes.reshape(lists.shape), ids.reshape(lists.shape))
 
     def _inputs(self, judged: Judged, slots: Tensor) -> Tensor:
@@ -89,10 +95,13 @@ class Explainer:
         weights = eligible / eligible.sum(2, True).clamp(min=1)
         return (weights @ self._inputs(judged, spread.expand(len(eligible), -1)))[:, 0]
 
+    def _present(self, links: tuple[Feature, ...], inputs: Tensor) -> Tensor:
+        return (inputs[:, [self._side.columns.index(feature) for feature in links]] > 0).any(1) | (not links)
+
     def _gain(
         self,
         code: str,
-        links: tuple[Feature, ...],
+        present: Tensor,
         inputs: Tensor,
         usual: Tensor,
         scores: Tensor,
@@ -100,7 +109,6 @@ class Explainer:
     ) -> Tensor:
         """How much a pair's score owes to one kind of evidence being above that of the usual candidate."""
         columns = self._side.columns + self._messages
-        present = (inputs[:, [columns.index(feature) for feature in links]] > 0).any(1) | (not links)
         rows, gain = present.nonzero().flatten(), torch.zeros_like(scores)
         if len(rows):
             replaced = torch.tensor([feature.reason == code for feature in columns], device=inputs.device)
@@ -115,15 +123,11 @@ class Explainer:
         return gains * (personal | (gains.where(personal, 0).amax(1, keepdim=True) < REAL_GAIN))
 
     def _witnesses(
-        self,
-        kinds: dict[str, tuple[Feature, ...]],
-        codes: np.ndarray,
-        doctors: np.ndarray,
-        questions: np.ndarray,
+        self, codes: np.ndarray, doctors: np.ndarray, questions: np.ndarray, heard: np.ndarray
     ) -> np.ndarray:
         """The node behind each reason that names one. A reason whose node may not be shown is withdrawn."""
         ids = np.full(len(codes), None, object)
-        for code, evidence in kinds.items():
+        for code, evidence in self._kinds.items():
             links = [self._evidence.links[feature] for feature in evidence]
             paths = [(link, link.middle) for link in links if isinstance(link, TwoHops) and link.middle]
             rows = np.flatnonzero(codes == code) if paths else np.empty(0, int)
@@ -131,6 +135,9 @@ class Explainer:
                 middles = path.strongest_middles(doctors[rows], questions[rows], self._showable[kind])
                 ids[rows[middles >= 0]] = self._ids[kind][middles[middles >= 0]]
                 rows = rows[middles < 0]
+            if code == "similar":  # the slow state does not know today's shared readers
+                told, rows = rows[heard[rows] >= 0], rows[heard[rows] < 0]
+                ids[told] = self._ids["question"][heard[told]]
             codes[rows] = "predicted"
         return ids
 

@@ -86,8 +86,12 @@ class Replay:
             _mark(wanted, own, COUNTS_FOR, (own.times > moment) & (own.times <= moment + HOUR))
             hits = np.take_along_axis(wanted, arrival.candidates.others.numpy()[None], 2).transpose(1, 2, 0)
             sample = thin_out(arrival.candidates, torch.from_numpy(hits), KEPT_CANDIDATES, self._random)
-            subgraphs = side.exporter.around("doctor", doctors[rows], sample.others.numpy(), now)
-            yield arrival.candidates, arrival.features, sample, subgraphs
+            yield (
+                arrival.candidates,
+                arrival.features,
+                sample,
+                side.subgraphs(doctors[rows], sample.others, now),
+            )
 
     def _advance(self, moment: float) -> None:
         known = int(np.searchsorted(self._events.times, moment, "right"))

@@ -1,23 +1,45 @@
 """The default model bound to a snapshot."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
 import numpy as np
+import torch
 from torch import Tensor
 
-from ...data.relations import Task
+from ...data.relations import DAY, Task
 from ..base import Reasons, Scorer
+from .encoder import PAIR
+from .evidence import Evidence, Side
+from .features import placement
 from .head import Embedded, Head
+from .network import Network
+from .visits import VisitSide
+
+MIN_VISITS = 30  # with fewer lists to learn from, the head for the horizon serves the visit too
 
 
+@dataclass(frozen=True, eq=False)
 class HybridScorer(Scorer):
-    """`embedded` is None unless GraphSAGE earned its place, and `visit` if there is no such head."""
+    """A head is made when it is first needed, so that a job pays only for the evidence that it reads.
 
-    def __init__(
-        self, lists: Head, experts: Head, embedded: Embedded | None, visit: Head | None = None
-    ) -> None:
-        self._lists, self._experts, self._embedded, self._visit = lists, experts, embedded, visit
+    `own_field` applies the rule for newcomers.
+    """
+
+    evidence: Evidence
+    network: Network
+    learned: Mapping[str, Any]
+    own_field: bool
+    at_visit: bool = False
 
     def for_visit(self) -> Scorer:
-        return HybridScorer(self._visit, self._experts, self._embedded) if self._visit else self
+        """As in training, the slow state is older than the visit, and messages tell what has come since."""
+        if self.at_visit or self.learned.get("visit lists", 0) < MIN_VISITS:
+            return self
+        midnight = self.evidence.snapshot.now // DAY * DAY
+        return replace(self, evidence=replace(self.evidence, slow_until=midnight), at_visit=True)
 
     def score(self, task: Task, doctors: np.ndarray, questions: np.ndarray) -> Tensor:
         return self._lists.score(task, doctors, questions)
@@ -36,3 +58,50 @@ class HybridScorer(Scorer):
 
     def embeddings(self) -> dict[str, Tensor]:
         return self._embedded.embeddings if self._embedded else {}
+
+    @cached_property
+    def _lists(self) -> Head:
+        if not self.at_visit:
+            return self._for_horizon(self.evidence.from_doctors())
+        visitors = VisitSide.of(self.evidence)
+        return self._head("visit", visitors, placement(self.learned["visit features"], visitors.columns))
+
+    @cached_property
+    def _experts(self) -> Head:
+        return self._for_horizon(self.evidence.from_questions())
+
+    @cached_property
+    def _embedded(self) -> Embedded | None:
+        """None unless GraphSAGE earned its place."""
+        encoder = self.network.encoder
+        return (
+            Embedded(encoder.placed(self._node_placements()), self.evidence) if encoder.is_trained else None
+        )
+
+    def _for_horizon(self, side: Side) -> Head:
+        pair = placement(self._saved_features()["pair"], side.pair_columns)
+        whole = torch.block_diag(pair, pair, *self._node_placements().values())  # as in `Side.columns`
+        return self._head(side.anchor, side, whole, self._embedded)
+
+    def _head(self, name: str, side: Side, placement: Tensor, embedded: Embedded | None = None) -> Head:
+        """With a copy of the ranker that finds each feature by its name, wherever this release puts it."""
+        if self.evidence.design > 1:
+            side = replace(side, weights=self.learned["mixtures"][side.anchor])
+        ranker = self.network.ranker(name).placed(placement).to(side.prior.device)
+        return Head(side, ranker, embedded, self.own_field and side.anchor == "doctor")
+
+    def _node_placements(self) -> dict[str, Tensor]:
+        return {
+            kind: placement(self._saved_features()[kind], [*self.evidence.signals[kind]]) for kind in PAIR
+        }
+
+    def _saved_features(self) -> dict[str, list[str]]:
+        """The pair's names come twice, then the doctor's, then the question's."""
+        names, widths = self.learned["features"], self.learned["widths"]
+        first_of_question = len(names) - widths["question"]
+        first_of_doctor = first_of_question - widths["doctor"]
+        return {
+            "pair": names[: first_of_doctor // 2],
+            "doctor": names[first_of_doctor:first_of_question],
+            "question": names[first_of_question:],
+        }

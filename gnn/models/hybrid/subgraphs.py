@@ -1,6 +1,7 @@
 """A small graph for each list: recent events, the candidates, and edges from the former to the latter.
 
 For a doctor's list the events are their own. For a question's experts they are each candidate's answers.
+At a visit, a candidate also has edges from its readers.
 """
 
 from dataclasses import dataclass
@@ -11,19 +12,36 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...data.relations import ASKED, DAY, HOUR
+from ...data.relations import ASKED, DAY, HOUR, VIEWED
 from ...data.snapshot import Snapshot, ends
 from ...features.fast_state import KINDS, READERS_KEPT, FastState
 from ...pyg import HeteroData
+from .readers import LIKENESS_WIDTH, READER_WIDTH
 from .texts import Texts
 
-INFORMS = ("event", "informs", "candidate")
 EDGES_KEPT = 8  # for each candidate
 WEAKEST_EDGE = 0.02
 LISTS_AT_ONCE = 16  # they share tables of events x candidates, which grow with the square of this
 NUMBERED_PLACES = 4
 EVENT_WIDTH, EDGE_WIDTH = 5 + NUMBERED_PLACES + len(KINDS), 9
-BY_PLACE, BY_AGE = 0, 1  # the columns of an event that fade
+BY_PLACE, BY_AGE = 0, 1  # the columns of an event or a reader that fade
+
+
+class EdgeType(NamedTuple):
+    """Edges into the candidates. `reason` is the code that a list gives when their messages lift a pair."""
+
+    source: str
+    source_width: int
+    edge_width: int
+    reason: str
+
+    @property
+    def name(self) -> tuple[str, str, str]:
+        return self.source, "informs", "candidate"
+
+
+EVENTS = EdgeType("event", EVENT_WIDTH, EDGE_WIDTH, "similar")
+READERS = EdgeType("reader", READER_WIDTH, LIKENESS_WIDTH, "trending")
 
 
 class Subgraphs(NamedTuple):
@@ -32,6 +50,7 @@ class Subgraphs(NamedTuple):
     events: Tensor  # lists x events x EVENT_WIDTH
     sources: Tensor  # lists x candidates x EDGES_KEPT
     edges: Tensor  # lists x candidates x EDGES_KEPT x EDGE_WIDTH
+    readers: Tensor  # as `reader_edges` gives them, with no places except at a visit
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -46,8 +65,14 @@ class Subgraphs(NamedTuple):
         data = HeteroData()
         data["candidate"].x = features.flatten(0, 1).float()
         data["event"].x = self.events.flatten(0, 1).float()
-        data[INFORMS].edge_index = torch.stack([first_event + sources[edges], candidates])
-        data[INFORMS].edge_attr = self.edges.flatten(0, 2).index_select(0, edges).float()
+        data[EVENTS.name].edge_index = torch.stack([first_event + sources[edges], candidates])
+        data[EVENTS.name].edge_attr = self.edges.flatten(0, 2).index_select(0, edges).float()
+        if places := self.readers.shape[2]:
+            filled = self.readers[..., BY_PLACE].flatten().nonzero().flatten()
+            readers = self.readers.flatten(0, 2).index_select(0, filled).float()
+            data["reader"].x, data[READERS.name].edge_attr = readers.split([READER_WIDTH, LIKENESS_WIDTH], 1)
+            own = torch.arange(len(filled), device=filled.device)
+            data[READERS.name].edge_index = torch.stack([own, filled // places])
         return data.to(features.device)
 
 
@@ -64,6 +89,13 @@ class SubgraphExporter:
         export = self._of_doctors if anchor == "doctor" else self._of_questions
         parts = (slice(start, start + LISTS_AT_ONCE) for start in range(0, len(anchors), LISTS_AT_ONCE))
         return Subgraphs.join([export(anchors[rows], others[rows], now) for rows in parts])
+
+    def reads_behind(self, doctors: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """For each edge of the doctors' subgraphs, the question of its event if read or asked, or -1."""
+        events, _ = self.state.last_events.newest_first(doctors)
+        events = events[np.arange(len(doctors))[:, None, None], sources]
+        is_read = np.isin(events["kind"], [KINDS.index(VIEWED), KINDS.index(ASKED)])
+        return np.where(is_read & (sources >= 0), events["question"], -1)
 
     @cached_property
     def created_at(self) -> np.ndarray:
@@ -151,4 +183,5 @@ class SubgraphExporter:
 
 
 def _as_tensors(events: np.ndarray, sources: np.ndarray, edges: np.ndarray) -> Subgraphs:
-    return Subgraphs(*map(torch.from_numpy, (events, sources.astype(np.int32), edges)))
+    nobody = np.zeros((*sources.shape[:2], 0, READER_WIDTH + LIKENESS_WIDTH), np.float32)
+    return Subgraphs(*map(torch.from_numpy, (events, sources.astype(np.int32), edges, nobody)))

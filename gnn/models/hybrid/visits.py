@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -13,7 +13,10 @@ from ...data.relations import DAY, HOUR
 from ...features.fast_state import HALF_LIVES
 from .candidates import Blocks, Candidates, choose
 from .evidence import Evidence, Shortlist, Side
-from .features import Feature
+from .features import MEANING, SPECIALTY_READERS, TASTE, Feature
+from .links import Similarity, Table
+from .readers import Peers, reader_edges
+from .subgraphs import Subgraphs
 from .visit_signals import visit_signals
 
 SIZES = {"seen": 8, "pages": 56, "personal": 32}  # candidates from each source
@@ -83,10 +86,21 @@ class VisitSide(Side):
             column[:] = values
         return Arrival(candidates, torch.from_numpy(stacked).permute(1, 2, 0))
 
+    def subgraphs(self, anchors: np.ndarray, others: Tensor, now: float | None = None) -> Subgraphs:
+        site, questions, now = self.exporter, others.cpu().numpy(), self.now if now is None else now
+        readers = reader_edges(site.state, self._peers, anchors, questions, site.askers[questions], now)
+        return site.around(self.anchor, anchors, questions, now)._replace(readers=torch.from_numpy(readers))
+
     def described(self, doctors: np.ndarray, blocks: Blocks, arrival: Arrival) -> Shortlist:
         device = self.prior.device
         shortlist = self.describe(doctors, blocks, Candidates(*(x.to(device) for x in arrival.candidates)))
         return shortlist._replace(pairs=torch.cat([shortlist.pairs, arrival.features.to(device)], -1))
+
+    @cached_property
+    def _peers(self) -> Peers:
+        taste, meaning = (cast(Similarity, self.links[each]).first[:, 0] for each in (TASTE, MEANING))
+        specialties = cast(Table, self.links[SPECIALTY_READERS]).groups
+        return Peers(*(each.cpu().numpy() for each in (taste, meaning, specialties)))
 
     @cached_property
     def _listable(self) -> np.ndarray:

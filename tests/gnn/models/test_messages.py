@@ -15,10 +15,10 @@ from mednet.gnn.features.text import Vocabulary, term_counts
 from mednet.gnn.models.base import Context
 from mednet.gnn.models.hybrid.evidence import Evidence
 from mednet.gnn.models.hybrid.features import DESIGN
-from mednet.gnn.models.hybrid.messages import EventConv
+from mednet.gnn.models.hybrid.messages import LearnedConv
 from mednet.gnn.models.hybrid.model import Hybrid
 from mednet.gnn.models.hybrid.replay import Replay
-from mednet.gnn.models.hybrid.subgraphs import EDGE_WIDTH, EDGES_KEPT, EVENT_WIDTH, Subgraphs
+from mednet.gnn.models.hybrid.subgraphs import EDGES_KEPT, EVENTS, READERS, Subgraphs
 from mednet.gnn.models.hybrid.texts import Texts
 from mednet.gnn.models.hybrid.visits import VisitSide
 from mednet.gnn.ranking.recommender import ListOptions, Recommender
@@ -28,6 +28,7 @@ from support.models import busy_site, fitted
 from support.tiny import START
 
 SUBJECTS, PER_SUBJECT, BURST = 4, 20, 8
+CIRCLES, CIRCLE = 4, 10
 
 
 def evidence_of(snapshot):
@@ -81,18 +82,71 @@ def test_messages_learn_a_pattern_in_the_order_of_events_where_fixed_sums_cannot
     assert share_right(summed) < 0.45  # chance is 0.25
 
 
-def test_the_convolution_is_what_a_plain_loop_gives():
+def site_of_circles(days, last_day_readers=CIRCLE):
+    """Each morning brings a question for each circle of doctors, which only that circle reads, one by one.
+
+    Nothing but its readers tells whose a question is, so on its own day the slow state cannot.
+    """
+    random, rows, asked = np.random.default_rng(0), [], []
+    for day in range(days):
+        morning = START // DAY * DAY + day * DAY + 8 * HOUR
+        for circle in random.permutation(CIRCLES):
+            members = circle * CIRCLE + np.arange(last_day_readers if day == days - 1 else CIRCLE)
+            times = morning + np.sort(random.uniform(0, 6 * HOUR, len(members)))
+            rows += [
+                (doctor, len(asked), at)
+                for doctor, at in zip(random.permutation(members), times, strict=True)
+            ]
+            asked.append((morning, circle))
+    questions = pd.DataFrame(asked, columns=["created_at", "circle"])
+    nodes = {"doctor": pd.DataFrame(index=range(CIRCLES * CIRCLE)), "question": questions}
+    views = pd.DataFrame(rows, columns=["source", "target", "first_at"])
+    return Snapshot.of(nodes, {VIEWED: views}), questions["circle"].to_numpy()
+
+
+def test_only_messages_tell_that_a_doctors_peers_are_reading_a_question_of_today():
+    (past, _), (today, circles) = site_of_circles(30), site_of_circles(31, last_day_readers=3)
+    learned = fitted("hybrid", past, briefly=False, epochs=4, lists=1200, cuts=8, graph_encoder=False)
+    deaf = Hybrid(learned.config.model_copy(update={"messages": "none"}))
+    deaf._fit(past, Context(), known=learned._cuts)
+    late = np.flatnonzero(np.arange(CIRCLES * CIRCLE) % CIRCLE >= 3)
+
+    def first_entries(model):
+        options = ListOptions({"view": 1}, visit=True)
+        [lists] = Recommender(TrainedModel("hybrid", model, 0, 7), today, Context(), options).lists(late)
+        return lists.rows
+
+    def share_right(rows):
+        questions = rows["question_id"].astype(int)
+        return np.mean((circles[questions] == late // CIRCLE) & (questions >= len(circles) - CIRCLES))
+
+    heard = first_entries(learned)
+    assert share_right(heard) > 0.9 and share_right(first_entries(deaf)) < 0.5  # chance is 0.25
+    assert set(heard["reason"]) == {"similar"}
+    assert (circles[heard["reason_id"].astype(int)] == late // CIRCLE).all()
+
+
+@pytest.mark.parametrize("kind", [EVENTS, READERS], ids=lambda kind: kind.source)
+def test_the_convolution_is_what_a_plain_loop_gives(kind):
     torch.manual_seed(0)
     sources = torch.randint(-1, 5, (3, 4, EDGES_KEPT), dtype=torch.int32)
     sources[1, 2] = -1
-    lists = Subgraphs(torch.randn(3, 5, EVENT_WIDTH), sources, torch.randn(3, 4, EDGES_KEPT, EDGE_WIDTH))
-    conv, expected = EventConv(), torch.zeros(3, 4, EventConv.width)
-    for row, candidate, edge in (sources >= 0).nonzero():
-        event = lists.events[row, sources[row, candidate, edge]]
-        message = (conv.edge(lists.edges[row, candidate, edge]) + conv.event(event)).relu()
+    events, edges = torch.randn(3, 5, EVENTS.source_width), torch.randn(*sources.shape, EVENTS.edge_width)
+    readers = (
+        torch.randn(*sources.shape, READERS.source_width + READERS.edge_width) * (sources >= 0)[..., None]
+    )
+    conv = LearnedConv(kind)
+    expected = torch.zeros(3, 4, conv.width)
+    for row, candidate, place in (sources >= 0).nonzero():
+        source, edge = events[row, sources[row, candidate, place]], edges[row, candidate, place]
+        if kind is READERS:
+            source, edge = readers[row, candidate, place].split([kind.source_width, kind.edge_width])
+        message = (conv.edge(edge) + conv.source(source)).relu()
         expected[row, candidate] += message * conv.attention(message).sigmoid()
 
-    torch.testing.assert_close(conv(lists.batch(torch.zeros(3, 4, 1))), expected.log1p().flatten(0, 1))
+    heard = conv(Subgraphs(events, sources, edges, readers).batch(torch.zeros(3, 4, 1)))
+
+    torch.testing.assert_close(heard, expected.log1p().flatten(0, 1))
 
 
 def test_an_expert_hears_from_their_answers_and_never_from_their_reading():
@@ -125,8 +179,10 @@ def test_a_replayed_list_is_what_serving_would_have_read_at_that_moment(monkeypa
     assert lists.others[lists.labels[..., 0]].tolist() == list(event.questions) and kept.sum() > 30
     assert torch.equal(lists.offsets[0, kept].isfinite(), shortlist.open[0, slots])
     torch.testing.assert_close(lists.features[0, kept, fast], shortlist.pairs[0, slots, fast].half())
-    torch.testing.assert_close(lists.events, live.subgraphs(doctors, lists.others).events.half())
-    assert torch.equal(lists.sources, live.subgraphs(doctors, lists.others).sources)
+    served, of_reader = live.subgraphs(doctors, lists.others), slice(READERS.source_width)
+    torch.testing.assert_close(lists.events, served.events.half())
+    torch.testing.assert_close(lists.readers[..., of_reader], served.readers[..., of_reader].half())
+    assert torch.equal(lists.sources, served.sources) and served.readers.any()
 
 
 @pytest.fixture(scope="module")
