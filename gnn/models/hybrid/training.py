@@ -15,10 +15,10 @@ from .ranker import MEMBERS, Ranker
 
 BATCH = 64
 MIN_STEPS = 24  # between two validations
-PATIENCE = 3
+PATIENCE = 2
 HAIR = 0.002  # a smaller gain in the loss is no reason to go on
 VALIDATION_LISTS = 3000
-AVERAGING = 0.95  # of the weights, from step to step
+AVERAGING = 0.98  # of the weights, from step to step
 
 
 def list_losses(scores: Tensor, offsets: Tensor, labels: Tensor) -> Tensor:
