@@ -3,12 +3,15 @@
     python benchmarks/ablation.py SNAPSHOT --horizon-days 30 --windows 6 [--sentences MODEL] [--jobs 2]
 
 Every variant is fitted once, before the first window, and judged on the same cases as the whole model.
+The task `fresh visit` has slow state computed anew at each visit, as no live list could.
 It needs no database, and takes a GPU if there is one.
 """
 
 import argparse
 import multiprocessing
+import sys
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +25,7 @@ from mednet.gnn.devices import choose_device
 from mednet.gnn.evaluation.metrics import interval
 from mednet.gnn.evaluation.outcomes import LIST_SIZES, evaluate
 from mednet.gnn.evaluation.tables import pooled
-from mednet.gnn.evaluation.visits import MOMENTS, evaluate_visits, visit_splits
+from mednet.gnn.evaluation.visits import MOMENTS, judge_visit, visit_splits
 from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.models.base import Context
 
@@ -66,8 +69,15 @@ def _ndcg(options: argparse.Namespace, settings: dict) -> dict[str, np.ndarray]:
     if not settings:
         print("GraphSAGE earned its place:", bool(model.bind(splits[0].past, context).embeddings()))
     outcomes = evaluate(model, splits, context, experts=True)
-    outcomes += evaluate_visits(model, visit_splits(splits, options.visits), context)
-    return {task: pooled(outcomes, task, "ndcg") for task in LIST_SIZES}
+    fresh = []
+    for split in visit_splits(splits, options.visits, enough=sys.maxsize):
+        scorer = model.bind(split.past, context).for_visit()
+        outcomes.append(judge_visit(scorer, split))
+        fresh.append(
+            judge_visit(replace(scorer, evidence=replace(scorer.evidence, slow_until=np.inf)), split)
+        )
+    ndcg = {task: pooled(outcomes, task, "ndcg") for task in LIST_SIZES}
+    return ndcg | {"fresh visit": pooled(fresh, "visit", "ndcg")}
 
 
 def _options() -> argparse.Namespace:

@@ -14,6 +14,7 @@ from ..store.errors import SiteError
 from ..store.site import Site
 
 SCALE = 0.003
+BRIEF_SETTINGS = Path(__file__).with_suffix(".toml")
 LIVELY_DOCTORS = """
 MATCH (d:Doctor)-[v:VIEWED]->() WHERE EXISTS { (d)-[:RECOMMENDED]->() }
 WITH d, count(v) AS views, max(v.last_at) AS last WHERE views >= $least
@@ -46,6 +47,12 @@ def load_demo(site: Site, path: Path | None) -> None:
             generate(Path(folder), SCALE, 0, site.progress)
         for line in import_path(site.engine, path or Path(folder), progress=site.progress).lines():
             log.info(line)
+
+
+def train_briefly(site: Site) -> None:
+    """Unless the user has chosen a model or its settings."""
+    if site.settings.model == "hybrid" and not site.settings.model_config_file:
+        site.settings = site.settings.model_copy(update={"model_config_file": BRIEF_SETTINGS})
 
 
 def sample_doctors(site: Site) -> list[tuple[str, str | None, str | None]]:

@@ -23,7 +23,7 @@ def demo(
     """Start the servers, load data, train, publish, and show some recommendations."""
     from ...serving.feeds import read_feeds
     from ...store.servers import browser_url, start_servers
-    from ..demo import check_demo, load_demo, sample_doctors
+    from ..demo import check_demo, load_demo, sample_doctors, train_briefly
     from ..pipeline.refresh import refresh
 
     with open_site() as site:
@@ -31,6 +31,8 @@ def demo(
         start_servers(site)
         site.migrate()
         load_demo(site, path)
+        if not path:
+            train_briefly(site)
         log.info("Training and publishing.")
         announce(refresh(site))
         doctors = sample_doctors(site)

@@ -5,7 +5,12 @@ from datetime import timedelta
 
 import pytest
 
+from mednet.gnn.lifecycle.registry import read_settings
 from mednet.gnn.models.hybrid import training
+from mednet.gnn.models.hybrid.config import HybridConfig
+from mednet.jobs.demo import train_briefly
+from mednet.store.settings import Settings
+from mednet.store.site import Site
 from support.models import take_few_steps
 from support.rows import insert, sql
 from support.sites import feed, load_generated, load_tiny, newest_event, quick_settings
@@ -103,6 +108,17 @@ def test_the_demo_never_mixes_into_other_data(site, mednet, monkeypatch):
     monkeypatch.setenv("MEDNET_POSTGRES_URL", site.postgres_url)
     assert "only on local servers" in mednet("demo", code=1).stderr
     assert sql(site, "SELECT id FROM mednet.doctors") == [("real",)]
+
+
+def test_the_demo_trains_briefly_unless_the_user_chose_the_model_or_its_settings(tmp_path):
+    def settings_file(**chosen):
+        site = Site(Settings(home=tmp_path, **chosen))
+        train_briefly(site)
+        return site.settings.model_config_file
+
+    assert HybridConfig(**read_settings(settings_file())).lists < HybridConfig().lists
+    assert settings_file(model="popularity") is None
+    assert settings_file(MEDNET_MODEL_CONFIG=tmp_path / "own.toml") == tmp_path / "own.toml"
 
 
 MOST_READ = """
