@@ -77,7 +77,12 @@ class Explainer:
         gain, choice = (self._preferred(gains) * ranked.view(-1, 1)).max(1)
         codes = np.array([*kinds, "predicted"], object)[choice.where(gain > SMALLEST_GAIN, -1).cpu().numpy()]
         codes[judged.by_specialty.gather(1, slots).flatten().cpu().numpy()] = "specialty"
-        if "seen" in kinds and self._evidence.design > 1:  # its own topics and papers would bear out the rest
+        if "seen" in kinds and self._evidence.design > 1:
+            # Being asked counts as activity, but a question that nobody has read draws no readers.
+            codes[
+                (codes == "trending") & (self._side.exporter.state.readers.counts[lists.flatten()] == 0)
+            ] = "new"
+            # Its own topics and papers would bear out any other reason.
             codes[~judged.shortlist.open[..., 0].gather(1, slots).flatten().cpu().numpy()] = "seen"
         codes[~ranked.flatten().cpu().numpy()] = "fallback"
         pairs = np.repeat(judged.anchors, lists.shape[1]), lists.flatten()

@@ -104,9 +104,15 @@ def site_of_circles(days, last_day_readers=CIRCLE):
     return Snapshot.of(nodes, {VIEWED: views}), questions["circle"].to_numpy()
 
 
-def test_only_messages_tell_that_a_doctors_peers_are_reading_a_question_of_today():
+@pytest.fixture(scope="module")
+def circles_model():
+    past, _ = site_of_circles(30)
+    return fitted("hybrid", past, briefly=False, epochs=4, lists=1200, cuts=8, graph_encoder=False)
+
+
+def test_only_messages_tell_that_a_doctors_peers_are_reading_a_question_of_today(circles_model):
     (past, _), (today, circles) = site_of_circles(30), site_of_circles(31, last_day_readers=3)
-    learned = fitted("hybrid", past, briefly=False, epochs=4, lists=1200, cuts=8, graph_encoder=False)
+    learned = circles_model
     deaf = Hybrid(learned.config.model_copy(update={"messages": "none"}))
     deaf._fit(past, Context(), known=learned._cuts)
     late = np.flatnonzero(np.arange(CIRCLES * CIRCLE) % CIRCLE >= 3)
@@ -124,6 +130,18 @@ def test_only_messages_tell_that_a_doctors_peers_are_reading_a_question_of_today
     assert share_right(heard) > 0.9 and share_right(first_entries(deaf)) < 0.5  # chance is 0.25
     assert set(heard["reason"]) == {"similar"}
     assert (circles[heard["reason_id"].astype(int)] == late // CIRCLE).all()
+
+
+def test_a_question_that_nobody_has_read_is_new_and_not_trending(circles_model):
+    site, circles = site_of_circles(31, last_day_readers=0)
+    options = ListOptions({"view": CIRCLES}, visit=True)
+
+    [lists] = Recommender(TrainedModel("hybrid", circles_model, 0, 7), site, Context(), options).lists(
+        np.arange(20)
+    )
+
+    unread = lists.rows[lists.rows["question_id"].astype(int) >= len(circles) - CIRCLES]
+    assert len(unread) > 20 and set(unread["reason"]) == {"new"}
 
 
 @pytest.mark.parametrize("kind", [EVENTS, READERS], ids=lambda kind: kind.source)
