@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ...data.eligibility import Eligibility
+from ...data.relations import VIEWED
 from ...data.snapshot import Snapshot
 from ...features.fast_state import FastState
 from ..base import Context
@@ -19,10 +20,11 @@ from .features import Feature
 from .links import Similarity, Table
 from .pairs import Link, pair_evidence
 from .signals import Signals, doctor_signals, pages, prior, question_signals
-from .subgraphs import SubgraphExporter, Subgraphs
+from .subgraphs import BY_READERS, BY_WORDS, SubgraphExporter, Subgraphs
 from .texts import Texts
 
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
+CROWD = 5
 
 
 class Shortlist(NamedTuple):
@@ -65,6 +67,15 @@ class Evidence:
     @cached_property
     def links(self) -> dict[Feature, Link]:
         return pair_evidence(self.snapshot, self.texts, self.context, self.design, self.slow_until)
+
+    @cached_property
+    def readers(self) -> np.ndarray:
+        return np.bincount(self.snapshot.evidence(VIEWED)["target"], minlength=len(self.snapshot.questions))
+
+    @cached_property
+    def crowded(self) -> np.ndarray:
+        """Only such questions are called alike by their readers: with fewer, it tells what an asker read."""
+        return self.readers >= CROWD
 
     @cached_property
     def exporter(self) -> SubgraphExporter:
@@ -192,8 +203,15 @@ class Side:
     def witnesses(self, doctors: np.ndarray, questions: Tensor, subgraphs: Subgraphs) -> Tensor:
         """For each candidate, the doctor's read with the strongest edge to it that may be shown, or -1."""
         reads = self.exporter.reads_behind(doctors, subgraphs.sources.numpy())
-        usable = (reads >= 0) & self.evidence.rules.questions["view"][reads]
-        usable &= reads != questions.cpu().numpy()[..., None]
+        listed, edges, crowded = (
+            questions.cpu().numpy()[..., None],
+            subgraphs.edges.numpy(),
+            self.evidence.crowded,
+        )
+        usable = (edges[..., BY_WORDS] > 0) | (
+            (edges[..., BY_READERS] > 0) & crowded[reads] & crowded[listed]
+        )
+        usable &= (reads >= 0) & (reads != listed) & self.evidence.rules.questions["view"][reads]
         strongest = np.take_along_axis(np.where(usable, reads, -1), usable.argmax(-1, keepdims=True), -1)
         return torch.from_numpy(strongest[..., 0]).to(questions)
 

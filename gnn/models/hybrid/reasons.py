@@ -72,6 +72,7 @@ class Explainer:
         heard = judged.witnesses.gather(1, slots).flatten()
         present = {code: self._present(links, inputs) for code, links in kinds.items()}
         if "similar" in present:
+            present["similar"] &= self._present((features.WORDS,), inputs) | self._has_crowd[listed].flatten()
             present["similar"] |= heard >= 0
         gains = torch.stack([self._gain(*each, inputs, usual, scores, judge) for each in present.items()], 1)
         gain, choice = (self._preferred(gains) * ranked.view(-1, 1)).max(1)
@@ -79,9 +80,8 @@ class Explainer:
         codes[judged.by_specialty.gather(1, slots).flatten().cpu().numpy()] = "specialty"
         if "seen" in kinds and self._evidence.design > 1:
             # Being asked counts as activity, but a question that nobody has read draws no readers.
-            codes[
-                (codes == "trending") & (self._side.exporter.state.readers.counts[lists.flatten()] == 0)
-            ] = "new"
+            unread = (codes == "trending") & (self._evidence.readers[lists.flatten()] == 0)
+            codes[unread] = np.where(self._is_recent[lists.flatten()[unread]], "new", "predicted")
             # Its own topics and papers would bear out any other reason.
             codes[~judged.shortlist.open[..., 0].gather(1, slots).flatten().cpu().numpy()] = "seen"
         codes[~ranked.flatten().cpu().numpy()] = "fallback"
@@ -131,13 +131,20 @@ class Explainer:
         self, codes: np.ndarray, doctors: np.ndarray, questions: np.ndarray, heard: np.ndarray
     ) -> np.ndarray:
         """The node behind each reason that names one. A reason whose node may not be shown is withdrawn."""
-        ids = np.full(len(codes), None, object)
+        ids, crowded = np.full(len(codes), None, object), self._evidence.crowded
         for code, evidence in self._kinds.items():
-            links = [self._evidence.links[feature] for feature in evidence]
-            paths = [(link, link.middle) for link in links if isinstance(link, TwoHops) and link.middle]
+            links = {feature: self._evidence.links[feature] for feature in evidence}
+            paths = [
+                (f, link, link.middle)
+                for f, link in links.items()
+                if isinstance(link, TwoHops) and link.middle
+            ]
             rows = np.flatnonzero(codes == code) if paths else np.empty(0, int)
-            for path, kind in paths:
-                middles = path.strongest_middles(doctors[rows], questions[rows], self._showable[kind])
+            for feature, path, kind in paths:
+                usable = self._showable[kind] & (crowded if feature == features.READERS else True)
+                middles = path.strongest_middles(doctors[rows], questions[rows], usable)
+                if feature == features.READERS:
+                    middles[~crowded[questions[rows]]] = -1
                 ids[rows[middles >= 0]] = self._ids[kind][middles[middles >= 0]]
                 rows = rows[middles < 0]
             if code == "similar":  # the slow state does not know today's shared readers
@@ -145,6 +152,15 @@ class Explainer:
                 ids[told] = self._ids["question"][heard[told]]
             codes[rows] = "predicted"
         return ids
+
+    @cached_property
+    def _has_crowd(self) -> Tensor:
+        return torch.from_numpy(self._evidence.crowded).to(self._evidence.device)
+
+    @cached_property
+    def _is_recent(self) -> np.ndarray:
+        snapshot = self._evidence.snapshot
+        return snapshot.questions["created_at"].to_numpy() > snapshot.now - self._evidence.context.horizon
 
     @cached_property
     def _ids(self) -> dict[str, np.ndarray]:

@@ -9,11 +9,11 @@ import torch
 
 from mednet.gnn import Snapshot
 from mednet.gnn.data.eligibility import Eligibility
-from mednet.gnn.data.relations import ANSWERED, DAY, HOUR, VIEWED
+from mednet.gnn.data.relations import ANSWERED, ASKED, DAY, HOUR, VIEWED
 from mednet.gnn.features.fast_state import Events
 from mednet.gnn.features.text import Vocabulary, term_counts
 from mednet.gnn.models.base import Context
-from mednet.gnn.models.hybrid.evidence import Evidence
+from mednet.gnn.models.hybrid.evidence import CROWD, Evidence
 from mednet.gnn.models.hybrid.features import DESIGN
 from mednet.gnn.models.hybrid.messages import LearnedConv
 from mednet.gnn.models.hybrid.model import Hybrid
@@ -111,11 +111,11 @@ def circles_model():
 
 
 def test_only_messages_tell_that_a_doctors_peers_are_reading_a_question_of_today(circles_model):
-    (past, _), (today, circles) = site_of_circles(30), site_of_circles(31, last_day_readers=3)
+    (past, _), (today, circles) = site_of_circles(30), site_of_circles(31, last_day_readers=CROWD)
     learned = circles_model
     deaf = Hybrid(learned.config.model_copy(update={"messages": "none"}))
     deaf._fit(past, Context(), known=learned._cuts)
-    late = np.flatnonzero(np.arange(CIRCLES * CIRCLE) % CIRCLE >= 3)
+    late = np.flatnonzero(np.arange(CIRCLES * CIRCLE) % CIRCLE >= CROWD)
 
     def first_entries(model):
         options = ListOptions({"view": 1}, visit=True)
@@ -130,6 +130,22 @@ def test_only_messages_tell_that_a_doctors_peers_are_reading_a_question_of_today
     assert share_right(heard) > 0.9 and share_right(first_entries(deaf)) < 0.5  # chance is 0.25
     assert set(heard["reason"]) == {"similar"}
     assert (circles[heard["reason_id"].astype(int)] == late // CIRCLE).all()
+
+
+@pytest.mark.parametrize("visit", [False, True])
+def test_no_reason_tells_what_the_asker_of_an_unread_question_has_read(circles_model, visit):
+    site, circles = site_of_circles(31, last_day_readers=0)
+    unread = np.arange(len(circles))[-CIRCLES:]
+    asked = pd.DataFrame({"source": circles[unread] * CIRCLE, "target": unread, "first_at": site.now - DAY})
+    site = Snapshot.of(site.nodes, {**site.edges, ASKED: asked})
+    options = ListOptions({"view": 20}, visit=visit)
+
+    [lists] = Recommender(TrainedModel("hybrid", circles_model, 0, 7), site, Context(), options).lists(
+        np.arange(40)
+    )
+
+    entries = lists.rows[lists.rows["question_id"].astype(int).isin(unread)]
+    assert len(entries) > 20 and entries["reason_id"].isna().all()
 
 
 def test_a_question_that_nobody_has_read_is_new_and_not_trending(circles_model):
