@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -35,9 +36,9 @@ FOR_EXPERTS = {
     "specialty": (features.SPECIALTY_READERS, features.SPECIALTY_WORDS),
     "active": (),
 }
-REAL_GAIN = (
-    0.15  # personal evidence that lifts the log of a share this much is the reason, whatever else does
-)
+NAMED = ("question", "topic", "publication")
+# Personal evidence that lifts the log of a share this much is the reason, whatever else does.
+REAL_GAIN = 0.15
 FIRST_DESIGNS_BONUS = 2  # there it only counts double
 SMALLEST_GAIN = 0.01
 USUAL_STRIDE = 8  # the usual candidate is the mean of every eighth
@@ -131,27 +132,29 @@ class Explainer:
         self, codes: np.ndarray, doctors: np.ndarray, questions: np.ndarray, heard: np.ndarray
     ) -> np.ndarray:
         """The node behind each reason that names one. A reason whose node may not be shown is withdrawn."""
-        ids, crowded = np.full(len(codes), None, object), self._evidence.crowded
+        ids = np.full(len(codes), None, object)
         for code, evidence in self._kinds.items():
-            links = {feature: self._evidence.links[feature] for feature in evidence}
-            paths = [
-                (f, link, link.middle)
-                for f, link in links.items()
-                if isinstance(link, TwoHops) and link.middle
-            ]
+            paths = [each for each in evidence if getattr(self._evidence.links[each], "middle", None)]
             rows = np.flatnonzero(codes == code) if paths else np.empty(0, int)
-            for feature, path, kind in paths:
-                usable = self._showable[kind] & (crowded if feature == features.READERS else True)
-                middles = path.strongest_middles(doctors[rows], questions[rows], usable)
-                if feature == features.READERS:
-                    middles[~crowded[questions[rows]]] = -1
-                ids[rows[middles >= 0]] = self._ids[kind][middles[middles >= 0]]
-                rows = rows[middles < 0]
+            for feature in paths:
+                named = self._middles(feature, doctors[rows], questions[rows])
+                ids[rows], rows = named, rows[pd.isna(named)]
             if code == "similar":  # the slow state does not know today's shared readers
                 told, rows = rows[heard[rows] >= 0], rows[heard[rows] < 0]
                 ids[told] = self._ids["question"][heard[told]]
             codes[rows] = "predicted"
         return ids
+
+    def _middles(self, feature: Feature, doctors: np.ndarray, questions: np.ndarray) -> np.ndarray:
+        """For each pair, the id of the node that adds most to its paths and may be shown, or None."""
+        path, crowded = cast(TwoHops, self._evidence.links[feature]), self._evidence.crowded
+        kind = str(path.middle)
+        if feature == features.READERS:
+            middles = path.strongest_middles(doctors, questions, self._showable[kind] & crowded)
+            middles[~crowded[questions]] = -1
+        else:
+            middles = path.strongest_middles(doctors, questions, self._showable[kind])
+        return self._ids[kind][middles]
 
     @cached_property
     def _has_crowd(self) -> Tensor:
@@ -164,10 +167,11 @@ class Explainer:
 
     @cached_property
     def _ids(self) -> dict[str, np.ndarray]:
+        """With None at the end, for the index -1."""
         nodes = self._evidence.snapshot.nodes
-        return {kind: nodes[kind].index.to_numpy(object) for kind in ("question", "topic", "publication")}
+        return {kind: np.append(nodes[kind].index.to_numpy(object), [None]) for kind in NAMED}
 
     @cached_property
     def _showable(self) -> dict[str, np.ndarray]:
-        everything = {kind: np.ones(len(ids), bool) for kind, ids in self._ids.items()}
+        everything = {kind: np.ones(len(self._evidence.snapshot.nodes[kind]), bool) for kind in NAMED}
         return everything | {"question": self._evidence.rules.questions["view"]}
