@@ -169,7 +169,7 @@ class Explainer:
     def _ids(self) -> dict[str, np.ndarray]:
         """With None at the end, for the index -1."""
         nodes = self._evidence.snapshot.nodes
-        return {kind: np.append(nodes[kind].index.to_numpy(object), [None]) for kind in NAMED}
+        return {kind: np.append(nodes[kind].index.to_numpy(object), np.array(None)) for kind in NAMED}
 
     @cached_property
     def _showable(self) -> dict[str, np.ndarray]:
