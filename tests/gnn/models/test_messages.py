@@ -132,6 +132,17 @@ def test_only_messages_tell_that_a_doctors_peers_are_reading_a_question_of_today
     assert (circles[heard["reason_id"].astype(int)] == late // CIRCLE).all()
 
 
+def test_a_readers_edge_tells_how_like_the_visitor_they_are_and_never_comes_from_the_visitor():
+    site, circles = site_of_circles(5)
+    questions = torch.arange(len(circles))[None]
+
+    [readers] = VisitSide.of(evidence_of(site)).subgraphs(np.array([0]), questions).readers
+
+    filled, taste, own = readers.any(-1), readers[..., READERS.source_width], torch.tensor(circles == 0)
+    assert torch.equal(filled.sum(1), CIRCLE - own.long())
+    assert taste[own][filled[own]].min() > taste[~own][filled[~own]].max() + 1
+
+
 @pytest.mark.parametrize("visit", [False, True])
 def test_no_reason_tells_what_the_asker_of_an_unread_question_has_read(circles_model, visit):
     site, circles = site_of_circles(31, last_day_readers=0)
