@@ -11,11 +11,11 @@ from ..store.site import Site
 
 def route_questions(site: Site, recommender: Recommender, release: int) -> int:
     """Returns how many routes were added; those that are open stay."""
-    site.locks.require("lists")
     settings, now = site.settings, datetime.now(UTC)
     wanted, cap = settings.experts_per_question, settings.open_requests_cap
-    close_routes(site.graph, now)
-    questions = unanswered(recommender, settings.route_days)
-    routes = plan_routes(recommender, questions, open_routes(site.graph), wanted, cap)
-    write_routes(site.graph, routes, release, now, now + timedelta(days=settings.route_days))
+    with site.locks.holding("live"):  # or two jobs could each fill a doctor's cap
+        close_routes(site.graph, now)
+        questions = unanswered(recommender, settings.route_days)
+        routes = plan_routes(recommender, questions, open_routes(site.graph), wanted, cap)
+        write_routes(site.graph, routes, release, now, now + timedelta(days=settings.route_days))
     return len(routes)

@@ -5,8 +5,10 @@ from typing import Literal
 
 from .cron import OFF
 
-Lock = Literal["training", "lists", "graph"]
-LOCKS: tuple[Lock, ...] = ("training", "lists", "graph")  # always taken in this order, so none can deadlock
+# "lists" is for a whole publication. "live" is for what a follower writes: lists for the visit, and routes.
+Lock = Literal["training", "lists", "live", "graph"]
+# Always taken in this order, so none can deadlock. Jobs of any release know a lock by its number.
+LOCKS: dict[Lock, int] = {"training": 0, "lists": 1, "live": 3, "graph": 2}
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ REFRESH = Job(
 )
 UPDATE = Job(
     "update",
-    locks=("lists",),
+    locks=("lists", "live"),
     cron="*/15 * * * *",
     first_due="at its time, given a release",
     after=("sync",),
@@ -59,8 +61,8 @@ ATLAS = Job(
     first_due="at its time, given a release",
 )
 IMPORT = Job("import")  # scheduled by naming a mapping, and then run before each sync
-ROLLBACK = Job("rollback", locks=("lists",))
-ERASE = Job("erase", locks=LOCKS)
+ROLLBACK = Job("rollback", locks=("lists", "live"))
+ERASE = Job("erase", locks=tuple(LOCKS))
 
 # Add at the end: schedulers of any release take turns by a job's place here.
 JOBS = (SYNC, UPDATE, REFRESH, CHECK, ATLAS, IMPORT, ROLLBACK, ERASE)

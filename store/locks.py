@@ -12,6 +12,7 @@ from .catalogue import LOCKS, Lock
 
 log = logging.getLogger(__name__)
 
+ORDER = list(LOCKS)
 LOCK_SPACE = 0x6D65646E  # "medn": keeps clear of the site's own advisory locks
 RUN_SPACE = LOCK_SPACE + 1  # a run holds its id here while it lives, which tells a slow one from a killed one
 TURN_SPACE = LOCK_SPACE + 2  # a scheduler holds a job's number here while it runs that job
@@ -35,7 +36,7 @@ class Locks:
     def holding(self, *locks: Lock) -> Iterator[None]:
         """Waits for each in turn. One that is held already may be asked for again."""
         with self.session() as connection, ExitStack() as stack:
-            for lock in sorted(set(locks) - set(self._held), key=LOCKS.index):
+            for lock in sorted(set(locks) - set(self._held), key=ORDER.index):
                 stack.enter_context(self._holding_one(connection, lock))
             yield
 
@@ -66,9 +67,9 @@ class Locks:
 
     @contextmanager
     def _holding_one(self, connection: psycopg.Connection, lock: Lock) -> Iterator[None]:
-        if any(LOCKS.index(other) > LOCKS.index(lock) for other in self._held):
+        if any(ORDER.index(other) > ORDER.index(lock) for other in self._held):
             raise RuntimeError(f"the {lock} lock must be taken before {self._held[-1]}")
-        key = (LOCK_SPACE, LOCKS.index(lock))
+        key = (LOCK_SPACE, LOCKS[lock])
         if holder := try_lock(connection, key):
             log.info("Waiting for the %s lock, held by %s", lock, holder)
             connection.execute("SELECT pg_advisory_lock(%s, %s)", key)

@@ -4,13 +4,14 @@ import json
 import logging
 import shutil
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
 
 from ..etl.export import declared_types, export_graph, patch_snapshot
 from ..etl.sync.forbidden import queued_after
-from ..etl.sync.position import Position, read_position
+from ..etl.sync.position import Position, read_position, synced_at
 from ..etl.sync.queue import Queued, changes_since, clear_queue
 from ..etl.sync.run import enforce_rules
 from ..etl.sync.tables import frozen_tables
@@ -33,6 +34,7 @@ class CaughtUp:
 
     `doctor_ids` are new, changed or have acted; `question_ids` are new or changed themselves.
     `ranking_moved` says that an event or a question has come, changed or gone, which bears on every list.
+    `as_of` is the time of the sync that it reflects.
     """
 
     snapshot: Snapshot
@@ -40,6 +42,7 @@ class CaughtUp:
     doctor_ids: set[str]
     question_ids: set[str]
     ranking_moved: bool
+    as_of: datetime
     _site: Site
     _position: Position
 
@@ -58,7 +61,8 @@ def catch_up(site: Site, full: bool = False) -> CaughtUp:
     with site.locks.holding("graph"):
         sync_site(site)
         with site.engine.begin() as connection:
-            position, queued = read_position(connection), Queued.read(connection)
+            position, as_of = read_position(connection), synced_at(connection)
+            queued = Queued.read(connection)
             then = _saved_position(folder)
             changes = changes_since(connection, then) if then and not full else None
         snapshot = _exported(site, folder) if changes is None else _patched(site, folder, changes)
@@ -67,7 +71,8 @@ def catch_up(site: Site, full: bool = False) -> CaughtUp:
     doctor_ids = _among(snapshot.doctors, None if queued.bulk & {"doctor", "activity"} else actors)
     question_ids = _among(snapshot.questions, None if "question" in queued.bulk else queued.of("question"))
     moved = bool({*queued.keys, *queued.bulk} & {"activity", "question"})
-    return CaughtUp(with_plausible_dates(snapshot), folder, doctor_ids, question_ids, moved, site, position)
+    snapshot = with_plausible_dates(snapshot)
+    return CaughtUp(snapshot, folder, doctor_ids, question_ids, moved, as_of, site, position)
 
 
 def _saved_position(folder: Path) -> Position | None:

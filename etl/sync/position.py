@@ -1,6 +1,7 @@
 """How far the graph has followed Postgres, noted in both so that a lost or restored store is noticed."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 from sqlalchemy import Connection, delete, func, insert, literal, select, update
@@ -52,4 +53,10 @@ def advance(connection: Connection, graph: Graph, position: Position, *, was_ful
 
 
 def note_sync(connection: Connection) -> None:
-    connection.execute(update(sync_state).values(synced_at=func.now()))
+    """The time only ever rises, even if the clock is set back, since it says which of two lists is newer."""
+    later = func.greatest(func.now(), sync_state.c.synced_at + timedelta(microseconds=1))
+    connection.execute(update(sync_state).values(synced_at=later))
+
+
+def synced_at(connection: Connection) -> datetime:
+    return connection.execute(select(sync_state.c.synced_at)).scalar_one()
