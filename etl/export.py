@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..gnn.data.patch import in_order, with_edges, with_nodes
+from ..gnn.data.change import Change, EdgeChange, NodeChange, patched
+from ..gnn.data.patch import in_order
 from ..gnn.data.progress import Progress, silent
 from ..gnn.data.relations import NODE_COLUMNS, Relation
 from ..gnn.data.snapshot import Snapshot
@@ -38,22 +39,30 @@ def export_graph(graph: Graph, progress: Progress = silent) -> Snapshot:
             ends = {link.source.subject, link.target.subject} - indexes.keys()
             indexes |= _indexes({subject: nodes[subject].result() for subject in ends})
             keys = list(indexes[link.end(link.paged_by).subject])
-            edges |= _edges(graph, link, link.paged_by, keys, indexes, progress)
+            edges |= _edges(graph, link, keys, indexes, progress)
     return Snapshot.of({subject: frame.result() for subject, frame in nodes.items()}, edges)
+
+
+def read_change(graph: Graph, changed: Mapping[str, Sequence[Any]]) -> Change:
+    """What the graph now holds at the `changed` keys of each subject."""
+    nodes, edges = {}, {}
+    for node in NODES:
+        if keys := changed.get(node.subject):
+            nodes[node.subject] = NodeChange(keys, _some_nodes(graph, node, keys))
+    for link in LINKS:
+        if keys := changed.get(link.subject):
+            at = {link.anchor: keys}
+            if link.anchor == "pair":
+                at = dict(zip(("source", "target"), zip(*keys, strict=True), strict=True))
+            found = [_edge_page(graph, link, link.anchor, None, page) for page in pages(keys, LINK_PAGE)]
+            for kind in link.types:
+                edges[_relation(link, kind)] = EdgeChange(at, pd.concat(page[kind] for page in found))
+    return Change(nodes, edges)
 
 
 def patch_snapshot(graph: Graph, snapshot: Snapshot, changed: Mapping[str, Sequence[Any]]) -> Snapshot:
     """What a fresh export would give, if `changed` has all the keys of each subject that changed since."""
-    for node in NODES:
-        if keys := changed.get(node.subject):
-            snapshot = with_nodes(snapshot, node.subject, keys, _some_nodes(graph, node, keys))
-    indexes = _indexes(snapshot.nodes)
-    for link in LINKS:
-        if keys := changed.get(link.subject):
-            place = _place(link, keys, indexes)
-            for relation, fresh in _edges(graph, link, link.anchor, keys, indexes, silent).items():
-                snapshot = with_edges(snapshot, relation, fresh, **place)
-    return Snapshot.of(snapshot.nodes, snapshot.edges)
+    return patched(snapshot, read_change(graph, changed))
 
 
 def declared_types() -> set[str | Relation]:
@@ -91,12 +100,12 @@ def _node_frame(node: Node, row_pages: Iterable[list[Row]]) -> pd.DataFrame:
 
 
 def _edges(
-    graph: Graph, link: Link, anchor: Anchor, keys: Sequence[Any], indexes: Indexes, progress: Progress
+    graph: Graph, link: Link, keys: Sequence[Any], indexes: Indexes, progress: Progress
 ) -> dict[Relation, pd.DataFrame]:
     key_pages = pages(keys, LINK_PAGE) or [[]]
     pool = ThreadPoolExecutor(READERS)
     try:
-        read = pool.map(partial(_edge_page, graph, link, anchor, indexes), key_pages)
+        read = pool.map(partial(_edge_page, graph, link, link.paged_by, indexes), key_pages)
         found = list(
             progress(read, f"Exporting {link.title}", len(key_pages)) if len(key_pages) > 1 else read
         )
@@ -106,32 +115,23 @@ def _edges(
 
 
 def _edge_page(
-    graph: Graph, link: Link, anchor: Anchor, indexes: Indexes, keys: Sequence[Any]
+    graph: Graph, link: Link, anchor: Anchor, indexes: Indexes | None, keys: Sequence[Any]
 ) -> dict[str, pd.DataFrame]:
+    """Without `indexes`, the ends stay ids."""
     [record] = graph.read(cypher.read_link_columns(link, anchor), keys=keys)
     sources, targets, types, *values = record
-    columns = {
-        "source": _look_up(indexes[link.source.subject], sources),
-        "target": _look_up(indexes[link.target.subject], targets),
-        "first_at": np.nan,
-    }
+    is_known = True
+    if indexes is not None:
+        sources = _look_up(indexes[link.source.subject], sources)
+        targets = _look_up(indexes[link.target.subject], targets)
+        is_known = (sources >= 0) & (targets >= 0)
+    columns = {"source": sources, "target": targets, "first_at": np.nan}
     columns |= {
         name: _plain(column, kind)
         for column, (name, kind) in zip(values, link.properties.items(), strict=True)
     }
-    is_known = (columns["source"] >= 0) & (columns["target"] >= 0)
     edges, kinds = pd.DataFrame(columns), _look_up(dict(zip(link.types, count())), types)
     return {kind: edges.loc[is_known & (kinds == number)] for number, kind in enumerate(link.types)}
-
-
-def _place(link: Link, keys: Sequence[Any], indexes: Indexes) -> dict[str, np.ndarray]:
-    if link.anchor != "pair":
-        return {link.anchor: _look_up(indexes[link.subject], keys)}
-    sources, targets = zip(*keys, strict=True)
-    return {
-        "source": _look_up(indexes[link.source.subject], sources),
-        "target": _look_up(indexes[link.target.subject], targets),
-    }
 
 
 def _indexes(nodes: Mapping[str, pd.DataFrame]) -> Indexes:

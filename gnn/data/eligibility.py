@@ -21,7 +21,7 @@ class Eligibility:
         self, snapshot: Snapshot, barred: pd.DataFrame | None = None, up_to_now: bool = False
     ) -> None:
         self.questions: dict[Task, np.ndarray] = {task: is_open(snapshot, task) for task in TASKS}
-        self.served = (snapshot.doctors["status"].str.lower() != DEACTIVATED).to_numpy()
+        self.served = is_served(snapshot.doctors)
         self.routable = self.served & snapshot.doctors["routable"].to_numpy()
         pairs = {relation: _pairs(snapshot, relation, up_to_now) for relation in set().union(*DONE.values())}
         apart = _barred_pairs(snapshot, barred)
@@ -34,6 +34,10 @@ class Eligibility:
         doctors, questions = sp.csr_array(pairs.astype(bool) > self.done[task]).nonzero()
         keep = self.served[doctors] & self.questions[task][questions]
         return _matrix(doctors[keep], questions[keep], pairs.shape)
+
+
+def is_served(doctors: pd.DataFrame) -> np.ndarray:
+    return (doctors["status"].str.lower() != DEACTIVATED).to_numpy()
 
 
 def is_open(snapshot: Snapshot, task: Task) -> np.ndarray:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from .relations import Relation
-from .snapshot import Snapshot, ends
+from .snapshot import Snapshot, ends, whole_nodes
 
 
 def with_nodes(snapshot: Snapshot, kind: str, ids: Sequence[str], fresh: pd.DataFrame) -> Snapshot:
     """Replace the nodes `ids` by `fresh`. One that is not in `fresh` is gone, and takes its edges along."""
-    old, fresh = snapshot.nodes[kind], Snapshot.of({kind: fresh}, {}).nodes[kind]
+    old, fresh = snapshot.nodes[kind], whole_nodes(kind, fresh)
     new = pd.concat([old[~old.index.isin(list(ids))], fresh]).sort_index()
     if new.index.equals(old.index):
         return replace(snapshot, nodes={**snapshot.nodes, kind: new})
@@ -27,7 +27,7 @@ def with_edges(snapshot: Snapshot, relation: Relation, fresh: pd.DataFrame, **at
     """Replace by `fresh` the edges at some `source` or `target` indexes; given both, at those pairs."""
     old = snapshot.edges[relation]
     if len(at) == 2:
-        is_stale = pd.Index(_pair_codes(*ends(old))).isin(_pair_codes(at["source"], at["target"]))
+        is_stale = pd.Index(pair_codes(*ends(old))).isin(pair_codes(at["source"], at["target"]))
     else:
         ((end, indexes),) = at.items()
         is_stale = np.isin(old[end], indexes)
@@ -36,11 +36,11 @@ def with_edges(snapshot: Snapshot, relation: Relation, fresh: pd.DataFrame, **at
 
 def in_order(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     edges = pd.concat(frames, ignore_index=True)
-    return edges.take(np.argsort(_pair_codes(*ends(edges)), kind="stable")).reset_index(drop=True)
+    return edges.take(np.argsort(pair_codes(*ends(edges)), kind="stable")).reset_index(drop=True)
 
 
-def _pair_codes(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return sources.astype(np.int64) << 32 | targets  # negative, and so no edge's, if either end is unknown
+def pair_codes(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return sources.astype(np.int64) << 32 | targets
 
 
 def _renumbered(relation: Relation, edges: pd.DataFrame, kind: str, moved_to: np.ndarray) -> pd.DataFrame:

@@ -31,9 +31,9 @@ class Snapshot:
         """Build from frames that may lack types, columns and values; `now` is the newest event."""
         kinds = dict.fromkeys([*NODE_COLUMNS, *nodes])
         relations = dict.fromkeys([*RELATIONS, *(Relation(*each) for each in edges)])
-        whole_nodes = {kind: _whole_nodes(kind, nodes.get(kind)) for kind in kinds}
-        whole_edges = {relation: _whole_edges(relation, edges.get(relation)) for relation in relations}
-        return cls(whole_nodes, whole_edges, _newest_event(whole_nodes["question"], whole_edges))
+        all_nodes = {kind: whole_nodes(kind, nodes.get(kind)) for kind in kinds}
+        all_edges = {relation: _whole_edges(relation, edges.get(relation)) for relation in relations}
+        return cls(all_nodes, all_edges, _newest_event(all_nodes["question"], all_edges))
 
     @property
     def doctors(self) -> pd.DataFrame:
@@ -99,7 +99,8 @@ def ends(edges: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return edges["source"].to_numpy(), edges["target"].to_numpy()
 
 
-def _whole_nodes(kind: str, frame: pd.DataFrame | None) -> pd.DataFrame:
+def whole_nodes(kind: str, frame: pd.DataFrame | None) -> pd.DataFrame:
+    """With every column, and defaults for what is missing."""
     defaults = NODE_COLUMNS.get(kind, {})
     frame = pd.DataFrame() if frame is None else frame
     columns = {

@@ -11,7 +11,7 @@ from .recommender import Recommender
 
 RECENT_DAYS = 30
 READERS_SHARE = 0.3  # of an update's room, the most that goes to the readers of new questions
-VISIT_HALF_LIVES = (HOUR, DAY, 7 * DAY, 30 * DAY, 365 * DAY)
+VISIT_HALF_LIVES = np.array([HOUR, DAY, 7 * DAY, 30 * DAY, 365 * DAY])[:, None]
 
 
 def last_seen(snapshot: Snapshot) -> np.ndarray:
@@ -26,18 +26,35 @@ def by_recency(snapshot: Snapshot) -> np.ndarray:
     return np.argsort(-last_seen(snapshot), kind="stable")
 
 
-def visit_rates(snapshot: Snapshot) -> np.ndarray:
+class VisitRates:
     """How likely each doctor is to come soon, up to a factor. Joining and asking count as visits.
 
     Each half-life gives a rate of events, and the short ones stand for recency. The root keeps one long
     sitting from outweighing a habit.
     """
-    size, views, asked = len(snapshot.doctors), snapshot.evidence(VIEWED), snapshot.edges[ASKED]
-    returns = views[views["last_at"] > views["first_at"]]
-    doctors = np.concatenate([np.arange(size), views["source"], returns["source"], asked["source"]])
-    times = [snapshot.doctors["joined_at"], views["first_at"], returns["last_at"], asked["first_at"]]
-    counts = fading_counts(doctors, snapshot.now - np.concatenate(times), VISIT_HALF_LIVES, size)
-    return np.sqrt(counts / np.array(VISIT_HALF_LIVES)[:, None]).sum(0)
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._logs = self._log_counts(snapshot)
+
+    def redo(self, doctors: np.ndarray, part: Snapshot) -> None:
+        """`part` has just these doctors, with all their edges."""
+        self._logs[:, doctors] = self._log_counts(part)
+
+    def at(self, now: float) -> np.ndarray:
+        return (np.exp2((self._logs - now / VISIT_HALF_LIVES) / 2) / np.sqrt(VISIT_HALF_LIVES)).sum(0)
+
+    def _log_counts(self, snapshot: Snapshot) -> np.ndarray:
+        """As of 1970, so that they need not be faded as time passes."""
+        size, views, asked = len(snapshot.doctors), snapshot.evidence(VIEWED), snapshot.edges[ASKED]
+        returns = views[views["last_at"] > views["first_at"]]
+        doctors = np.concatenate([np.arange(size), views["source"], returns["source"], asked["source"]])
+        times = [snapshot.doctors["joined_at"], views["first_at"], returns["last_at"], asked["first_at"]]
+        counts = fading_counts(doctors, snapshot.now - np.concatenate(times), [*VISIT_HALF_LIVES.flat], size)
+        return np.log2(counts) + snapshot.now / VISIT_HALF_LIVES
+
+
+def visit_rates(snapshot: Snapshot) -> np.ndarray:
+    return VisitRates(snapshot).at(snapshot.now)
 
 
 def audience(recommender: Recommender, changed: np.ndarray, questions: np.ndarray, budget: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from ..data.eligibility import Eligibility
 from ..data.lists import EXPERT_COLUMNS, LIST_COLUMNS, Lists
 from ..data.relations import ABOUT, DAY, Task
 from ..data.snapshot import Snapshot
-from ..models.base import Context, Reasons
+from ..models.base import Context, Reasons, Scorer
 from . import variety
 from .calibration import at_visit, expected_traffic, liveliness
 from .top import Top, top_doctors, top_questions
@@ -28,7 +28,10 @@ class ListOptions:
 
 
 class Recommender:
-    """Doctors and questions are given as indexes into the snapshot; what comes out has ids."""
+    """Doctors and questions are given as indexes into the snapshot; what comes out has ids.
+
+    A snapshot that is only a part of the site comes with a `scorer` and the `traffic` of the whole.
+    """
 
     def __init__(
         self,
@@ -37,23 +40,33 @@ class Recommender:
         context: Context,
         options: ListOptions | None = None,
         barred: pd.DataFrame | None = None,
+        scorer: Scorer | None = None,
+        traffic: float | None = None,
     ) -> None:
         self.trained, self.snapshot, self.options = trained, snapshot, options or ListOptions()
         self.rules = Eligibility(snapshot, barred)
-        scorer = trained.model.bind(snapshot, context)
+        scorer, self._given_traffic = scorer or trained.model.bind(snapshot, context), traffic
         self.scorer = scorer.for_visit() if self.options.visit else scorer
 
     def lists(self, doctors: np.ndarray) -> Iterator[Lists]:
         """Both lists of each doctor who is not deactivated, a batch at a time, in the order given."""
         for rows in self.batches(doctors):
-            frames = [self._task_rows(task, rows) for task in self.options.sizes]
+            known = self._known_doctors[rows]
+            frames = [self._task_rows(task, rows, self.top(task, rows), known) for task in self.options.sizes]
             yield Lists(self._doctor_ids[rows].tolist(), pd.concat(frames, ignore_index=True)[LIST_COLUMNS])
+
+    def general_lists(self, doctor: int, k: int) -> pd.DataFrame:
+        """The lists of a doctor without a history, with the model's own reasons, to be shown to anyone."""
+        rows = np.array([doctor])
+        tops = {task: self.top(task, rows, k) for task in self.options.sizes}
+        frames = [self._task_rows(task, rows, top, known=np.ones(1, bool)) for task, top in tops.items()]
+        return pd.concat(frames, ignore_index=True)[LIST_COLUMNS[1:]]
 
     def batches(self, doctors: np.ndarray) -> list[np.ndarray]:
         return chunks(doctors[self.rules.served[doctors]], len(self.snapshot.questions))
 
-    def top(self, task: Task, doctors: np.ndarray) -> Top:
-        k, share = self.options.sizes[task], self.options.topic_share
+    def top(self, task: Task, doctors: np.ndarray, k: int | None = None) -> Top:
+        k, share = k or self.options.sizes[task], self.options.topic_share
         depth = k * variety.DEPTH if share < 1 else k
         top = top_questions(self.scorer, self.rules, task, doctors, depth, self._head(task))
         return variety.vary(top, self._topics, k, share) if share < 1 else top
@@ -72,13 +85,13 @@ class Recommender:
             )
         return pd.concat(frames, ignore_index=True)[EXPERT_COLUMNS] if frames else _no_experts()
 
-    def _task_rows(self, task: Task, doctors: np.ndarray) -> pd.DataFrame:
-        top, head = self.top(task, doctors), self._head(task)
+    def _task_rows(self, task: Task, doctors: np.ndarray, top: Top, known: np.ndarray) -> pd.DataFrame:
+        head = self._head(task)
         reasons = self.scorer.explain(head, doctors, top.indexes.clip(0))
         lively = self._lively_doctors[doctors]
         chances = self.trained.calibration.chances(self._kind(task), top, lively, self._traffic)
         owners, listed = self._doctor_ids[doctors], self._question_ids[top.indexes]
-        fallback = (~self._known_doctors[doctors, None] & (reasons.codes != "specialty")) | (head != task)
+        fallback = (~known[:, None] & (reasons.codes != "specialty")) | (head != task)
         return _rows(
             top, chances, reasons, fallback, doctor_id=owners[:, None], question_id=listed, task=task
         )
@@ -114,6 +127,8 @@ class Recommender:
 
     @cached_property
     def _traffic(self) -> float:
+        if self._given_traffic is not None:
+            return self._given_traffic
         return expected_traffic(self.snapshot, self.trained.horizon_days * DAY)
 
     @cached_property

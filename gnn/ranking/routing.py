@@ -7,13 +7,28 @@ import pandas as pd
 from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
 
 from ..algebra.rows import chunks
+from ..data.eligibility import is_open
 from ..data.lists import EXPERT_COLUMNS
+from ..data.relations import ANSWERED, DAY
+from ..data.snapshot import Snapshot
 from .expertise import Expertise
 from .recommender import Recommender
 
 COST_STEPS = 10**9
 DEPTHS = (50, 300)  # experts considered for each question at a time, at least and at most
 IMPERSONAL_REASONS = ("active", "fallback", "new", "predicted", "trending")
+
+
+def unanswered(snapshot: Snapshot, days: float) -> np.ndarray:
+    """The open questions of the last `days` that have no answer."""
+    is_wanted = snapshot.questions["created_at"].to_numpy() >= snapshot.now - days * DAY
+    is_wanted[snapshot.edges[ANSWERED]["target"].to_numpy()] = False
+    return np.flatnonzero(is_wanted & is_open(snapshot, "answer"))
+
+
+def waiting(snapshot: Snapshot, questions: np.ndarray, routes: pd.DataFrame, per_question: int) -> np.ndarray:
+    """Those that have too few routes."""
+    return questions[_uses(routes["question_id"], snapshot.questions.index[questions]) < per_question]
 
 
 def plan_routes(
@@ -42,8 +57,7 @@ class _Plan:
         self.added: list[pd.DataFrame] = []
 
     def waiting(self, questions: np.ndarray) -> np.ndarray:
-        ids = self._snapshot.questions.index[questions]
-        return questions[_uses(self._routes["question_id"], ids) < self._per_question]
+        return waiting(self._snapshot, questions, self._routes, self._per_question)
 
     def ask_with_evidence(self, questions: np.ndarray) -> None:
         expertise, doctors = Expertise(self._snapshot, questions), self._snapshot.doctors.index

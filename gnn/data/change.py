@@ -1,0 +1,58 @@
+"""What has changed in the graph, by ids, and a snapshot that is patched with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .patch import with_edges, with_nodes
+from .relations import Relation
+from .snapshot import Snapshot
+
+Nodes = Mapping[str, pd.DataFrame]
+
+
+class NodeChange(NamedTuple):
+    """One of `ids` that is not in `fresh` is gone, and takes its edges along."""
+
+    ids: Sequence[str]
+    fresh: pd.DataFrame
+
+
+class EdgeChange(NamedTuple):
+    """`fresh` replaces the edges `at` some `source` or `target` ids; given both, at those pairs."""
+
+    at: Mapping[str, Sequence[str]]
+    fresh: pd.DataFrame
+
+    def indexed(self, relation: Relation, nodes: Nodes) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
+        """Both, with indexes for ids, and without what names an unknown node."""
+
+        def rows(end: str, ids: Sequence[str] | pd.Series) -> np.ndarray:
+            index = nodes[getattr(relation, end)].index
+            return index.get_indexer(pd.Index(ids, dtype=index.dtype)).astype(np.int32)
+
+        at = {end: rows(end, ids) for end, ids in self.at.items()}
+        known = np.all([each >= 0 for each in at.values()], 0)
+        fresh = self.fresh.assign(**{end: rows(end, self.fresh[end]) for end in ("source", "target")})
+        fresh = fresh[(fresh["source"] >= 0) & (fresh["target"] >= 0)].fillna(-np.inf)
+        return {end: each[known] for end, each in at.items()}, fresh
+
+
+@dataclass(frozen=True)
+class Change:
+    """It holds the present state and not the steps to it, so taking it twice does no harm."""
+
+    nodes: Mapping[str, NodeChange] = field(default_factory=dict)
+    edges: Mapping[Relation, EdgeChange] = field(default_factory=dict)
+
+
+def patched(snapshot: Snapshot, change: Change) -> Snapshot:
+    for kind, (ids, fresh) in change.nodes.items():
+        snapshot = with_nodes(snapshot, kind, ids, fresh)
+    for relation, edges in change.edges.items():
+        at, fresh = edges.indexed(relation, snapshot.nodes)
+        snapshot = with_edges(snapshot, relation, fresh, **at)
+    return Snapshot.of(snapshot.nodes, snapshot.edges)

@@ -1,0 +1,169 @@
+"""The graph in memory as it changes.
+
+A node keeps its index for good. A new one takes a spare row, and one that is gone leaves a blank, so
+nothing that is indexed by nodes ever changes its shape.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .change import Change, NodeChange
+from .dates import CLOCK_SKEW
+from .edge_store import EdgeStore, Place
+from .relations import ACTIVITY, ASKED, NODE_COLUMNS, RELATIONS, Relation
+from .rules import DEACTIVATED
+from .snapshot import Snapshot, whole_nodes
+
+SPARE_SHARE, FEWEST_SPARE = 0.05, 32
+# Postgres stores no NUL, so these are nobody's ids.
+BLANK = "\0"
+ANYONE = "anyone\0"  # a doctor of whom nothing is known
+DATED = (*ACTIVITY, ASKED)
+
+
+class Outgrown(Exception):
+    """The spare rows are used up."""
+
+
+class Difference(NamedTuple):
+    """All nodes, with the edges where a change took place, and by type the nodes that it named."""
+
+    before: Snapshot
+    after: Snapshot
+    nodes: dict[str, np.ndarray]
+
+
+def with_room(snapshot: Snapshot, growing: bool = True) -> Snapshot:
+    """With a row for `ANYONE` and, if it is to grow, spare ones."""
+    nodes = {kind: snapshot.nodes[kind] for kind in NODE_COLUMNS}
+    nodes["doctor"] = pd.concat(
+        [nodes["doctor"], whole_nodes("doctor", pd.DataFrame({"routable": False}, [ANYONE]))]
+    )
+    for kind, frame in nodes.items():
+        spare = max(int(len(frame) * SPARE_SHARE), FEWEST_SPARE) * growing
+        nodes[kind] = pd.concat([frame, _blanks(kind, len(frame) + np.arange(spare), snapshot.now)])
+    return replace(snapshot, nodes=nodes)
+
+
+class LiveGraph:
+    """Starts from a snapshot `with_room`. Its `now` is the newest event or question that is due."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.nodes, self.started = dict(snapshot.nodes), snapshot.now
+        self._edges = {relation: EdgeStore(snapshot.edges[relation]) for relation in RELATIONS}
+        self._none = {relation: store.at() for relation, store in self._edges.items()}
+        self._used = {kind: int(self._is_node(kind).nonzero()[0].max(initial=-1)) + 1 for kind in self.nodes}
+        clock = time.time()
+        self._early = _dated_after(snapshot, clock)
+        self._acted_at = _newest_event(snapshot, clock)
+        self.now = self._newest(clock)
+
+    def rows(self, kind: str, ids: Sequence[str]) -> np.ndarray:
+        """Of those ids that are known, in their order."""
+        index = self.nodes[kind].index
+        rows = index.get_indexer(pd.Index(ids, dtype=index.dtype).unique())
+        return rows[rows >= 0]
+
+    def part(self, whole: Collection[Relation] = (), **rows: np.ndarray) -> Snapshot:
+        """All nodes, some relations whole, and of the rest the edges at some nodes: `part(doctor=rows)`."""
+        places = {relation: _places(relation, rows) for relation in RELATIONS if relation not in whole}
+        found = self._at(places)
+        return replace(found, edges={**found.edges, **{each: self._edges[each].whole() for each in whole}})
+
+    def snapshot(self) -> Snapshot:
+        """All of it, without blanks, and so with other indexes."""
+        whole = self.part(RELATIONS).select(**{kind: self._is_node(kind) for kind in self.nodes})
+        return Snapshot.of(whole.nodes, whole.edges)
+
+    def take(self, change: Change) -> Difference:
+        """After `Outgrown`, the graph is of no more use."""
+        clock, old_nodes, named, gone = time.time(), dict(self.nodes), {}, {}
+        for kind in self.nodes.keys() & change.nodes.keys():
+            named[kind], gone[kind] = self._put(kind, change.nodes[kind], clock)
+        steps = defaultdict[Relation, list[tuple[Place, pd.DataFrame | None]]](list)
+        for relation in RELATIONS:
+            steps[relation] += [(place, None) for place in _places(relation, gone)]
+            if relation in change.edges:
+                steps[relation].append(change.edges[relation].indexed(relation, self.nodes))
+        places = {relation: [place for place, _ in each] for relation, each in steps.items()}
+        if (is_due := self._early["time"] <= clock).any():
+            for relation in DATED:
+                places[relation].append(
+                    {end: self._early[end][is_due].to_numpy() for end in ("source", "target")}
+                )
+        before = replace(self._at(places), nodes=old_nodes)
+        for relation, each in steps.items():
+            for place, fresh in each:
+                self._edges[relation].replace(place, fresh)
+        after = self._at(places)
+        self._early = pd.concat([self._early[~is_due], _dated_after(after, clock)]).drop_duplicates()
+        newest = _newest_event(after, clock)
+        if newest < self._acted_at <= _newest_event(before, clock):  # the newest event itself is gone
+            self._acted_at = _newest_event(self.part(ACTIVITY), clock)
+        self._acted_at = max(self._acted_at, newest)
+        self.now = self._newest(clock)
+        return Difference(before, replace(after, now=self.now), named)
+
+    def _put(self, kind: str, change: NodeChange, clock: float) -> tuple[np.ndarray, np.ndarray]:
+        """Gives the rows of all the nodes that are named, and of those that are gone."""
+        old, fresh = self.nodes[kind], whole_nodes(kind, change.fresh)
+        if kind == "question":
+            fresh.loc[fresh["created_at"] > clock + CLOCK_SKEW, "created_at"] = -np.inf
+        rows = old.index.get_indexer(fresh.index)
+        gone, is_new = np.setdiff1d(self.rows(kind, change.ids), rows), rows < 0
+        rows[is_new] = self._used[kind] + np.arange(is_new.sum())
+        self._used[kind] += int(is_new.sum())
+        if self._used[kind] > len(old):
+            raise Outgrown(f"there is no room for more of the type {kind}")
+        rows, order = np.concatenate([rows, gone]), np.arange(len(old))
+        order[rows] = len(old) + np.arange(len(rows))
+        new = pd.concat([old, fresh, _blanks(kind, gone, self.started)]).take(order)
+        # An index that is kept also keeps its hash table.
+        self.nodes[kind] = new if is_new.any() or len(gone) else new.set_axis(old.index)
+        return rows, gone
+
+    def _at(self, places: dict[Relation, list[Place]]) -> Snapshot:
+        edges = {relation: self._edges[relation].at(*each) for relation, each in places.items() if each}
+        return Snapshot(dict(self.nodes), self._none | edges, self.now)
+
+    def _is_node(self, kind: str) -> np.ndarray:
+        return ~np.asarray(self.nodes[kind].index.str.startswith(BLANK))
+
+    def _newest(self, clock: float) -> float:
+        created_at = self.nodes["question"]["created_at"].to_numpy()
+        newest = created_at.max(where=created_at <= clock, initial=self._acted_at)
+        return float(newest) if np.isfinite(newest) else clock
+
+
+def _places(relation: Relation, rows: dict[str, np.ndarray]) -> list[Place]:
+    kinds = {"source": relation.source, "target": relation.target}
+    return [{end: rows[kind]} for end, kind in kinds.items() if len(rows.get(kind, ()))]
+
+
+def _blanks(kind: str, rows: np.ndarray, now: float) -> pd.DataFrame:
+    """Eligible for nothing. To a model, a doctor who takes such a row has just joined."""
+    columns = {"status": DEACTIVATED if kind == "doctor" else "removed", "routable": False, "joined_at": now}
+    return whole_nodes(kind, pd.DataFrame(columns, index=[f"{BLANK}{row}" for row in rows]))
+
+
+def _newest_event(snapshot: Snapshot, clock: float) -> float:
+    columns = (snapshot.edges[each][name].to_numpy() for each in ACTIVITY for name in ("first_at", "last_at"))
+    return max(times.max(where=times <= clock, initial=-np.inf) for times in columns)
+
+
+def _dated_after(snapshot: Snapshot, clock: float) -> pd.DataFrame:
+    """The pairs to look at again when their time comes: the site's clock may be ahead of ours."""
+    found = []
+    for edges in (snapshot.edges[relation] for relation in DATED):
+        for name in {"first_at", "last_at"} & {*edges.columns}:
+            early = edges[name].to_numpy() > clock
+            found.append([edges[column].to_numpy()[early] for column in ("source", "target", name)])
+    return pd.DataFrame(
+        dict(zip(("source", "target", "time"), map(np.concatenate, zip(*found, strict=True)), strict=True))
+    )

@@ -1,0 +1,164 @@
+"""A trained model on a graph that keeps changing: lists for the visit, readers and routes, all by ids."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ..algebra.rows import chunks
+from ..data.change import Change
+from ..data.eligibility import is_open, is_served
+from ..data.lists import EXPERT_COLUMNS, Lists
+from ..data.live import ANYONE, DATED, LiveGraph, with_room
+from ..data.relations import ABOUT, ANSWERED, CITES, DAY, WROTE
+from ..data.snapshot import Snapshot
+from ..models.base import Context, Scorer
+from ..models.following import Followable
+from .audience import VisitRates
+from .calibration import expected_traffic
+from .recommender import ListOptions, Recommender
+from .routing import plan_routes, unanswered, waiting
+from .trained import TrainedModel
+
+SITE_LIST_SIZE = 60  # a doctor's own reading is still to be taken out of it
+STALE_SECONDS = 15 * 60  # an older list is hardly worse
+MOST_QUESTIONS = 100  # whose readers are sought at once
+DOCTORS_AT_ONCE = 1000
+
+
+class LiveRecommender:
+    """A `Followable` model takes in each change. Any other is bound again when it is next asked."""
+
+    def __init__(
+        self,
+        trained: TrainedModel,
+        snapshot: Snapshot,
+        context: Context,
+        options: ListOptions | None = None,
+        barred: pd.DataFrame | None = None,
+        growing: bool = True,
+    ) -> None:
+        self._trained, self._context, self._barred = trained, context, barred
+        self._options = replace(options or ListOptions(), visit=True)
+        snapshot, model = with_room(snapshot, growing), trained.model
+        self._traffic = expected_traffic(snapshot, trained.horizon_days * DAY)
+        self._rates, self.graph = VisitRates(snapshot), LiveGraph(snapshot)
+        self._following = (
+            model.follow(self.graph, snapshot, context) if isinstance(model, Followable) else None
+        )
+        self._bound: Recommender | None = None
+        self._listed_at, self._moved_at = np.full(len(snapshot.doctors), -np.inf), time.monotonic()
+        self.rest_seconds = 0.0  # what the last bind took
+
+    def take(self, change: Change, barred: pd.DataFrame | None = None) -> None:
+        """`barred` replaces the pairs that were given before."""
+        difference = self.graph.take(change)
+        self._bound, self._barred = None, self._barred if barred is None else barred
+        if self._following:
+            self._following.take(difference)
+        actors = [side.edges[each]["source"].to_numpy() for side in difference[:2] for each in DATED]
+        if any(map(len, actors)) or "question" in difference.nodes:
+            self._moved_at = time.monotonic()
+        doctors = np.unique(np.concatenate([*actors, difference.nodes.get("doctor", actors[0])]))
+        if len(doctors):
+            self._rates.redo(doctors, self._part(doctors))
+
+    def lists(self, doctor_ids: Sequence[str]) -> Iterator[Lists]:
+        """Of those who are known and served, roughly in the order given."""
+        doctors = self.graph.rows("doctor", doctor_ids)
+        for start in range(0, len(doctors), DOCTORS_AT_ONCE):
+            rows = np.sort(doctors[start : start + DOCTORS_AT_ONCE])
+            recommender = self._of_doctors(rows)
+            yield from recommender.lists(self._within(recommender, "doctor", rows))
+            self._listed_at[rows] = time.monotonic()
+
+    def site_list(self) -> pd.DataFrame:
+        rows = self.graph.rows("doctor", [ANYONE])
+        recommender = self._of_doctors(rows)
+        return recommender.general_lists(self._within(recommender, "doctor", rows)[0], SITE_LIST_SIZE)
+
+    def doctor_ids(self) -> list[str]:
+        """All who are served, the likeliest visitors first."""
+        return self._first(self._rates.at(self.graph.now), self._is_served())
+
+    def visitors(self, count: int | None = None) -> list[str]:
+        """Those whose lists predate the last event or question, the likeliest and the stalest first."""
+        ages = (time.monotonic() - self._listed_at).clip(max=STALE_SECONDS)
+        is_due = self._is_served() & (self._listed_at < self._moved_at)
+        return self._first(self._rates.at(self.graph.now) * ages, is_due, count)
+
+    @torch.no_grad()
+    def readers(self, question_ids: Sequence[str], count: int) -> list[str]:
+        """The likeliest to read any of these questions, or of the newest of them."""
+        site, questions = self.graph.part(), self.graph.rows("question", question_ids)
+        questions = questions[is_open(site, "view")[questions]]
+        newest = np.argsort(-site.questions["created_at"].to_numpy()[questions], kind="stable")
+        if not (len(questions := questions[newest[:MOST_QUESTIONS]]) and count):
+            return []
+        recommender = self._of_questions(questions, count)
+        doctors = self._within(recommender, "doctor", np.arange(len(site.doctors)))
+        scores = torch.full([len(doctors)], -torch.inf)
+        for rows in chunks(self._within(recommender, "question", questions), len(doctors)):
+            scores = scores.maximum(
+                recommender.scorer.score_experts("view", rows, doctors.clip(0)).amax(0).cpu()
+            )
+        return self._first(scores.numpy(), self._is_served(), count)
+
+    def routes(self, existing: pd.DataFrame, per_question: int, cap: int, days: float) -> pd.DataFrame:
+        """Those to add to the `existing` ones, for the unanswered questions of the last `days`."""
+        site = self.graph.part([ANSWERED])
+        questions = waiting(site, unanswered(site, days), existing, per_question)
+        if not (len(questions) and cap):
+            return pd.DataFrame(columns=EXPERT_COLUMNS)
+        recommender = self._of_questions(questions)
+        return plan_routes(
+            recommender, self._within(recommender, "question", questions), existing, per_question, cap
+        )
+
+    def _of_doctors(self, doctors: np.ndarray) -> Recommender:
+        if not self._following:
+            return self._bound_again()
+        part = self._part(doctors)
+        return self._recommender(part, self._following.of_doctors(part, doctors))
+
+    def _of_questions(self, questions: np.ndarray, readers: int = 0) -> Recommender:
+        if not self._following:
+            return self._bound_again()
+        part = self.graph.part([ABOUT, CITES, WROTE] + [ANSWERED] * (not readers), question=questions)
+        return self._recommender(part, self._following.of_questions(part, readers))
+
+    def _bound_again(self) -> Recommender:
+        if self._bound is None:
+            started = time.monotonic()
+            self._bound = self._recommender(self.graph.snapshot())
+            self._bound.top("view", np.arange(1))  # much of a model's binding may be lazy
+            self.rest_seconds = time.monotonic() - started
+        return self._bound
+
+    def _recommender(self, snapshot: Snapshot, scorer: Scorer | None = None) -> Recommender:
+        traffic = self._traffic if scorer else None
+        return Recommender(
+            self._trained, snapshot, self._context, self._options, self._barred, scorer, traffic
+        )
+
+    def _part(self, doctors: np.ndarray) -> Snapshot:
+        chosen = np.zeros(len(self._listed_at), bool)
+        chosen[doctors] = True
+        return self.graph.part([ABOUT], doctor=doctors).select(doctor=chosen)
+
+    def _within(self, recommender: Recommender, kind: str, rows: np.ndarray) -> np.ndarray:
+        """The graph's rows as indexes into the recommender's snapshot."""
+        ids, theirs = self.graph.nodes[kind].index, recommender.snapshot.nodes[kind].index
+        return rows if ids is theirs else theirs.get_indexer(ids[rows])
+
+    def _is_served(self) -> np.ndarray:
+        doctors = self.graph.nodes["doctor"]
+        return is_served(doctors) & (doctors.index != ANYONE)
+
+    def _first(self, priorities: np.ndarray, among: np.ndarray, count: int | None = None) -> list[str]:
+        rows = np.flatnonzero(among)
+        rows = rows[np.argsort(-priorities[rows], kind="stable")[:count]]
+        return self.graph.nodes["doctor"].index[rows].tolist()
