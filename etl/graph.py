@@ -1,8 +1,9 @@
 """The way into Neo4j. Everything runs in managed transactions, which the driver retries."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, LiteralString, cast
+from functools import partial
+from typing import Any, LiteralString, TypeVar, cast
 
 from neo4j import Driver, ManagedTransaction, NotificationMinimumSeverity, Record, Session
 
@@ -12,6 +13,8 @@ from .errors import EtlError
 OLDEST_SERVER = (5, 26)
 
 Statement = tuple[str, Mapping[str, Any]]
+Run = Callable[..., list[Record]]  # takes a query, and its parameters by name
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -25,16 +28,20 @@ class Graph:
     def read(self, query: str, /, **parameters: Any) -> list[Record]:
         # In a cluster, only the leader is sure to have what the last job wrote.
         with self._session() as session:
-            return session.execute_write(_run, [(query, parameters)])
+            return session.execute_write(lambda transaction: _run(transaction, query, **parameters))
 
     def write(self, query: str, /, **parameters: Any) -> list[Record]:
         return self.write_together([(query, parameters)])
 
     def write_together(self, statements: list[Statement]) -> list[Record]:
         """Run all in one transaction, and give the records of the last."""
+        return self.transact(lambda run: [run(query, **values) for query, values in statements][-1])
+
+    def transact(self, work: Callable[[Run], Result]) -> Result:
+        """One transaction whose writes depend on its reads. After a deadlock, `work` is called again."""
         self.before_write()
         with self._session() as session:
-            return session.execute_write(_run, statements)
+            return session.execute_write(lambda transaction: work(partial(_run, transaction)))
 
     def migrate(self) -> None:
         """Create the constraints and indexes that are missing."""
@@ -66,8 +73,5 @@ class Graph:
         )
 
 
-def _run(transaction: ManagedTransaction, statements: Iterable[Statement]) -> list[Record]:
-    records = []
-    for query, parameters in statements:
-        records = list(transaction.run(cast(LiteralString, query), dict(parameters)))
-    return records
+def _run(transaction: ManagedTransaction, query: str, /, **parameters: Any) -> list[Record]:
+    return list(transaction.run(cast(LiteralString, query), parameters))

@@ -13,6 +13,7 @@ GRAPH_FORMAT = 1
 STATE_LABEL = "MednetState"  # one node, with the format and how far the graph has followed Postgres
 TITLE_INDEX = "question_titles"
 VECTOR_INDEX, VECTOR_PROPERTY = "question_vectors", "embedding"  # of questions; a refresh writes them
+LISTED_AT = "listed_at"  # of a doctor or a site-wide list: the moment whose data the lists reflect
 
 Anchor = Literal["source", "target", "pair"]
 
@@ -179,15 +180,17 @@ class ResultLink:
 STATE = ResultNode(STATE_LABEL, ("lineage", "position", "written_at"), key="format")
 RELEASE = ResultNode("Release", ("model", "horizon_days", "published_at"))
 COMMUNITY = ResultNode("Community", ("side", "name", "task", "verdict", "mapped_at"))
+SITE_LIST = ResultNode("SiteList", (LISTED_AT,), key="task")
 
 _RANKED = ("rank", "score", "release", "reason", "reason_id")
 RECOMMENDED = ResultLink((DOCTOR,), "RECOMMENDED", QUESTION, ("task", *_RANKED))
+SUGGESTS = ResultLink((SITE_LIST,), "SUGGESTS", QUESTION, ("rank", "score", "release", "reason"))
 ROUTED_TO = ResultLink((QUESTION,), "ROUTED_TO", DOCTOR, (*_RANKED, "routed_at", "expires_at"))
 IN_COMMUNITY = ResultLink((DOCTOR, QUESTION), "IN_COMMUNITY", COMMUNITY, ("x", "y"))
 READS = ResultLink((COMMUNITY,), "READS", COMMUNITY, ("links", "share", "lift"))
 
-RESULT_NODES = (STATE, RELEASE, COMMUNITY)
-RESULT_LINKS = (RECOMMENDED, ROUTED_TO, IN_COMMUNITY, READS)
+RESULT_NODES = (STATE, RELEASE, COMMUNITY, SITE_LIST)
+RESULT_LINKS = (RECOMMENDED, SUGGESTS, ROUTED_TO, IN_COMMUNITY, READS)
 
 
 def columns(part: Part) -> tuple[str, ...]:

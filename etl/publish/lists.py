@@ -4,18 +4,19 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
-from threading import Lock
 from typing import Any
 
 import pandas as pd
 
 from ...gnn.data.lists import LIST_COLUMNS, Lists
 from ...gnn.data.progress import Progress, silent
-from ..graph import Graph
+from ..graph import Graph, Run
 from ..pages import Row, pages, read_rows
 from ..reasons import KNOWN_REASONS
-from .queries import CREATE, DELETE, INELIGIBLE, READ, RECORD_RELEASE, RULES, UNTRUE
+from .queries import CLAIM, CREATE, DELETE, INELIGIBLE, READ, RECORD_RELEASE, RULES, UNTRUE
 from .tolerance import Entry, ListKey, by_list, frame_rows, has_changed, reads_differently
 
 DOCTORS = 250  # in one transaction
@@ -40,17 +41,20 @@ def publish_lists(
     tolerance: float,
     progress: Progress = silent,
     exact_order: bool = False,
+    as_of: datetime | None = None,
 ) -> Published:
-    """Publish in the order given, while the caller, who holds the lists lock, goes on ranking.
+    """Publish in the order given, while the caller goes on ranking.
 
     A doctor's lists change in one transaction, so a job that is killed leaves each whole, old or new.
+    `as_of` is the moment of the data, by default now. A doctor whose lists are of a later one is left alone.
     With `exact_order`, the tolerance spares only a list in which nothing but the scores has moved.
     """
-    publisher, results = _Publisher(graph, release, tolerance, exact_order, Lock()), list[Published]()
+    moment = (as_of or datetime.now(UTC)).astimezone(UTC)  # Cypher tells equal times apart by their zones
+    publisher, results = _Publisher(release, tolerance, exact_order, moment), list[Published]()
     pool, running = ThreadPoolExecutor(WORKERS), deque[Future[Published]]()
     try:
         for lists in progress(_regrouped(batches), "Publishing"):
-            running.append(pool.submit(publisher.publish, lists))
+            running.append(pool.submit(graph.transact, partial(publisher.publish, lists)))
             if len(running) > BACKLOG:
                 results.append(running.popleft().result())
         results += [future.result() for future in running]
@@ -72,23 +76,23 @@ def record_release(graph: Graph, id: int, model: str, horizon_days: float) -> No
 
 @dataclass(frozen=True)
 class _Publisher:
-    graph: Graph
     release: int
     tolerance: float
     exact_order: bool
-    writing: Lock
+    as_of: datetime
 
-    def publish(self, lists: Lists) -> Published:
-        fresh = by_list(frame_rows(lists.rows))
-        stored = by_list(read_rows(self.graph, READ, doctors=lists.doctor_ids))
+    def publish(self, lists: Lists, run: Run) -> Published:
+        """The doctors stay locked from before their lists are read, so no other write can come between."""
+        doctors = set(run(CLAIM, doctors=lists.doctor_ids, as_of=self.as_of)[0][0])
+        fresh = by_list(row for row in frame_rows(lists.rows) if row[0] in doctors)
+        stored = by_list(run(READ, doctors=list(doctors))[0][0])
         changed = {key for key in {*stored, *fresh} if self._differ(stored.get(key, []), fresh.get(key, []))}
         for spoilt in (self._holding_ineligible, self._holding_stale_reasons):
-            changed |= spoilt({key: stored[key] for key in stored.keys() - changed}, fresh)
+            changed |= spoilt(run, {key: stored[key] for key in stored.keys() - changed}, fresh)
         if changed:
-            parameters = {"doctors": _by_doctor(changed, fresh), "release": self.release}
             # Editing relationships in place is quicker, but readers then see a mixed list far more often.
-            with self.writing:  # two writers would contend for the popular questions
-                self.graph.write_together([(DELETE, parameters), (CREATE, parameters)])
+            for query in (DELETE, CREATE):
+                run(query, doctors=_by_doctor(changed, fresh), release=self.release)
         return Published(written=len(changed), unchanged=len(fresh.keys() - changed))
 
     def _differ(self, stored: list[Entry], fresh: list[Entry]) -> bool:
@@ -96,17 +100,17 @@ class _Publisher:
             stored, fresh, self.tolerance
         )
 
-    def _holding_ineligible(self, stored: ByList, fresh: ByList) -> set[ListKey]:
+    def _holding_ineligible(self, run: Run, stored: ByList, fresh: ByList) -> set[ListKey]:
         """What the fresh list still holds is eligible, so only what has dropped out is looked up."""
         dropped: list[Row] = [
             [*key, question]
             for key, entries in stored.items()
             for question in {entry[1] for entry in entries} - {entry[1] for entry in fresh[key]}
         ]
-        rows = read_rows(self.graph, INELIGIBLE, rows=dropped, rules=RULES) if dropped else []
+        rows = run(INELIGIBLE, rows=dropped, rules=RULES)[0][0] if dropped else []
         return {(doctor, task) for doctor, task in rows}
 
-    def _holding_stale_reasons(self, stored: ByList, fresh: ByList) -> set[ListKey]:
+    def _holding_stale_reasons(self, run: Run, stored: ByList, fresh: ByList) -> set[ListKey]:
         """A reason that the model no longer gives may stay only if the graph bears it out."""
         stale, doubtful = set[ListKey](), list[Row]()
         for key, entries in stored.items():
@@ -115,7 +119,7 @@ class _Publisher:
                     doubtful.append([*key, question, reason, reason_id])
                 elif reason_id is not None:  # only the user's own model knows what that rests on
                     stale.add(key)
-        rows = read_rows(self.graph, UNTRUE, rows=doubtful) if doubtful else []
+        rows = run(UNTRUE, rows=doubtful)[0][0] if doubtful else []
         return stale | {(doctor, task) for doctor, task in rows}
 
 

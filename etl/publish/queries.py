@@ -3,9 +3,27 @@
 from ...gnn.data.relations import TASKS
 from ...gnn.data.rules import OPEN_STATUSES
 from ...schema import cypher
-from ...schema.graph import RECOMMENDED, RELEASE
+from ...schema.graph import LISTED_AT, RECOMMENDED, RELEASE
 from ..reasons import IS_STALE_IN_LIST
 from ..rules import IS_SERVED, done_types
+
+
+def stamp(node: str) -> str:
+    """Lock and stamp a node, and go on with it unless its stamp is later than `$as_of`."""
+    listed_at = f"{node}.{LISTED_AT}"
+    # Neo4j takes the lock before it reads a property, only if the new value depends on it directly.
+    return (
+        f"SET {listed_at} = CASE WHEN {listed_at} > $as_of THEN {listed_at} ELSE $as_of END "
+        f"WITH {node} WHERE {listed_at} = $as_of"
+    )
+
+
+# In the order of the nodes, which is that of every other writer's locks.
+CLAIM = f"""
+UNWIND $doctors AS id
+MATCH (d:Doctor {{id: id}}) USING INDEX d:Doctor(id)
+WITH d ORDER BY d {stamp("d")}
+RETURN collect(d.id)"""
 
 READ = """
 UNWIND $doctors AS id

@@ -22,6 +22,7 @@ from ...store.runs import Run
 def publish_release(
     run: Run,
     recommender: Recommender,
+    as_of: datetime,
     model_folder: str,
     outcome: str,
     message: str | None = None,
@@ -45,7 +46,7 @@ def publish_release(
         # A rollback disowns the lists that are there, so none of them is close enough to stay.
         tolerance = 0 if outcome == "rollback" else site.settings.publish_tolerance
         batches = site.progress(tally.lists(), "Publishing", tally.batches)
-        published = publish_lists(site.graph, batches, release, tolerance)
+        published = publish_lists(site.graph, batches, release, tolerance, as_of=as_of)
     run.details["timings"]["score"] = round(tally.seconds, 3)
     with run.stage("route"):
         routes = route_questions(site, recommender, release)

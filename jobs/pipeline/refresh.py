@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def refresh(site: Site, model: str | None = None, source: Path | None = None, fo
                 fresh = catch_up(site)  # training took a while, and `update` may have written newer lists
             with run.stage("gate"):
                 choice = _choose(site, candidate, incumbent, fresh.snapshot, model is not None, force)
-            release = _publish(run, choice)
+            release = _publish(run, choice, fresh.as_of)
             fresh.done()
             record_observed(site, fresh.snapshot)
             prune_models(site)
@@ -139,10 +140,12 @@ def _judge(
         return None, Verdict(faults=[str(error)])
 
 
-def _publish(run: Run, choice: Choice) -> Release:
+def _publish(run: Run, choice: Choice, as_of: datetime) -> Release:
     site, recommender = run.site, choice.recommender
     is_live = choice.outcome == "refused"
     folder = require_live_release(site).model_folder if is_live else store_model(site, recommender.trained)
     run.message = choice.objections
-    publish_release(run, recommender, folder, choice.outcome, choice.objections, gate=asdict(choice.verdict))
+    publish_release(
+        run, recommender, as_of, folder, choice.outcome, choice.objections, gate=asdict(choice.verdict)
+    )
     return require_live_release(site)

@@ -23,7 +23,7 @@ def rollback(site: Site, release: int | None = None) -> Release:
             fresh = catch_up(site)
         recommender = recommender_of(site, model_of(site, target), fresh.snapshot)
         run.message = f"back to the model of release {target.id}"
-        publish_release(run, recommender, target.model_folder, "rollback", run.message)
+        publish_release(run, recommender, fresh.as_of, target.model_folder, "rollback", run.message)
         fresh.done()
         return require_live_release(site)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mednet.etl.publish import publish_site_list
 from mednet.jobs import demo
 from mednet.schema import graph
 from mednet.schema.browser import saved_queries
@@ -20,6 +21,7 @@ from mednet.store.servers import browser_url
 from mednet.store.servers.programs import postgres_bin
 from mednet.store.settings import Settings
 from mednet.store.site import Site
+from support.graphs import day, site_rows
 from support.homes import empty, run_in_process
 from support.planted import map_roughly, planted
 from support.programs import program
@@ -135,10 +137,13 @@ def test_every_cypher_block_runs(live, ids, page, block):
 def test_the_graph_holds_what_is_declared_and_the_manual_names_all_of_it(live):
     if not live.graph.read("MATCH (c:Community) RETURN c.id"):
         run_in_process("atlas", "atlas.html", "--write", "--rounds", 1)
+    [(questions,)] = live.graph.read("MATCH (q:Question) RETURN collect(q.id)[..20]")
+    publish_site_list(live.graph, site_rows(view=questions), 1, day(0))
     declared = {node.label: {node.key, *node.properties} for node in (*graph.NODES, *graph.RESULT_NODES)}
     declared |= {kind: {*link.properties} for link in graph.LINKS for kind in link.types}
     declared |= {link.type: {*link.properties} for link in graph.RESULT_LINKS}
     declared["Question"].add(graph.VECTOR_PROPERTY)
+    declared["Doctor"].add(graph.LISTED_AT)
     declared["RECOMMENDED"].remove("reason_id")  # this model's reasons name no node
 
     found = {name: set(keys) for each in STORED for name, keys in live.graph.read(each)}

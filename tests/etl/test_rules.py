@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mednet.etl.export import export_graph
+from mednet.etl.publish import publish_site_list
 from mednet.etl.publish.queries import INELIGIBLE, RULES
 from mednet.etl.routes import close_routes
 from mednet.etl.rules import IS_SERVED
@@ -18,7 +19,7 @@ from mednet.gnn.data.rules import OPEN_STATUSES
 from mednet.schema.queries import query
 from mednet.schema.tables import ACTIVITY_KINDS, QUESTION_STATUSES
 from mednet.store.sync import sync_site
-from support.graphs import day, event, joined
+from support.graphs import day, event, joined, site_rows
 from support.rows import insert
 
 DOCTORS = [
@@ -60,7 +61,8 @@ def test_every_path_allows_the_same_pairs(site):
 
     for task in TASKS:
         allowed = allowed_pairs(snapshot, task)
-        assert {(d, q) for d in doctors for q in rows("feed", doctor=d, task=task, k=99)} == allowed
+        for name in ("feed", "fresh_feed"):
+            assert {(d, q) for d in doctors for q in rows(name, doctor=d, task=task, k=99)} == allowed
         for q in questions:
             [(dropped,)] = site.graph.read(INELIGIBLE, rows=[["active", task, q]], rules=RULES)
             assert bool(dropped) == (("active", q) not in allowed), (task, q)
@@ -72,6 +74,12 @@ def test_every_path_allows_the_same_pairs(site):
     assert {(d, q) for q in questions for d in rows("experts", question=q)} == routable
     close_routes(site.graph, datetime.now(UTC))
     assert set(joined(site, "ROUTED_TO")) == routable
+
+    site.graph.write("MATCH ()-[r:RECOMMENDED]->() DELETE r")
+    publish_site_list(site.graph, site_rows(view=questions, answer=questions), 1, day(0))
+    for task in TASKS:
+        served = {(d, q) for d in doctors for q in rows("fresh_feed", doctor=d, task=task, k=99)}
+        assert served == allowed_pairs(snapshot, task)
 
 
 def test_the_queries_for_browser_spell_the_rules_as_they_are_declared():

@@ -97,6 +97,12 @@ def lists(**questions):
     return [Lists(doctors, pd.DataFrame(rows, columns=LIST_COLUMNS))]
 
 
+def site_rows(**questions):
+    """`site_rows(view=["a", "b"])`"""
+    [batch] = lists(**{f"site_{task}": ids for task, ids in questions.items()})
+    return batch.rows.drop(columns="doctor_id")
+
+
 def experts(*pairs):
     rows = [(question, 1, doctor, 0.25, "topic", None) for question, doctor in pairs]
     return pd.DataFrame(rows, columns=EXPERT_COLUMNS)
@@ -112,9 +118,11 @@ def assert_graph_equals_tables(site):
 
 
 def _graph_rows(site):
-    nodes = site.graph.read("MATCH (n:Doctor|Question|Publication|Topic) RETURN labels(n)[0], properties(n)")
+    nodes = site.graph.read(
+        "MATCH (n:Doctor|Question|Publication|Topic) RETURN labels(n)[0], n {.*, listed_at: null}"
+    )
     links = site.graph.read(
-        "MATCH (a)-[r:!RECOMMENDED&!ROUTED_TO]->(b) "
+        "MATCH (a)-[r:!RECOMMENDED&!ROUTED_TO&!SUGGESTS]->(b) "
         "RETURN a.id, type(r), labels(b)[0], coalesce(b.id, b.name), properties(r)"
     )
     return Counter(_row(*record[:-1], **record[-1]) for record in map(tuple, nodes + links))

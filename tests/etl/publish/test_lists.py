@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta, timezone
+
 import pandas as pd
 import pytest
 
@@ -5,7 +8,7 @@ from mednet.etl.publish import Published, publish_lists, read_lists, record_rele
 from mednet.etl.publish import lists as publishing
 from mednet.gnn.data.lists import LIST_COLUMNS, Lists
 from mednet.schema.queries import query
-from mednet.store.sync import sync_site
+from mednet.store.sync import check_site, sync_site
 from support.graphs import AWKWARD, day, event, fill, joined, lists
 from support.rows import insert, sql
 
@@ -125,3 +128,44 @@ def test_in_exact_order_only_a_drift_of_the_scores_is_spared(site):
     ):
         publish_lists(site.graph, [stored], 1, 0)
         assert publish_lists(site.graph, [Lists(["ann"], rows)], 1, 0.1, exact_order=True).written == written
+
+
+def stamps(site):
+    found = site.graph.read("MATCH (d:Doctor) WHERE d.listed_at IS NOT NULL RETURN d.id, d.listed_at")
+    return {id: stamp.to_native() for id, stamp in found}
+
+
+def test_older_lists_never_replace_newer_ones(site):
+    publish_lists(site.graph, lists(cy_view=["q1"]), 1, 0, as_of=day(2))
+    late = publish_lists(site.graph, lists(cy_view=["q2"], ann_view=["q2"]), 2, 0, as_of=day(1))
+    assert late == Published(written=1, unchanged=0)
+    assert (feed(site, "cy"), feed(site, "ann")) == ([("q1", 1)], [("q2", 2)])
+    assert stamps(site) == {"cy": day(2), "ann": day(1)}
+
+    same_moment = day(2).astimezone(timezone(timedelta(hours=-5)))
+    assert publish_lists(site.graph, lists(cy_view=["q3"]), 3, 0, as_of=same_moment).written == 1
+
+
+def test_a_list_that_is_confirmed_is_stamped_and_sync_leaves_the_stamp(site):
+    for moment in (day(1), day(2)):
+        publish_lists(site.graph, lists(cy_view=["q1"]), 1, 0.1, as_of=moment)
+    assert not check_site(site).counts
+    sql(site, "UPDATE mednet.doctors SET name = 'Cy' WHERE id = 'cy'")
+    sync_site(site, full=True)
+    assert stamps(site) == {"cy": day(2)}
+
+
+def test_of_writers_that_race_the_latest_wins_whole(site):
+    """The latest list is often the one that is stored, so that its writer has only to confirm it."""
+
+    def publish(number):
+        questions = MANY[number % 2 :][:10]
+        doctors = ["ann", "bob", "cy"][:: 1 if number % 3 else -1]
+        batch = lists(**{f"{doctor}_view": questions for doctor in doctors})
+        publish_lists(site.graph, batch, 1, 0, as_of=day(number))
+
+    with ThreadPoolExecutor(4) as pool:
+        for last in range(3, 60, 4):
+            list(pool.map(publish, range(last, last - 4, -1)))
+            assert stamps(site) == dict.fromkeys(["ann", "bob", "cy"], day(last))
+            assert read_lists(site.graph, ["ann", "bob", "cy"])["question_id"].tolist() == MANY[1:11] * 3
