@@ -26,6 +26,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The graph is {{ $value | humanizeDuration }} behind Postgres"}
 
+      - alert: MednetListsLagging
+        expr: mednet_list_lag_seconds > 5 * 60 and mednet_followed == 1 and mednet_release
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The lists are {{ $value | humanizeDuration }} behind Postgres"}
+
       - alert: MednetJobFailing
         expr: mednet_job_failing == 1
         for: 20m

@@ -16,6 +16,7 @@ from .errors import EtlError
 from .graph import Graph
 from .importers import TAKE_TURN
 from .importers.identity import anchor_of, digest_of
+from .sync.queue import unqueue_doctor
 from .sync.repair import delete_nodes
 from .sync.run import sync
 from .sync.tables import frozen_tables
@@ -48,7 +49,6 @@ UNGUARDED = text("""
     SELECT tgrelid::regclass::text FROM pg_trigger
     WHERE tgname = 'drop_erased' AND tgenabled <> 'A' AND tgrelid = ANY (CAST(:tables AS regclass[]))
     ORDER BY tgrelid""")
-UNQUEUE = text("DELETE FROM mednet.update_queue WHERE subject IN ('doctor', 'activity') AND key = :id")
 
 DELETE_EMPTY_COMMUNITIES = """
 MATCH (c:Community) WHERE NOT EXISTS { (c)<-[:IN_COMMUNITY]-() } AND elementId(c) IN $ids DETACH DELETE c"""
@@ -81,14 +81,13 @@ def erase_from_tables(engine: Engine, doctor_id: str) -> None:
 
 
 def erase_from_graph(engine: Engine, graph: Graph, doctor_id: str) -> None:
-    """The caller holds all three locks. Snapshots from before are never patched again."""
+    """The caller holds all the locks. Snapshots from before are never patched again."""
     communities = [record[0] for record in graph.read(COMMUNITIES, id=doctor_id)]
     delete_nodes(graph, cypher.match_nodes(DOCTOR), keys=[doctor_id])
     graph.write(DELETE_EMPTY_COMMUNITIES, ids=communities)
     with frozen_tables(engine, silent) as tables:
         sync(tables, graph)  # which clears the change log, where the deletion has left the id
-        tables.connection.execute(UNQUEUE, {"id": doctor_id})
-        tables.connection.execute(text("UPDATE mednet.sync_state SET patchable_from = position"))
+        unqueue_doctor(tables.connection, doctor_id)
 
 
 def _outwait_vacuum(connection: Connection, tables: Sequence[str]) -> None:

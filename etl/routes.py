@@ -12,7 +12,15 @@ from .pages import pages, read_rows
 from .rules import IS_WORTH_ROUTING
 
 ROUTES = "MATCH (q:Question)-[r:ROUTED_TO]->(d:Doctor)"
-CLOSE = f"{ROUTES} WHERE NOT (r.expires_at > $now AND {IS_WORTH_ROUTING}) DELETE r RETURN count(r)"
+ROUTES_AT = """
+CALL () {
+    UNWIND $doctors AS id MATCH (d:Doctor {id: id}) USING INDEX d:Doctor(id)
+    MATCH (q)-[r:ROUTED_TO]->(d) RETURN q, r, d
+    UNION
+    UNWIND $questions AS id MATCH (q:Question {id: id}) USING INDEX q:Question(id)
+    MATCH (q)-[r:ROUTED_TO]->(d) RETURN q, r, d
+}"""
+_CLOSE = f"WITH q, r, d WHERE NOT (r.expires_at > $now AND {IS_WORTH_ROUTING}) DELETE r RETURN count(r)"
 
 _ROUTE = cypher.declared_values(
     ROUTED_TO, rank="row.rank", score="row.score", reason="row.reason", reason_id="row.reason_id"
@@ -27,7 +35,11 @@ ON CREATE SET r = {_ROUTE}"""
 
 def close_routes(graph: Graph, now: datetime) -> int:
     """Delete the routes that have ended, and give their number."""
-    return graph.write(CLOSE, now=now)[0][0]
+    return graph.write(f"{ROUTES} {_CLOSE}", now=now)[0][0]
+
+
+def close_routes_at(graph: Graph, now: datetime, doctors: list[str], questions: list[str]) -> None:
+    graph.write(f"{ROUTES_AT} {_CLOSE}", now=now, doctors=doctors, questions=questions)
 
 
 def open_routes(graph: Graph) -> pd.DataFrame:

@@ -183,7 +183,7 @@ changes = Table(
     Column("logged_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
 )
 
-# The changes that are in the graph, and that the lists do not reflect yet.
+# The changes that are in the graph, by their sync's `position`. They stay a while after lists reflect them.
 update_queue = Table(
     "update_queue",
     metadata,
@@ -193,10 +193,13 @@ update_queue = Table(
     Column("other", Text),
     Column("position", BigInteger, nullable=False),
     Column("queued_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Column("logged_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Index("update_queue_by_position", "position"),
 )
 
 # One row. `position` counts the syncs that changed something. The graph and the working snapshot repeat
 # `lineage` and their own position, which shows when one of them has been lost, replaced or restored.
+# The queue is whole after `patchable_from`, and the lists reflect it up to `reflected`.
 sync_state = Table(
     "sync_state",
     metadata,
@@ -204,6 +207,7 @@ sync_state = Table(
     Column("position", BigInteger, nullable=False, server_default="0"),
     Column("patchable_from", BigInteger, nullable=False, server_default="0"),
     _time("synced_at"),
+    Column("reflected", BigInteger, nullable=False, server_default="0"),
 )
 
 # `digest` is SHA-256 of the salt and the id. All rows share one salt, so that a look-up takes one hash.

@@ -37,8 +37,7 @@ REFRESH = Job(
     "refresh", locks=("training",), cron="0 3 * * *", first_due="at once", after=("sync",), is_watched=True
 )
 UPDATE = Job(
-    "update",
-    locks=("lists", "live"),
+    "update",  # takes "lists" and "live" unless a follower does its work
     cron="*/15 * * * *",
     first_due="at its time, given a release",
     after=("sync",),
@@ -63,6 +62,7 @@ ATLAS = Job(
 IMPORT = Job("import")  # scheduled by naming a mapping, and then run before each sync
 ROLLBACK = Job("rollback", locks=("lists", "live"))
 ERASE = Job("erase", locks=tuple(LOCKS))
+FOLLOW = Job("follow")  # never ends, so it has no timetable; each of its loads is a run
 
 # Add at the end: schedulers of any release take turns by a job's place here.
-JOBS = (SYNC, UPDATE, REFRESH, CHECK, ATLAS, IMPORT, ROLLBACK, ERASE)
+JOBS = (SYNC, UPDATE, REFRESH, CHECK, ATLAS, IMPORT, ROLLBACK, ERASE, FOLLOW)

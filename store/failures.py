@@ -10,7 +10,7 @@ from ..etl.errors import EtlError
 from ..gnn.devices import explain_memory
 from ..gnn.errors import GnnError
 from ..schema.errors import SchemaError
-from .errors import SiteError
+from .errors import ServerAway, SiteError
 from .logs import redact
 
 START = "run `mednet up`, or check {} and that the server is running"
@@ -76,6 +76,12 @@ def explain(error: BaseException) -> str | None:
     else:
         line = _machine(cause)
     return line and redact(" ".join(line.splitlines()))
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether a server is away or has dropped the work, so that the same work may succeed later."""
+    lost = psycopg.OperationalError | neo4j.ServiceUnavailable | neo4j.SessionExpired | neo4j.TransientError
+    return isinstance(getattr(error, "orig", None) or error, lost | ServerAway)
 
 
 def _postgres(error: psycopg.Error) -> str | None:

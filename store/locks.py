@@ -16,6 +16,7 @@ ORDER = list(LOCKS)
 LOCK_SPACE = 0x6D65646E  # "medn": keeps clear of the site's own advisory locks
 RUN_SPACE = LOCK_SPACE + 1  # a run holds its id here while it lives, which tells a slow one from a killed one
 TURN_SPACE = LOCK_SPACE + 2  # a scheduler holds a job's number here while it runs that job
+FOLLOWER = (LOCK_SPACE + 3, 0)  # held by the one follower that publishes
 
 HOLDER = """
     SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -60,6 +61,12 @@ class Locks:
         if lock not in self._held:
             raise RuntimeError(f"the {lock} lock is not held")
 
+    def is_free(self, *locks: Lock) -> bool:
+        """Whether no other job holds any of them just now."""
+        with self.session() as connection:
+            others = set(locks) - set(self._held)
+            return not any(holder_of(connection, (LOCK_SPACE, LOCKS[lock])) for lock in others)
+
     def confirm(self) -> None:
         """Raises if Postgres has been lost, and so the locks, which another job may have by now."""
         if self._connection:
@@ -86,8 +93,12 @@ def try_lock(connection: psycopg.Connection, key: tuple[int, int]) -> str | None
     """Take the lock if it is free. If it is not, say who holds it."""
     if connection.execute("SELECT pg_try_advisory_lock(%s, %s)", key).fetchone() == (True,):
         return None
+    return holder_of(connection, key) or "another job"
+
+
+def holder_of(connection: psycopg.Connection, key: tuple[int, int]) -> str | None:
     holder = connection.execute(HOLDER, key).fetchone()
-    return holder[0] if holder else "another job"
+    return (holder[0] or "another job") if holder else None
 
 
 def _prepare(connection: psycopg.Connection, name: str) -> None:

@@ -8,7 +8,7 @@ from typing import Literal
 import psutil
 
 from .access import Access, is_free, read_access
-from .errors import SiteError
+from .errors import ServerAway
 
 ServerName = Literal["Postgres", "Neo4j"]
 
@@ -25,12 +25,12 @@ def own_access(home: Path, name: ServerName) -> Access:
         return access
     process = own_process(home, access, name)
     if process is None:
-        raise SiteError(
+        raise ServerAway(
             f"No server runs from {home}; run `mednet up`. Another home or program has its {name}'s port."
         )
     ports = listening_ports(process)
     if ports is not None and port not in ports:
-        raise SiteError(
+        raise ServerAway(
             f"Another home or program has port {port}, not the {name} of {home}; run `mednet up`."
         )
     _confirmed[key] = process

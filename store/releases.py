@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import func
+from sqlalchemy import func, select
 
 from ..schema.tables import releases
 from .errors import SiteError
@@ -40,6 +40,11 @@ def all_releases(site: Site, limit: int | None = None, published: bool = True) -
 
 def live_release(site: Site) -> Release | None:
     return next(iter(all_releases(site, limit=1)), None)
+
+
+def live_release_id(site: Site) -> int | None:
+    with site.engine.connect() as connection:
+        return connection.scalar(select(func.max(releases.c.id)).where(releases.c.published_at.is_not(None)))
 
 
 def require_live_release(site: Site) -> Release:

@@ -80,6 +80,7 @@ class Settings(BaseSettings):
     topic_share: Annotated[float, Field(gt=0, le=1)] = 1.0
     publish_tolerance: Annotated[float, Field(ge=0)] = 0.1
     update_budget: NonNegativeInt = 10_000
+    follow_budget: NonNegativeInt = 2_000
     experts_per_question: NonNegativeInt = 3
     open_requests_cap: NonNegativeInt = 5
     route_days: Positive = 7
@@ -90,16 +91,23 @@ class Settings(BaseSettings):
     schedule_check: CronLine = CHECK.cron
     schedule_atlas: CronLine = ATLAS.cron
     schedule_import: AbsolutePath | None = None
+    follow: bool | None = None
     retry_seconds: Positive = 30
     keep_runs_days: Positive = 30
 
     monitor_host: str = "127.0.0.1"
     monitor_port: Annotated[int, Field(ge=0, le=65535)] = 9464
     max_sync_lag_minutes: Positive = 15
+    max_list_lag_minutes: Positive = 30
     max_release_age_hours: Positive = 36
     min_free_disk_mb: NonNegativeInt = 500
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
     log_format: Annotated[Literal["text", "json"], AnyCase] = "text"
+
+    @property
+    def keeps_follower(self) -> bool:
+        """A follower syncs and updates, so unless it is asked for it does not override their being off."""
+        return OFF not in (self.schedule_sync, self.schedule_update) if self.follow is None else self.follow
 
     def cron(self, job: Job) -> str:
         """The job's own timetable."""

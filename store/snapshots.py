@@ -3,16 +3,16 @@
 import json
 import logging
 import shutil
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 import pandas as pd
 
 from ..etl.export import declared_types, export_graph, patch_snapshot
-from ..etl.sync.forbidden import queued_after
 from ..etl.sync.position import Position, read_position, synced_at
-from ..etl.sync.queue import Queued, changes_since, clear_queue
+from ..etl.sync.queue import Queued, changes_since, note_reflected, prune_queue, reflected
 from ..etl.sync.run import enforce_rules
 from ..etl.sync.tables import frozen_tables
 from ..gnn.data.dates import with_plausible_dates
@@ -43,16 +43,29 @@ class CaughtUp:
     question_ids: set[str]
     ranking_moved: bool
     as_of: datetime
+    position: Position
     _site: Site
-    _position: Position
 
     def done(self) -> None:
-        """Call after publishing. What has been synced in the meantime stays queued."""
-        site = self._site
-        with site.locks.holding("graph"), frozen_tables(site.engine, site.progress) as tables:
+        """Call after publishing. What has been synced in the meantime stays owed."""
+        settle(self._site, self.position, self.position.number)
+        prune(self._site)
+
+
+def settle(site: Site, seen: Position, through: int) -> None:
+    """After writing lists that have `seen` the log so far: note that all lists reflect it up to `through`."""
+    with site.locks.holding("graph"), frozen_tables(site.engine, site.progress) as tables:
+        if (later := tables.log(queued_after=seen.number)).size:
             # Those syncs could not mend a list or route that was published after them.
-            enforce_rules(tables, site.graph, queued_after(self._position.number))
-            clear_queue(tables.connection, self._position)
+            enforce_rules(tables, site.graph, later)
+        note_reflected(tables.connection, replace(seen, number=through))
+
+
+def prune(site: Site) -> None:
+    """A refresh or rollback will read the log from where it caught up, however long it runs."""
+    with site.locks.holding("graph"), site.engine.begin() as connection:
+        if site.locks.is_free("training", "lists"):
+            prune_queue(connection)
 
 
 def catch_up(site: Site, full: bool = False) -> CaughtUp:
@@ -62,17 +75,18 @@ def catch_up(site: Site, full: bool = False) -> CaughtUp:
         sync_site(site)
         with site.engine.begin() as connection:
             position, as_of = read_position(connection), synced_at(connection)
-            queued = Queued.read(connection)
+            queued = Queued.read(connection, after=reflected(connection))
             then = _saved_position(folder)
             changes = changes_since(connection, then) if then and not full else None
-        snapshot = _exported(site, folder) if changes is None else _patched(site, folder, changes)
+        # An erasure counts as a bulk change here, since the log no longer says whom to take out.
+        snapshot = (
+            _patched(site, folder, changes) if changes and not changes.bulk else _exported(site, folder)
+        )
         (folder / POSITION_FILE).write_text(json.dumps({"format": POSITION_FORMAT, **asdict(position)}))
-    actors = [*queued.of("doctor"), *(doctor for doctor, _ in queued.of("activity"))]
-    doctor_ids = _among(snapshot.doctors, None if queued.bulk & {"doctor", "activity"} else actors)
+    doctor_ids = _among(snapshot.doctors, None if queued.bulk & {"doctor", "activity"} else queued.actors)
     question_ids = _among(snapshot.questions, None if "question" in queued.bulk else queued.of("question"))
-    moved = bool({*queued.keys, *queued.bulk} & {"activity", "question"})
     snapshot = with_plausible_dates(snapshot)
-    return CaughtUp(snapshot, folder, doctor_ids, question_ids, moved, as_of, site, position)
+    return CaughtUp(snapshot, folder, doctor_ids, question_ids, queued.moves_ranking, as_of, position, site)
 
 
 def _saved_position(folder: Path) -> Position | None:
@@ -106,5 +120,5 @@ def _exported(site: Site, folder: Path) -> Snapshot:
     return snapshot
 
 
-def _among(nodes: pd.DataFrame, ids: list[str] | None) -> set[str]:
+def _among(nodes: pd.DataFrame, ids: Collection[str] | None) -> set[str]:
     return set(nodes.index if ids is None else nodes.index[nodes.index.isin(ids)])

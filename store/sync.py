@@ -13,11 +13,11 @@ from .site import Site
 STAGING = "importing"
 
 
-def sync_site(site: Site, full: bool = False) -> Synced:
+def sync_site(site: Site, full: bool = False, sweep: bool = True) -> Synced:
     with site.locks.holding("graph"):
         importer = _local_importer(site)
         with frozen_tables(site.engine, site.progress) as tables:
-            return sync(tables, site.graph, full=full, importer=importer)
+            return sync(tables, site.graph, full=full, importer=importer, sweep=sweep)
 
 
 def check_site(site: Site, sync_first: bool = False) -> Report:

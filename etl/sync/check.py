@@ -44,7 +44,7 @@ class Report:
 
 def check(tables: Tables, graph: Graph) -> Report:
     """The caller holds the graph lock. Memory holds one page of keys, however much differs."""
-    report = Report(waiting=tables.change_count())
+    report = Report(waiting=tables.log().size)
     for finding in _findings(tables, graph):
         report.add(*finding)
     return report
@@ -57,7 +57,7 @@ def _findings(tables: Tables, graph: Graph) -> Iterator[Finding]:
         ):
             yield node.label, f"without a text {node.key}", f"element {element_id} has {key!r}"
     for part in PARTS:
-        for found in differences(tables, graph, part, whole=True):
+        for found in differences(tables, graph, part):
             yield from _described(found)
     for name, detail in describe_forbidden(tables, graph):
         yield name, "forbidden", detail

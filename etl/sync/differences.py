@@ -7,7 +7,7 @@ from ...schema import cypher
 from ...schema.graph import Link, Node, Part
 from ..graph import Graph
 from ..pages import Row, node_pages, read_rows
-from .tables import PAGE, Scope, Tables
+from .tables import PAGE, Log, Scope, Tables
 
 
 @dataclass
@@ -21,14 +21,18 @@ class Differences:
     changed: list[tuple[Row, Row]] = field(default_factory=list)  # as in Postgres, as in the graph
 
 
-def differences(tables: Tables, graph: Graph, part: Part, *, whole: bool) -> Iterator[Differences]:
-    """Compare all of a part, or only what the change log names."""
-    for scope in _all_scopes(tables, graph, part) if whole else _changed_scopes(tables, part):
+def differences(tables: Tables, graph: Graph, part: Part, log: Log | None = None) -> Iterator[Differences]:
+    """Compare all of a part, or only what the log names."""
+    if log is None or part.subject in log.bulk:
+        scopes = _all_scopes(tables, graph, part)
+    else:
+        scopes = _changed_scopes(tables, part, log)
+    for scope in scopes:
         yield _compare(part, tables.rows(part, scope), _graph_rows(graph, part, scope))
 
 
-def _changed_scopes(tables: Tables, part: Part) -> Iterator[Scope]:
-    for keys in tables.changed_keys(part.subject, part.title):
+def _changed_scopes(tables: Tables, part: Part, log: Log) -> Iterator[Scope]:
+    for keys in tables.changed_keys(log, part.subject, part.title):
         yield Scope(keys, part.anchor) if isinstance(part, Link) else Scope(keys)
 
 

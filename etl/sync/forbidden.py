@@ -9,7 +9,7 @@ from typing import Any
 
 from ..graph import Graph
 from ..rules import IS_DEACTIVATED_SQL
-from .tables import Tables
+from .tables import Log, Tables
 
 TO_AUTHOR = """
 UNWIND $keys AS key
@@ -26,11 +26,7 @@ DEACTIVATED = f"SELECT id FROM mednet.doctors WHERE {IS_DEACTIVATED_SQL}"
 ERASED = "SELECT id FROM mednet.doctors WHERE EXISTS (TABLE mednet.erased_doctors) AND mednet.is_erased(id)"
 
 
-def queued_after(number: int) -> str:
-    return f"(SELECT * FROM mednet.update_queue WHERE position > {number})"
-
-
-def delete_forbidden(tables: Tables, graph: Graph, log: str | None) -> int:
+def delete_forbidden(tables: Tables, graph: Graph, log: Log | None) -> int:
     """Looks at the doctors and questions that the log names, or without one at all."""
     return sum(
         graph.write(f"{match} DELETE r RETURN count(r)", keys=keys)[0][0]
@@ -38,10 +34,12 @@ def delete_forbidden(tables: Tables, graph: Graph, log: str | None) -> int:
     )
 
 
-def delete_erased(tables: Tables, log: str | None) -> None:
+def delete_erased(tables: Tables, log: Log | None) -> bool:
     """The triggers miss a write that began before the erasure, or that was made with triggers off."""
-    for keys in list(tables.key_pages(_among_logged(tables, ERASED, "doctor", log), "Erased doctors")):
+    found = list(_among_logged(tables, ERASED, "doctor", log, "Erased doctors"))
+    for keys in found:
         tables.connection.exec_driver_sql("DELETE FROM mednet.doctors WHERE id = ANY (%s)", (keys,))
+    return bool(found)
 
 
 def describe_forbidden(tables: Tables, graph: Graph) -> Iterator[tuple[str, str]]:
@@ -54,16 +52,19 @@ def describe_forbidden(tables: Tables, graph: Graph) -> Iterator[tuple[str, str]
                 yield kind, f"deactivated doctor {doctor!r} is joined to question {question!r}"
 
 
-def _suspects(tables: Tables, log: str | None) -> Iterator[tuple[str, list[Any]]]:
+def _suspects(tables: Tables, log: Log | None) -> Iterator[tuple[str, list[Any]]]:
     for match, query, subject in (
         (TO_AUTHOR, ANONYMOUS, "question"),
         (OF_DEACTIVATED, DEACTIVATED, "doctor"),
     ):
-        suspects = _among_logged(tables, query, subject, log)
-        yield from ((match, keys) for keys in tables.key_pages(suspects, f"Rules for each {subject}"))
+        for keys in _among_logged(tables, query, subject, log, f"Rules for each {subject}"):
+            yield match, keys
 
 
-def _among_logged(tables: Tables, query: str, subject: str, log: str | None) -> str:
-    if log is None or subject in tables.bulk_subjects(log):
-        return query
-    return f"{query} AND id = ANY (ARRAY(SELECT key FROM {log} AS log WHERE subject = '{subject}'))"
+def _among_logged(
+    tables: Tables, query: str, subject: str, log: Log | None, label: str
+) -> Iterator[list[Any]]:
+    if log is None or subject in log.bulk:
+        return tables.key_pages(query, label)
+    logged = f"ARRAY(SELECT key FROM {log.rows} AS log WHERE subject = '{subject}')"
+    return tables.key_pages(f"{query} AND id = ANY ({logged})", label, at_most=log.sizes.get(subject, 0))

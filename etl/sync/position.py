@@ -46,9 +46,11 @@ def advance(connection: Connection, graph: Graph, position: Position, *, was_ful
     graph.write(
         f"{TAKE_TURN}, state.lineage = $lineage, state.position = $number", lineage=lineage, number=number
     )
-    done = delete(changes).returning(changes.c.subject, changes.c.key, changes.c.other).cte()
-    queued = select(*done.c, literal(number)).distinct()
-    connection.execute(insert(update_queue).from_select(["subject", "key", "other", "position"], queued))
+    done = delete(changes).returning(changes).cte()
+    keys = done.c.subject, done.c.key, done.c.other
+    queued = select(*keys, func.min(done.c.logged_at), literal(number)).group_by(*keys)
+    columns = ["subject", "key", "other", "logged_at", "position"]
+    connection.execute(insert(update_queue).from_select(columns, queued))
     connection.execute(update(sync_state).values(lineage=lineage, position=number))
 
 

@@ -1,12 +1,19 @@
-"""What has reached the graph, and not yet the working snapshot or the lists."""
+"""The changes that have reached the graph, as a numbered log that any number of readers follow.
+
+Whoever writes `sync_state` holds the graph lock, or a sync beside them would fail to.
+"""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Self
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from ...schema.tables import sync_state, update_queue
 from .position import Position, read_position
+
+ERASURE = "erasure"  # a subject with no key: someone's rows have been taken out of the log
+KEPT = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,7 @@ class Queued:
     bulk: set[str]
 
     @classmethod
-    def read(cls, connection: Connection, after: int = 0) -> Self:
+    def read(cls, connection: Connection, after: int) -> Self:
         queue, keys, bulk = update_queue.c, {}, set()
         query = select(queue.subject, queue.key, queue.other).where(queue.position > after).distinct()
         for subject, key, other in connection.execute(query):
@@ -30,14 +37,23 @@ class Queued:
     def of(self, subject: str) -> list[Any]:
         return self.keys.get(subject, [])
 
+    @property
+    def actors(self) -> set[str]:
+        """The doctors who are new, have changed, have acted or have gone."""
+        return {*self.of("doctor"), *(doctor for doctor, _ in self.of("activity"))}
+
+    @property
+    def moves_ranking(self) -> bool:
+        """Whether an event or a question has come, changed or gone, which bears on every list."""
+        return bool({*self.keys, *self.bulk} & {"activity", "question"})
+
 
 def changes_since(connection: Connection, then: Position) -> Queued | None:
-    """Every key that has changed since, or None if the queue cannot name them all."""
+    """All that has been queued since, or None if the log no longer leads from there to now."""
     now, oldest = read_position(connection), connection.scalar(select(sync_state.c.patchable_from)) or 0
     if then.lineage != now.lineage or not oldest <= then.number <= now.number:
         return None
-    queued = Queued.read(connection, after=then.number)
-    return None if queued.bulk else queued
+    return Queued.read(connection, after=then.number)
 
 
 def queue_everyone(connection: Connection, position: Position) -> None:
@@ -45,7 +61,31 @@ def queue_everyone(connection: Connection, position: Position) -> None:
     connection.execute(insert(update_queue), rows)
 
 
-def clear_queue(connection: Connection, through: Position) -> None:
-    connection.execute(delete(update_queue).where(update_queue.c.position <= through.number))
-    oldest = func.greatest(sync_state.c.patchable_from, through.number)
-    connection.execute(update(sync_state).values(patchable_from=oldest))
+def unqueue_doctor(connection: Connection, doctor_id: str) -> None:
+    """Take the id out of the log, and leave a row that tells whoever had yet to read it."""
+    queue = update_queue.c
+    theirs = queue.subject.in_(["doctor", "activity"]) & (queue.key == doctor_id)
+    connection.execute(delete(update_queue).where(theirs))
+    connection.execute(
+        insert(update_queue), {"subject": ERASURE, "position": read_position(connection).number}
+    )
+
+
+def reflected(connection: Connection) -> int:
+    """The position up to which the lists reflect the log."""
+    return connection.scalar(select(sync_state.c.reflected)) or 0
+
+
+def note_reflected(connection: Connection, through: Position) -> None:
+    is_news = (sync_state.c.lineage == through.lineage) & (sync_state.c.reflected < through.number)
+    connection.execute(update(sync_state).where(is_news).values(reflected=through.number))
+
+
+def prune_queue(connection: Connection) -> None:
+    """Drop the old rows that lists reflect. A reader who is further behind has to start afresh."""
+    queue = update_queue.c
+    is_spent = (queue.position <= reflected(connection)) & (queue.queued_at < func.now() - KEPT)
+    if through := connection.scalar(select(func.max(queue.position)).where(is_spent)):
+        connection.execute(delete(update_queue).where(queue.position <= through))
+        oldest = func.greatest(sync_state.c.patchable_from, through)
+        connection.execute(update(sync_state).values(patchable_from=oldest))

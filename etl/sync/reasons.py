@@ -1,14 +1,15 @@
 """Withdraw the reasons in stored lists and routes that a change has made untrue, whoever is rescored."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from ...schema.graph import DOCTOR
+from ...schema.graph import DOCTOR, QUESTION, Link, columns
 from ..graph import Graph
-from ..pages import pages, read_rows
+from ..pages import pages
 from ..reasons import IS_STALE_IN_LIST, IS_STALE_IN_ROUTE, WITHDRAW
-from ..routes import ROUTES
-from .tables import PAGE, Tables
+from ..routes import ROUTES, ROUTES_AT
+from .differences import Differences
+from .tables import PAGE, Log, Tables
 
 _DOCTOR = "MATCH (d:Doctor {{id: {}}}) USING INDEX d:Doctor(id)"
 _QUESTION = "MATCH (q:Question {{id: {}}}) USING INDEX q:Question(id)"
@@ -16,7 +17,8 @@ _WITHDRAW = f"MATCH (d)-[r:RECOMMENDED]->(q) WITH d, r, q WHERE {IS_STALE_IN_LIS
 
 OF_DOCTORS = f"UNWIND $keys AS key {_DOCTOR.format('key')} {_WITHDRAW}"
 OF_QUESTIONS = f"UNWIND $keys AS key {_QUESTION.format('key')} {_WITHDRAW}"
-OF_ROUTES = f"{ROUTES} WITH d, r, q WHERE {IS_STALE_IN_ROUTE} {WITHDRAW}"
+_FROM_ROUTES = f"WITH d, r, q WHERE {IS_STALE_IN_ROUTE} {WITHDRAW}"
+PUBLISHED = "RETURN COUNT { ()-[:RECOMMENDED]->() } > 0, COUNT { ()-[:ROUTED_TO]->() } > 0"
 READERS = f"""
 UNWIND $keys AS key {_QUESTION.format("key")}
 MATCH (d)-[:VIEWED|AUTHORED]->(q) RETURN collect(DISTINCT d.id)"""
@@ -27,27 +29,58 @@ WITH d, key WHERE NOT EXISTS {{ {_QUESTION.format("key[1]")} WHERE (d)-[:VIEWED]
     OR EXISTS {{ (d)-[:RECOMMENDED {{reason_id: key[1]}}]->() }}
 RETURN collect(DISTINCT d.id)"""
 
-
-def withdraw_stale_reasons(tables: Tables, graph: Graph, log: str | None) -> None:
-    """Looks at every route, and at the lists that the logged changes can bear on; without a log, at all."""
-    if _exist(graph, "ROUTED_TO"):
-        graph.write(OF_ROUTES)
-    if not _exist(graph, "RECOMMENDED"):
-        return
-    if log is None or tables.bulk_subjects(log):
-        return _withdraw(graph, OF_DOCTORS, tables.all_keys(DOCTOR, "Reasons"))
-    doctors = {id for keys in tables.changed_keys("doctor", "Reasons", log) for id in keys}
-    questions = list(tables.changed_keys("question", "Reasons", log))
-    for keys in questions:
-        doctors.update(read_rows(graph, READERS, keys=keys))
-    for keys in tables.changed_keys("activity", "Reasons", log):
-        doctors.update(read_rows(graph, LOSING_HISTORY, keys=keys))
-    _withdraw(graph, OF_QUESTIONS, questions)
-    _withdraw(graph, OF_DOCTORS, pages(list(doctors), PAGE))
+WORDING = ("title", "body", "keywords")
+LOGGED_ONCE = """
+    SELECT key FROM mednet.changes WHERE subject = 'question' AND key = ANY (%s)
+    GROUP BY key HAVING count(*) = 1"""
 
 
-def _exist(graph: Graph, kind: str) -> bool:
-    return graph.read(f"MATCH ()-[r:{kind}]->() RETURN count(r)")[0][0] > 0
+class Rewordings:
+    """The questions of which a sync finds that only the words changed. No reason of their readers' rests on
+    those, and a popular question has too many readers to look at for nothing.
+    """
+
+    def __init__(self) -> None:
+        self._keys = set[str]()
+
+    def note(self, found: Differences) -> None:
+        part = found.part
+        if part is QUESTION:
+            for new, old in found.changed:
+                if all(a == b or name in WORDING for name, a, b in zip(columns(part), new, old, strict=True)):
+                    self._keys.add(new[0])
+        elif isinstance(part, Link) and part.subject == QUESTION.subject:
+            self._keys -= {row[part.identity.index(part.anchor)] for row in found.extra}
+
+    def certain(self, tables: Tables) -> set[str]:
+        """Of two changes, a killed sync may have written the first, which now shows no difference."""
+        if not self._keys:
+            return set()
+        return set(tables.connection.exec_driver_sql(LOGGED_ONCE, (list(self._keys),)).scalars())
+
+
+def withdraw_stale_reasons(tables: Tables, graph: Graph, log: Log | None, reworded: Collection[str]) -> None:
+    """Looks at the lists and routes that the logged changes can bear on; without a log, at all."""
+    [(has_lists, has_routes)] = graph.read(PUBLISHED)
+    if log is None or log.bulk:
+        if has_routes:
+            graph.write(f"{ROUTES} {_FROM_ROUTES}")
+        if has_lists:
+            _withdraw(graph, OF_DOCTORS, tables.all_keys(DOCTOR, "Reasons"))
+    elif has_lists or has_routes:
+        doctors, questions, pairs = tables.named(log, "Reasons")
+        questions = [id for id in questions if id not in reworded]
+        doctors = {*doctors, *_found(graph, READERS, questions)}
+        if has_routes:
+            routed = list({*doctors, *(doctor for doctor, _ in pairs)})
+            graph.write(f"{ROUTES_AT} {_FROM_ROUTES}", doctors=routed, questions=questions)
+        if has_lists:
+            _withdraw(graph, OF_QUESTIONS, pages(questions, PAGE))
+            _withdraw(graph, OF_DOCTORS, pages(list(doctors | _found(graph, LOSING_HISTORY, pairs)), PAGE))
+
+
+def _found(graph: Graph, query: str, keys: list[Any]) -> set[Any]:
+    return {id for page in pages(keys, PAGE) for id in graph.read(query, keys=page)[0][0]}
 
 
 def _withdraw(graph: Graph, query: str, key_pages: Iterable[Any]) -> None:

@@ -3,20 +3,21 @@
 The comparison reads current rows, not old events, so replaying an interrupted sync is harmless.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from ...schema.graph import NODES, PARTS, Part
+from ...schema.graph import NODES, PARTS
 from ..graph import Graph
-from ..routes import close_routes
+from ..routes import close_routes, close_routes_at
 from .differences import differences
 from .forbidden import delete_erased, delete_forbidden
 from .offline import LOADED_LATER, Importer, load_offline, repays_restart
 from .position import TAKE_TURN, advance, forget_position, graph_is_at, note_sync, read_position
 from .queue import queue_everyone
-from .reasons import withdraw_stale_reasons
+from .reasons import Rewordings, withdraw_stale_reasons
 from .repair import delete_keyless_nodes, repair
-from .tables import CHANGES, Tables
+from .tables import Log, Tables
 
 
 @dataclass(frozen=True)
@@ -28,42 +29,52 @@ class Synced:
     was_full: bool
 
 
-def sync(tables: Tables, graph: Graph, *, full: bool = False, importer: Importer | None = None) -> Synced:
-    """The caller holds the graph lock. A graph that does not continue from the last sync gets a full one."""
-    position, changes = read_position(tables.connection), tables.change_count()
+def sync(
+    tables: Tables, graph: Graph, *, full: bool = False, importer: Importer | None = None, sweep: bool = True
+) -> Synced:
+    """The caller holds the graph lock. A graph that does not continue from the last sync gets a full one.
+
+    Without `sweep`, routes that have merely expired are left for another time.
+    """
+    position, waiting = read_position(tables.connection), tables.log()
     is_lost = not graph_is_at(graph, position)
     full = full or is_lost
-    written = 0
-    if full or changes:
-        log = None if full else CHANGES
-        delete_erased(tables, log)
-        written = _load(tables, graph, full, importer)
-        written += enforce_rules(tables, graph, log)
+    written, log = 0, None if full else waiting
+    if full or waiting.size:
+        if delete_erased(tables, log) and log:
+            log = tables.log()
+        rewordings = Rewordings()
+        written = _load(tables, graph, log, importer, rewordings)
+        written += enforce_rules(tables, graph, log, rewordings.certain(tables))
+    _close_routes(tables, graph, None if sweep else log)
+    if full or waiting.size:
         advance(tables.connection, graph, position, was_full=full)
     if is_lost:
         queue_everyone(tables.connection, position)
-    close_routes(graph, datetime.now(UTC))
     note_sync(tables.connection)
-    return Synced(changes, written, full)
+    return Synced(waiting.size, written, full)
 
 
-def enforce_rules(tables: Tables, graph: Graph, log: str | None) -> int:
+def enforce_rules(tables: Tables, graph: Graph, log: Log | None, reworded: Collection[str] = ()) -> int:
     """Bring lists and routes into line with the logged changes. Gives the relationships deleted."""
     deleted = delete_forbidden(tables, graph, log)
-    withdraw_stale_reasons(tables, graph, log)
+    withdraw_stale_reasons(tables, graph, log, reworded)
     return deleted
 
 
-def _load(tables: Tables, graph: Graph, full: bool, importer: Importer | None) -> int:
-    written = _start_afresh(graph) if full else 0
+def _load(
+    tables: Tables, graph: Graph, log: Log | None, importer: Importer | None, rewordings: Rewordings
+) -> int:
+    written, parts = 0 if log else _start_afresh(graph), PARTS
     graph.write(TAKE_TURN)
-    if importer and repays_restart(tables, graph):
+    if importer and not (log and log.is_small) and repays_restart(tables, graph):
         written += load_offline(tables, graph, importer)
-        return written + sum(_reconcile(tables, graph, part, whole=True) for part in LOADED_LATER)
-    bulk = tables.bulk_subjects()
-    return written + sum(
-        _reconcile(tables, graph, part, whole=full or part.subject in bulk) for part in PARTS
-    )
+        parts, log = LOADED_LATER, None
+    for part in parts:
+        for found in differences(tables, graph, part, log):
+            rewordings.note(found)
+            written += repair(graph, found)
+    return written
 
 
 def _start_afresh(graph: Graph) -> int:
@@ -72,5 +83,10 @@ def _start_afresh(graph: Graph) -> int:
     return sum(delete_keyless_nodes(graph, node) for node in NODES)
 
 
-def _reconcile(tables: Tables, graph: Graph, part: Part, *, whole: bool) -> int:
-    return sum(repair(graph, found) for found in differences(tables, graph, part, whole=whole))
+def _close_routes(tables: Tables, graph: Graph, log: Log | None) -> None:
+    now = datetime.now(UTC)
+    if log is None or not log.is_small:
+        close_routes(graph, now)
+    elif log.size:
+        doctors, questions, pairs = tables.named(log, "Routes")
+        close_routes_at(graph, now, doctors, list({*questions, *(question for _, question in pairs)}))

@@ -12,8 +12,8 @@ from ...gnn.data.progress import Progress
 from ...schema.graph import Anchor, Node, Part
 from ...schema.tables import SITE_TABLES
 from ..pages import Row
+from .queue import ERASURE
 
-CHANGES = "mednet.changes"
 PAGE = 2_000  # keys that are compared at a time
 SETTINGS = {"jit": "off", "idle_in_transaction_session_timeout": "0", "timezone": "UTC", "datestyle": "ISO"}
 
@@ -24,6 +24,23 @@ class Scope:
 
     keys: Sequence[Any]
     anchor: Anchor = "source"
+
+
+@dataclass(frozen=True)
+class Log:
+    """Some rows of the change log or the queue, so that work is done only for the subjects among them."""
+
+    rows: str  # as SQL
+    sizes: dict[str, int]  # the rows of each subject
+    bulk: set[str]  # the subjects that a TRUNCATE or a very large statement has changed
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes.values())
+
+    @property
+    def is_small(self) -> bool:
+        return not self.bulk and self.size <= PAGE
 
 
 @dataclass(frozen=True)
@@ -54,26 +71,42 @@ class Tables:
     def all_keys(self, node: Node, label: str) -> Iterator[list[Any]]:
         return self.key_pages(f"SELECT {node.key} FROM ({node.sql}) AS part ORDER BY 1", label)
 
-    def changed_keys(self, subject: str, label: str, log: str = CHANGES) -> Iterator[list[Any]]:
-        key = "ARRAY[key, other]" if subject == "activity" else "key"
-        logged = f"{log} AS log WHERE subject = '{subject}' AND key IS NOT NULL"
-        return self.key_pages(f"SELECT DISTINCT {key} FROM {logged} ORDER BY 1", label)
+    def log(self, queued_after: int | None = None) -> Log:
+        """What waits to be synced, or else what has been synced since a position."""
+        rows = "mednet.changes"
+        if queued_after is not None:
+            queued = f"position > {queued_after} AND subject <> '{ERASURE}'"
+            rows = f"(SELECT * FROM mednet.update_queue WHERE {queued})"
+        query = f"SELECT subject, count(*), bool_or(key IS NULL) FROM {rows} AS log GROUP BY subject"
+        found = self.connection.exec_driver_sql(query).all()
+        sizes = {subject: size for subject, size, _ in found}
+        return Log(rows, sizes, {subject for subject, _, is_bulk in found if is_bulk})
 
-    def key_pages(self, query: str, label: str) -> Iterator[list[Any]]:
+    def changed_keys(self, log: Log, subject: str, label: str) -> Iterator[list[Any]]:
+        key = "ARRAY[key, other]" if subject == "activity" else "key"
+        logged = f"{log.rows} AS log WHERE subject = '{subject}' AND key IS NOT NULL"
+        query = f"SELECT DISTINCT {key} FROM {logged} ORDER BY 1"
+        return self.key_pages(query, label, at_most=log.sizes.get(subject, 0))
+
+    def named(self, log: Log, label: str) -> list[list[Any]]:
+        """The doctors, the questions and the pairs of them that the log names."""
+        return [
+            [key for keys in self.changed_keys(log, subject, label) for key in keys]
+            for subject in ("doctor", "question", "activity")
+        ]
+
+    def key_pages(self, query: str, label: str, at_most: int | None = None) -> Iterator[list[Any]]:
+        """A bound on the number of keys, if it is small, spares counting them and a cursor."""
+        if at_most is not None and at_most <= PAGE:
+            if at_most and (keys := list(self.connection.exec_driver_sql(query).scalars())):
+                yield keys
+            return
         total = -(-self.value(f"SELECT count(*) FROM ({query}) AS keys") // PAGE)
         if not total:
             return
         with self.connection.exec_driver_sql(query, execution_options={"stream_results": True}) as result:
             found = result.scalars().partitions(PAGE)
             yield from map(list, self.progress(found, label, total) if total > 1 else found)
-
-    def bulk_subjects(self, log: str = CHANGES) -> set[str]:
-        """The subjects that a TRUNCATE or a very large statement has changed."""
-        query = f"SELECT DISTINCT subject FROM {log} AS log WHERE key IS NULL"
-        return set(self.connection.exec_driver_sql(query).scalars())
-
-    def change_count(self) -> int:
-        return self.value("SELECT count(*) FROM mednet.changes")
 
     def value(self, query: str) -> Any:
         return self.connection.exec_driver_sql(query).scalar_one()
@@ -88,9 +121,8 @@ def usable_time(column: str) -> str:
 def frozen_tables(engine: Engine, progress: Progress) -> Iterator[Tables]:
     """One repeatable-read transaction. The site goes on writing; only a TRUNCATE or DDL has to wait."""
     with engine.execution_options(isolation_level="REPEATABLE READ").begin() as connection:
-        for name, value in SETTINGS.items():
-            connection.exec_driver_sql(f"SET LOCAL {name} = '{value}'")
+        settings = "".join(f"SET LOCAL {name} = '{value}'; " for name, value in SETTINGS.items())
         # TRUNCATE ignores snapshots: a table that was emptied and refilled after ours would look empty.
         names = ", ".join(table.fullname for table in SITE_TABLES)
-        connection.exec_driver_sql(f"LOCK TABLE {names} IN ACCESS SHARE MODE")
+        connection.exec_driver_sql(f"{settings}LOCK TABLE {names} IN ACCESS SHARE MODE")
         yield Tables(connection, progress)

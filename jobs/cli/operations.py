@@ -16,7 +16,7 @@ PANEL = "Operations"
 
 @app.command(rich_help_panel=PANEL)
 def status(as_json: Annotated[bool, typer.Option("--json", help="As JSON.")] = False) -> None:
-    """Show the servers, sync lag, live release and last runs. Exits 1 when something is unhealthy."""
+    """Show the servers, lags, live release and last runs. Exits 1 when something is unhealthy."""
     from ...store.monitoring.health import assess
     from ...store.monitoring.summary import summary_lines
 
@@ -26,8 +26,18 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="As JSON.")] = F
 
 
 @app.command(rich_help_panel=PANEL)
+def follow() -> None:
+    """Keep the graph, the lists and the routes seconds behind Postgres, until stopped."""
+    from ...store.site import Site
+    from ..pipeline.follow import follow as run_follower
+
+    with Site(read_settings(timed_logs=True)) as site:
+        run_follower(site)
+
+
+@app.command(rich_help_panel=PANEL)
 def schedule() -> None:
-    """Run sync, update, refresh and check on their timetable, and serve /healthz and /metrics."""
+    """Keep a follower running, run the jobs on their timetable, and serve /healthz and /metrics."""
     from ...web.monitor import monitoring
     from ..schedule.scheduler import Scheduler
 

@@ -1,16 +1,24 @@
-"""Between refreshes: rank for the next visit, with the live model, for whoever is likely to come."""
+"""Between refreshes: see that the lists reflect all that has been committed, by a follower or without one."""
 
+import logging
+import time
 from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from ...etl.publish import publish_lists
+from ...etl.sync.position import read_position
+from ...etl.sync.queue import reflected
 from ...store.catalogue import UPDATE
-from ...store.releases import Release, require_live_release
+from ...store.locks import FOLLOWER, holder_of
+from ...store.releases import require_live_release
 from ...store.runs import Run, running
 from ...store.site import Site
 from ...store.snapshots import CaughtUp, catch_up
+from ...store.sync import sync_site
+
+log = logging.getLogger(__name__)
+
+READERS_SHARE = 0.3  # of the room in the budget, the most that goes to the readers of new questions
+PATIENCE_SECONDS = 600
+POLL_SECONDS = 0.2
 
 
 class Updated(NamedTuple):
@@ -21,35 +29,57 @@ class Updated(NamedTuple):
 
 def update(site: Site) -> Updated:
     with running(site, UPDATE) as run:
-        release = require_live_release(site)
-        with run.stage("catch up"):
-            fresh = catch_up(site)
-        updated = _rescore(run, release, fresh) if fresh.doctor_ids or fresh.ranking_moved else Updated()
-        fresh.done()
+        require_live_release(site)
+        updated = Updated() if _left_to_follower(run) else _update(run)
         run.details |= updated._asdict()
         return updated
 
 
-def _rescore(run: Run, release: Release, fresh: CaughtUp) -> Updated:
+def _left_to_follower(run: Run) -> bool:
+    """Whether one is publishing, and has written all that is committed by now."""
+    site = run.site
+    with site.locks.session() as session:
+        if not (follower := holder_of(session, FOLLOWER)):
+            return False
+        with run.stage("wait"):
+            sync_site(site)
+            with site.engine.begin() as connection:
+                target, deadline = read_position(connection).number, time.monotonic() + PATIENCE_SECONDS
+                while reflected(connection) < target:
+                    if time.monotonic() > deadline or not holder_of(session, FOLLOWER):
+                        log.warning("The follower has not caught up, so this update does the work")
+                        return False
+                    time.sleep(POLL_SECONDS)
+    log.info("The lists are up to date, by %s", follower)
+    return True
+
+
+def _update(run: Run) -> Updated:
+    with run.site.locks.holding("lists", "live"):
+        with run.stage("catch up"):
+            fresh = catch_up(run.site)
+        updated = _rescore(run, fresh) if fresh.doctor_ids or fresh.ranking_moved else Updated()
+        fresh.done()
+        return updated
+
+
+def _rescore(run: Run, fresh: CaughtUp) -> Updated:
     # Torch loads slowly, and most updates of a quiet site have nothing to score.
-    from ...gnn.ranking.audience import audience
-    from ...serving.binding import recommender_of
-    from ...serving.routing import route_questions
-    from ...store.models import model_of
+    from ...serving.binding import live_recommender_of
+    from ...serving.writing import Writer
 
-    site, snapshot = run.site, fresh.snapshot
-    recommender = recommender_of(site, model_of(site, release), snapshot, visit=True)
+    site, release = run.site, require_live_release(run.site)
+    recommender = live_recommender_of(site, release, fresh.snapshot, growing=False)
+    writer = Writer(site, recommender, release.id, fresh.as_of)
     with run.stage("publish"):
-        changed = _indexes(snapshot.doctors, fresh.doctor_ids)
-        budget = site.settings.update_budget if fresh.ranking_moved else 0
-        doctors = audience(recommender, changed, _indexes(snapshot.questions, fresh.question_ids), budget)
-        batches = site.progress(recommender.lists(doctors), "Publishing", len(recommender.batches(doctors)))
-        # These are about to be read, so any new order counts. Scores fade with every minute, and need not.
-        tolerance = site.settings.publish_tolerance
-        published = publish_lists(site.graph, batches, release.id, tolerance, exact_order=True)
+        everyone = recommender.doctor_ids()
+        changed = [id for id in everyone if id in fresh.doctor_ids]
+        budget = max(site.settings.update_budget if fresh.ranking_moved else 0, len(changed))
+        readers = []
+        if len(everyone) > budget and (room := int((budget - len(changed)) * READERS_SHARE)):
+            readers = recommender.readers(sorted(fresh.question_ids), room)
+        doctors = list(dict.fromkeys([*changed, *readers, *everyone]))[:budget]
+        written = writer.lists(doctors)
+        writer.site_list()
     with run.stage("route"):
-        return Updated(len(doctors), published.written, route_questions(site, recommender, release.id))
-
-
-def _indexes(nodes: pd.DataFrame, ids: set[str]) -> np.ndarray:
-    return np.flatnonzero(nodes.index.isin(ids))
+        return Updated(len(doctors), written, writer.routes())

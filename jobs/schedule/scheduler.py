@@ -15,12 +15,12 @@ from ...store.locks import TURN_SPACE, try_lock
 from ...store.settings import Settings
 from ...store.site import Site
 from .commands import Commands
+from .keeper import Keeper
 from .record import record_outcome, record_timetable
-from .timetable import Cron, Entry, timetable
+from .timetable import FOLLOWING, Cron, Entry, back_off, timetable
 
 log = logging.getLogger(__name__)
 
-MOST_DOUBLINGS = 10
 MOST_WAITING_SECONDS = 300  # for an earlier job, so that an import which hangs does not stop the lists
 POLL_SECONDS = 0.25
 
@@ -48,6 +48,8 @@ class Scheduler:
             log.info("Scheduled at `%s` (UTC)", entry.cron, extra={"job": entry.name})
             self._clock.add_job(self._look_at, Cron(entry.cron), [entry], id=entry.name, next_run_time=now)
         self._clock.start()
+        if self.settings.keeps_follower:
+            Keeper(self.settings, self._commands).start()
 
     def __exit__(self, *error: object) -> None:
         log.info("Stopping")
@@ -72,7 +74,7 @@ class Scheduler:
         """The seconds after which to look again, or None if the timetable will do."""
         with Site(self.settings) as site, site.locks.session("schedule") as connection:
             if not self._is_recorded:
-                record_timetable(connection, self.timetable)
+                record_timetable(connection, self.timetable + [FOLLOWING] * self.settings.keeps_follower)
                 self._is_recorded = True
             if other := try_lock(connection, (TURN_SPACE, JOBS.index(entry.job))):
                 log.info("Left to %s", other, extra={"job": entry.name})
@@ -119,7 +121,3 @@ class Scheduler:
         log.info("Next try at %s", f"{when:%Y-%m-%dT%H:%M:%SZ}", extra={"job": entry.name})
         # This look counts as running for an instant more, and the clock would skip one that came sooner.
         self._clock.modify_job(entry.name, next_run_time=max(when, now + timedelta(seconds=1)))
-
-
-def back_off(first_seconds: float, failures: int) -> float:
-    return first_seconds * 2 ** min(failures - 1, MOST_DOUBLINGS)

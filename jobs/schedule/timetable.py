@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 import psycopg
 from apscheduler.triggers.base import BaseTrigger
 
-from ...store.catalogue import IMPORT, JOBS, SYNC, Job
+from ...store.catalogue import FOLLOW, IMPORT, JOBS, SYNC, Job
 from ...store.cron import OFF, next_time
 from ...store.settings import Settings
+
+MOST_DOUBLINGS = 10
 
 # As ages, so that it does not matter whether our clock and that of Postgres agree.
 HISTORY = """
@@ -46,6 +48,9 @@ class Entry:
         return moment
 
 
+FOLLOWING = Entry(FOLLOW, "always", [[FOLLOW.name]])  # for the record; the clock never runs it
+
+
 def timetable(settings: Settings) -> list[Entry]:
     scheduled = [job for job in JOBS if settings.cron(job) != OFF]
     return [Entry(job, settings.cron(job), _commands(job, settings)) for job in scheduled]
@@ -56,6 +61,10 @@ def _commands(job: Job, settings: Settings) -> list[list[str]]:
     if job is SYNC and settings.schedule_import:
         return [[IMPORT.name, str(settings.schedule_import)], own]
     return [own]
+
+
+def back_off(first_seconds: float, failures: int) -> float:
+    return first_seconds * 2 ** min(failures - 1, MOST_DOUBLINGS)
 
 
 class Cron(BaseTrigger):

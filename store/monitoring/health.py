@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from ..catalogue import IMPORT, JOBS, Job
+from ..catalogue import FOLLOW, IMPORT, JOBS, Job
 from ..cron import next_time
 from ..settings import Settings
 from .look import look
@@ -12,7 +12,7 @@ from .status import Status
 
 def assess(settings: Settings) -> Status:
     status = look(settings)
-    checks = (_servers, _sync, _import, _release, _jobs, _disk)
+    checks = (_servers, _sync, _lists, _import, _release, _jobs, _disk)
     status.problems = list(dict.fromkeys(line for check in checks for line in check(status, settings)))
     status.notes = list(_notes(status))
     return status
@@ -29,6 +29,11 @@ def failing_jobs(status: Status) -> dict[str, str]:
         if last and has_failed and not _has_succeeded((job, *job.mended_by), last.started_at, status):
             failing[job.name] = last.message or "see its log."
     return dict(sorted(failing.items()))
+
+
+def is_followed(status: Status) -> bool:
+    """Whether the lists are meant to be seconds old. Otherwise their lag is the timetable's choice."""
+    return FOLLOW.name in status.scheduled or bool(status.lists and status.lists.follower)
 
 
 def duration(seconds: float) -> str:
@@ -51,6 +56,17 @@ def _sync(status: Status, settings: Settings) -> Iterator[str]:
     if status.sync and status.sync.lag_seconds > settings.max_sync_lag_minutes * 60:
         lag = duration(status.sync.lag_seconds)
         yield f"The graph is {lag} behind Postgres; run `mednet sync`, and see that `mednet schedule` runs."
+
+
+def _lists(status: Status, settings: Settings) -> Iterator[str]:
+    lists = status.lists if status.release and is_followed(status) else None
+    if lists and lists.lag_seconds > settings.max_list_lag_minutes * 60:
+        remedy = (
+            "the follower's log says what it waits for"
+            if lists.follower
+            else "see that `mednet schedule` runs"
+        )
+        yield f"The lists are {duration(lists.lag_seconds)} behind Postgres; {remedy}."
 
 
 def _import(status: Status, settings: Settings) -> Iterator[str]:

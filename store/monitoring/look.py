@@ -15,11 +15,21 @@ from ...gnn.errors import GnnError
 from ...gnn.lifecycle.folder import MODEL
 from ...schema.tables import SITE_TABLES
 from ..failures import explain
+from ..locks import FOLLOWER, holder_of
 from ..releases import REPLACE_MODEL, model_folder
 from ..runs import close_killed_runs
 from ..settings import Settings
 from ..site import Site
-from .status import GraphStatus, JobStatus, ReleaseStatus, ScheduledStatus, ServerStatus, Status, SyncStatus
+from .status import (
+    GraphStatus,
+    JobStatus,
+    ListsStatus,
+    ReleaseStatus,
+    ScheduledStatus,
+    ServerStatus,
+    Status,
+    SyncStatus,
+)
 
 Row = TypeVar("Row")
 Facts = Iterator[tuple[str, Any]]  # fields of a `Status`, as they come
@@ -31,6 +41,12 @@ SYNC = """
            coalesce(extract(epoch FROM now() - min(logged_at)), 0)::float AS lag_seconds,
            (SELECT max(synced_at) FROM mednet.sync_state) AS synced_at
     FROM mednet.changes
+"""
+LIST_LAG = """
+    SELECT coalesce(extract(epoch FROM now() - least(
+        (SELECT min(logged_at) FROM mednet.changes),
+        (SELECT min(logged_at) FROM mednet.update_queue
+         WHERE position > (SELECT max(reflected) FROM mednet.sync_state)))), 0)::float
 """
 # Not `Graph.read`, which would retry for half a minute before it said that Neo4j is away.
 GRAPH = """
@@ -86,6 +102,8 @@ def _read_postgres(site: Site) -> Facts:
         release = next(iter(_rows(connection, _query("live_release"), ReleaseStatus)), None)
         yield "release", release
         yield "sync", _rows(connection, SYNC, SyncStatus)[0]
+        [(lag,)] = connection.execute(LIST_LAG).fetchall()
+        yield "lists", ListsStatus(lag_seconds=lag, follower=holder_of(connection, FOLLOWER))
         yield "jobs", {row.job: row for row in _rows(connection, _query("last_runs"), JobStatus)}
         yield "scheduled", {row.job: row for row in _rows(connection, _query("timetable"), ScheduledStatus)}
         none = {table.name: 0 for table in SITE_TABLES}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from .health import failing_jobs
+from .health import failing_jobs, is_followed
 from .status import Status
 
 # A name, its meaning, and one value or a value for each label. None means that it is not known.
@@ -35,6 +35,10 @@ def _site(status: Status) -> Iterator[Reading]:
     if status.sync:
         yield "sync_lag_seconds", "Age of the oldest change not in the graph", status.sync.lag_seconds
         yield "sync_waiting_changes", "Changes not in the graph", status.sync.waiting_changes
+    if lists := status.lists:
+        yield "list_lag_seconds", "Age of the oldest change that lists do not reflect", lists.lag_seconds
+        yield "follower_publishing", "1 while a follower is publishing", bool(lists.follower)
+        yield "followed", "1 when a follower is scheduled or publishing", is_followed(status)
     if status.graph:
         yield "recommendations", "RECOMMENDED relationships in the graph", status.graph.recommendations
 

@@ -17,6 +17,11 @@ class SyncStatus(BaseModel):
     synced_at: datetime | None
 
 
+class ListsStatus(BaseModel):
+    lag_seconds: float  # the age of the oldest change that the lists do not reflect, synced or not
+    follower: str | None  # the one that is publishing
+
+
 class GraphStatus(BaseModel):
     release: int | None
     recommendations: int
@@ -61,6 +66,7 @@ class Status(BaseModel):
     postgres: ServerStatus = ServerStatus()
     neo4j: ServerStatus = ServerStatus()
     sync: SyncStatus | None = None
+    lists: ListsStatus | None = None
     graph: GraphStatus | None = None
     release: ReleaseStatus | None = None
     jobs: dict[str, JobStatus] = {}

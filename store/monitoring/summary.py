@@ -21,6 +21,9 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
     if sync := status.sync:
         behind = f"{duration(sync.lag_seconds)}, {sync.waiting_changes:,} changes waiting"
         yield "Sync lag", behind if sync.waiting_changes else "none"
+    if lists := status.lists:
+        yield "List lag", duration(lists.lag_seconds) if lists.lag_seconds else "none"
+        yield "Follower", lists.follower or "none"
     if live := status.release:
         yield "Release", f"{live.id}, {live.model} ({live.outcome}), {duration(live.age_seconds)} old"
         if live.fallback_share is not None:

@@ -75,3 +75,9 @@ def test_the_manual_lists_exactly_the_settings():
     declared = {field.validation_alias or f"MEDNET_{name.upper()}" for name, field in fields}
 
     assert set(re.findall(r"^\| `(MEDNET_\w+)`", (DOCS / "settings.md").read_text(), re.M)) == declared
+
+
+def test_a_follower_does_not_override_a_sync_or_update_that_is_off_unless_it_is_asked_for():
+    assert Settings().keeps_follower and not Settings(follow=False).keeps_follower
+    for off in ({"schedule_sync": "off"}, {"schedule_update": "OFF"}):
+        assert not Settings(**off).keeps_follower and Settings(**off, follow=True).keeps_follower

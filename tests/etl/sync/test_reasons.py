@@ -130,3 +130,17 @@ def test_no_reason_rests_on_an_erased_doctor(site, mednet):
     publish(site)
     mednet("erase", "ann", "--yes")
     assert withdrawn(site) == {"bob asker"}
+
+
+def test_a_rewording_spares_the_readers_lists_unless_a_killed_sync_may_have_hidden_more(site):
+    publish(site)
+    site.graph.write("MATCH (q:Question {id: 'first'})-[r:ABOUT]->() DELETE r")
+    sql(site, "UPDATE mednet.questions SET title = 'Edited' WHERE id = 'first'")
+    sql(site, "DELETE FROM mednet.question_topics WHERE question_id = 'first'")
+    sync_site(site)
+    assert "ann topic" in withdrawn(site)
+
+    site.graph.write("MATCH (:Doctor {id: 'bob'})-[r:VIEWED]->({id: 'seen'}) DELETE r")
+    sql(site, "UPDATE mednet.questions SET title = 'Edited again' WHERE id = 'first'")
+    sync_site(site)
+    assert "bob seen" not in withdrawn(site)

@@ -17,6 +17,7 @@ ONLY_SYNC = {
     "schedule_sync": "@yearly",
     "schedule_refresh": "off",
     "schedule_check": "off",
+    "follow": "off",
 }
 
 
@@ -105,3 +106,14 @@ def test_a_job_that_waits_says_for_whom_and_sigterm_stops_it_cleanly(site, tmp_p
 
     assert outcomes(site, "sync") == ["stopped"]
     assert not logged(log, "Traceback") and not logged(log, "Failed")
+
+
+def test_a_follower_that_fails_is_started_again_and_status_says_why(site, mednet, tmp_path):
+    mednet("sync")
+    add_release(site)  # whose model was never saved
+    log = tmp_path / "log"
+
+    with scheduler(log, follow="", retry_seconds=0.01):
+        wait_for(lambda: logged(log, "Failed (2 in a row)"))
+
+    assert "The last follow did not succeed: The model of release 1" in mednet("status", code=1).stdout

@@ -1,7 +1,6 @@
 import pytest
 
-from mednet.jobs.schedule.scheduler import back_off
-from mednet.jobs.schedule.timetable import Entry, timetable
+from mednet.jobs.schedule.timetable import Entry, back_off, timetable
 from mednet.store.catalogue import CHECK, REFRESH, SYNC, UPDATE
 from mednet.store.settings import Settings
 from support.health import add_release, add_run

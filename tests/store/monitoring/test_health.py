@@ -8,6 +8,7 @@ from urllib.request import urlopen
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from mednet.store.locks import FOLLOWER, try_lock
 from mednet.store.monitoring import look
 from mednet.store.settings import Settings
 from mednet.web.monitor import monitoring
@@ -169,3 +170,19 @@ def test_every_alert_reads_a_metric_that_is_served_and_has_its_remedy_in_the_run
 
     assert set() < set(re.findall(r"mednet_\w+", rules)) <= served
     assert set(re.findall(r"alert: (\w+)", rules)) == set(re.findall(r"^\| `(Mednet\w+)`", runbook, re.M))
+
+
+def test_lists_lag_by_their_oldest_change_which_is_a_problem_only_where_they_are_followed(site, mednet):
+    mednet("sync")
+    add_release(site)
+    insert(site, "doctors", [{"id": "early"}])
+    sql(site, "UPDATE mednet.changes SET logged_at = now() - interval '3 hours'")
+    mednet("sync")
+    insert(site, "doctors", [{"id": "late"}])
+    assert "List lag  3 h\nFollower  none" in mednet("status").stdout
+
+    with site.connect() as follower, monitoring(site.settings) as url:
+        try_lock(follower, FOLLOWER)
+        assert "The lists are 3 h behind Postgres" in problems(mednet)
+        found = metrics(url)
+    assert found["mednet_list_lag_seconds",] >= 3 * 3600 and found["mednet_follower_publishing",] == 1

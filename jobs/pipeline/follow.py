@@ -1,0 +1,93 @@
+"""Keep the lists seconds old, until stopped: one follower publishes, and any others stand by."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psycopg
+
+from ...gnn.devices import sparing_a_core
+from ...serving.follower import Outdated, release_memory
+from ...serving.publisher import Publisher
+from ...store.catalogue import FOLLOW
+from ...store.failures import explain, is_outage
+from ...store.locks import FOLLOWER, try_lock
+from ...store.releases import live_release_id
+from ...store.runs import running
+from ...store.site import Site
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.2
+WAIT_SECONDS = 1  # for a release, a server, or another follower's end
+
+
+def follow(site: Site) -> None:
+    live_release_id(site)  # a server that was never there is a mistake, not an outage
+    with sparing_a_core(), suppress(KeyboardInterrupt):
+        _Following(site).forever()
+    log.info("Stopped")
+
+
+class _Following:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._publisher: Publisher | None = None  # outlives an outage, since loading takes a while
+        self._said = ""
+
+    def forever(self) -> None:
+        while True:
+            with self._outlasting_outages(), self._site.locks.session(FOLLOW.name) as connection:
+                self._stand_by(connection)
+                while True:
+                    with self._outlasting_outages():
+                        self._step()
+                        continue
+                    self._site.locks.confirm()  # if only Neo4j was lost, it is still this one's turn
+
+    @contextmanager
+    def _outlasting_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            self._say(f"{explain(error)} Trying again until it is back.", logging.WARNING)
+            self._site.close()  # a local server may come back on another port
+            time.sleep(WAIT_SECONDS)
+
+    def _stand_by(self, connection: psycopg.Connection) -> None:
+        while other := try_lock(connection, FOLLOWER):
+            if self._publisher:
+                self._publisher = None
+                release_memory()
+            self._say(f"Standing by for {other}")
+            time.sleep(WAIT_SECONDS)
+
+    def _step(self) -> None:
+        try:
+            if self._publisher:
+                is_busy = self._publisher.round()
+                self._say(f"Following with release {self._publisher.follower.release}")
+                time.sleep(0 if is_busy else POLL_SECONDS)
+            elif live_release_id(self._site):
+                self._load()
+            else:
+                self._say("Waiting for a release; `mednet refresh` makes one")
+                time.sleep(WAIT_SECONDS)
+        except Outdated as reason:
+            self._publisher = None
+            self._say(f"Loading afresh, since {reason}")
+
+    def _load(self) -> None:
+        """A load and its first round are recorded as a run, which also mends an earlier failure."""
+        with running(self._site, FOLLOW) as run, run.stage("load"):
+            self._publisher = Publisher(self._site)
+            with suppress(Outdated):  # the next round finds that again
+                self._publisher.round()
+
+    def _say(self, line: str, level: int = logging.INFO) -> None:
+        if line != self._said:
+            log.log(level, line)
+        self._said = line

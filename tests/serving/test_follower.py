@@ -1,0 +1,170 @@
+"""Followers and their publisher, a round at a time."""
+
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+from mednet.etl.publish import read_lists
+from mednet.serving import publisher as rounds
+from mednet.serving.follower import Follower, Outdated
+from mednet.serving.publisher import Publisher
+from mednet.store.monitoring.look import look
+from mednet.store.site import Site
+from mednet.store.snapshots import catch_up, prune
+from mednet.store.sync import sync_site
+from support.graphs import joined
+from support.rows import insert, sql
+from support.sites import load_tiny, newest_event
+from support.tiny import right_answers
+
+ANN, BOB = "Oncology-d0", "Neurology-d1"
+
+
+@pytest.fixture
+def site(site, mednet, monkeypatch):
+    """With a release, and no budget: a list is written only if it is owed."""
+    load_tiny(site)
+    monkeypatch.setenv("MEDNET_MODEL", "support.sites:Moody")
+    monkeypatch.setattr(rounds, "SPACING", dict.fromkeys(rounds.SPACING, 0))
+    site.settings.follow_budget, site.settings.view_list_size, site.settings.answer_list_size = 0, 2, 2
+    monkeypatch.setenv("MEDNET_VIEW_LIST_SIZE", "2")
+    monkeypatch.setenv("MEDNET_ANSWER_LIST_SIZE", "2")
+    mednet("refresh")
+    return site
+
+
+def view(site, doctor, question):
+    at = newest_event(site) + timedelta(minutes=1)
+    insert(
+        site, "activity", [{"doctor_id": doctor, "question_id": question, "kind": "view", "occurred_at": at}]
+    )
+
+
+def ask(site, id):
+    insert(site, "questions", [{"id": id, "title": "Migraines with auras", "created_at": newest_event(site)}])
+
+
+def ranked(follower):
+    recommender = follower.recommender
+    rows = pd.concat(lists.rows for lists in recommender.lists(recommender.doctor_ids()))
+    return {(row.doctor_id, row.task, round(row.score, 4)) for row in rows.itertuples()}
+
+
+def listed_since(site, moment):
+    later = "MATCH (d:Doctor) WHERE d.listed_at > $moment RETURN d.id"
+    return {id for (id,) in site.graph.read(later, moment=moment)}
+
+
+def lag(site):
+    return look(site.settings).lists.lag_seconds
+
+
+def drain(publisher):
+    while publisher.round():
+        pass
+
+
+def test_followers_read_the_log_each_at_its_own_pace_and_through_an_erasure(site, mednet):
+    eager, slow = Follower(site), Follower(site)
+    before = ranked(slow)
+    view(site, ANN, right_answers()[ANN])
+    ask(site, "new")
+    mednet("update")
+
+    news = eager.take_in()
+    assert (news.doctor_ids, news.question_ids, news.ranking_moved) == ({ANN}, {"new"}, True)
+    assert not eager.take_in().doctor_ids
+
+    mednet("erase", BOB, "--yes")
+    for follower in (eager, slow):
+        follower.take_in()
+        assert BOB not in follower.recommender.doctor_ids()
+    assert ranked(eager) == ranked(slow) == ranked(Follower(site)) != before
+
+
+def test_a_follower_says_when_it_cannot_go_on(site, mednet):
+    def outrun():
+        view(site, ANN, "Neurology-q1")
+        catch_up(site).done()
+        sql(site, "UPDATE mednet.update_queue SET queued_at = now() - interval '2 hours'")
+        prune(site)
+
+    for accident, reason in (
+        (outrun, "no longer leads"),
+        (lambda: sync_site(site, full=True), "no longer leads"),
+        (lambda: sql(site, "TRUNCATE mednet.citations"), "in bulk"),
+        (lambda: mednet("refresh"), "release 2 is live"),
+        (lambda: mednet("rollback"), "release 3 is live"),
+    ):
+        follower = Follower(site)
+        accident()
+        sync_site(site)
+        with pytest.raises(Outdated, match=reason):
+            follower.take_in()
+
+
+def test_the_log_keeps_what_is_young_or_owed_or_that_a_refresh_may_need(site):
+    def queued():
+        return {key for (key,) in sql(site, "SELECT key FROM mednet.update_queue")}
+
+    insert(site, "doctors", [{"id": "listed"}])
+    catch_up(site).done()
+    assert "listed" in queued()
+    insert(site, "doctors", [{"id": "owed"}])
+    sync_site(site)
+    sql(site, "UPDATE mednet.update_queue SET queued_at = now() - interval '2 hours'")
+    with Site(site.settings) as other, other.locks.holding("training"):
+        prune(site)
+    assert "listed" in queued()
+    prune(site)
+    assert queued() == {"owed"}
+
+
+def test_one_who_acts_goes_first_and_a_successor_finishes_a_new_question(site, monkeypatch):
+    monkeypatch.setattr(rounds, "SLICE", 4)
+    first = Publisher(site)
+    start = first.follower.as_of
+    ask(site, "new")
+    assert first.round() and first.round()
+    view(site, waiting := list(first.backlog.doctors)[-1], right_answers()[waiting])
+
+    first.round()
+
+    assert right_answers()[waiting] not in set(
+        read_lists(site.graph, [waiting]).query("task == 'view'").question_id
+    )
+    assert len(listed_since(site, start)) == 9 and lag(site) > 0
+    site.graph.write("MATCH ()-[r:ROUTED_TO]->() DELETE r")
+    monkeypatch.setattr(rounds, "SLICE", 100)
+    drain(Publisher(site))
+    assert listed_since(site, start) == set(right_answers())
+    assert [question for _, question in joined(site, "ROUTED_TO")] == ["new"] * 3
+    assert lag(site) == 0
+
+
+def test_others_are_reached_by_the_site_list_and_as_the_budget_allows(site):
+    publisher = Publisher(site)
+    start = publisher.follower.as_of
+    view(site, ANN, "Neurology-q1")
+    drain(publisher)
+    assert listed_since(site, start) == {ANN} and lag(site) == 0
+    assert site.graph.read("MATCH (s:SiteList) WHERE s.listed_at > $start RETURN s", start=start)
+
+    site.settings.follow_budget = 10**9
+    drain(publisher)
+    assert listed_since(site, start) == set(right_answers())
+
+
+def test_a_round_closes_the_routes_that_its_changes_end(site):
+    publisher = Publisher(site)
+    ask(site, "new")
+    drain(publisher)
+    (gone, _), (expert, _), _ = joined(site, "ROUTED_TO")
+
+    sql(site, "UPDATE mednet.doctors SET routable = false WHERE id = :id", id=gone)
+    sync_site(site, sweep=False)
+    assert len(joined(site, "ROUTED_TO")) == 2
+    sql(site, "INSERT INTO mednet.activity VALUES (:id, 'new', 'answer', now())", id=expert)
+    sync_site(site, sweep=False)
+    assert joined(site, "ROUTED_TO") == []
