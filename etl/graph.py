@@ -6,11 +6,14 @@ from functools import partial
 from typing import Any, LiteralString, TypeVar, cast
 
 from neo4j import Driver, ManagedTransaction, NotificationMinimumSeverity, Record, Session
+from neo4j.exceptions import ClientError
 
 from ..schema.graph import GRAPH_FORMAT, STATE_LABEL, schema_statements
 from .errors import EtlError
 
 OLDEST_SERVER = (5, 26)
+ATTEMPTS = 5
+FIRST_RETRY_SECONDS = 0.1  # the driver's own second is long for a deadlock, which is over at once
 
 Statement = tuple[str, Mapping[str, Any]]
 Run = Callable[..., list[Record]]  # takes a query, and its parameters by name
@@ -40,8 +43,16 @@ class Graph:
     def transact(self, work: Callable[[Run], Result]) -> Result:
         """One transaction whose writes depend on its reads. After a deadlock, `work` is called again."""
         self.before_write()
-        with self._session() as session:
-            return session.execute_write(lambda transaction: work(partial(_run, transaction)))
+        attempts = ATTEMPTS
+        while True:
+            try:
+                with self._session() as session:
+                    return session.execute_write(lambda transaction: work(partial(_run, transaction)))
+            except ClientError as error:
+                # The driver does not retry when another transaction deletes a node that this one has found.
+                attempts -= 1
+                if not attempts or error.code != "Neo.ClientError.Statement.EntityNotFound":
+                    raise
 
     def migrate(self) -> None:
         """Create the constraints and indexes that are missing."""
@@ -69,6 +80,7 @@ class Graph:
     def _session(self) -> Session:
         return self.driver.session(
             database=self.database,
+            initial_retry_delay=FIRST_RETRY_SECONDS,
             notifications_min_severity=NotificationMinimumSeverity.OFF,  # "unknown label", on a young site
         )
 

@@ -1,29 +1,30 @@
 """RECOMMENDED: compare each doctor's new lists with the stored ones, and rewrite those that changed."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
-from typing import Any
+from itertools import compress
 
+import numpy as np
 import pandas as pd
 
 from ...gnn.data.lists import LIST_COLUMNS, Lists
 from ...gnn.data.progress import Progress, silent
 from ..graph import Graph, Run
-from ..pages import Row, pages, read_rows
+from ..pages import pages
 from ..reasons import KNOWN_REASONS
+from .entries import NO_ID, TASK_NAMES, Entries, owners
 from .queries import CLAIM, CREATE, DELETE, INELIGIBLE, READ, RECORD_RELEASE, RULES, UNTRUE
-from .tolerance import Entry, ListKey, by_list, frame_rows, has_changed, reads_differently
+from .tolerance import Comparison
 
-DOCTORS = 250  # in one transaction
+DOCTORS = (
+    100  # in one transaction: larger ones cost Neo4j more in garbage collection, and smaller ones Python
+)
 WORKERS = 2  # one compares while the other writes
-BACKLOG = 32  # transactions that ranking may run ahead
-
-ByList = dict[ListKey, list[Entry]]
+BACKLOG = 80  # transactions that ranking may run ahead
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ def publish_lists(
     publisher, results = _Publisher(release, tolerance, exact_order, moment), list[Published]()
     pool, running = ThreadPoolExecutor(WORKERS), deque[Future[Published]]()
     try:
-        for lists in progress(_regrouped(batches), "Publishing"):
-            running.append(pool.submit(graph.transact, partial(publisher.publish, lists)))
+        for page in progress(_regrouped(batches), "Publishing"):
+            running.append(pool.submit(graph.transact, partial(publisher.publish, *page)))
             if len(running) > BACKLOG:
                 results.append(running.popleft().result())
         results += [future.result() for future in running]
@@ -65,9 +66,11 @@ def publish_lists(
 
 def read_lists(graph: Graph, doctor_ids: Sequence[str]) -> pd.DataFrame:
     """The stored lists, with `LIST_COLUMNS`, whether or not their questions are still eligible."""
-    found = (read_rows(graph, READ, doctors=page) for page in pages(list(doctor_ids), DOCTORS))
-    rows = pd.DataFrame(list(chain.from_iterable(found)), columns=LIST_COLUMNS, dtype=object)
-    return rows.astype({"rank": int, "score": float}).sort_values(LIST_COLUMNS[:3], ignore_index=True)
+    found = [
+        Entries.of_columns(graph.read(READ, doctors=page)[0]).to_frame(page)
+        for page in pages(list(doctor_ids), DOCTORS) or [[]]
+    ]
+    return pd.concat(found).sort_values(LIST_COLUMNS[:3], ignore_index=True)
 
 
 def record_release(graph: Graph, id: int, model: str, horizon_days: float) -> None:
@@ -81,61 +84,51 @@ class _Publisher:
     exact_order: bool
     as_of: datetime
 
-    def publish(self, lists: Lists, run: Run) -> Published:
+    def publish(self, doctors: Sequence[str], fresh: Entries, run: Run) -> Published:
         """The doctors stay locked from before their lists are read, so no other write can come between."""
-        doctors = set(run(CLAIM, doctors=lists.doctor_ids, as_of=self.as_of)[0][0])
-        fresh = by_list(row for row in frame_rows(lists.rows) if row[0] in doctors)
-        stored = by_list(run(READ, doctors=list(doctors))[0][0])
-        changed = {key for key in {*stored, *fresh} if self._differ(stored.get(key, []), fresh.get(key, []))}
-        for spoilt in (self._holding_ineligible, self._holding_stale_reasons):
-            changed |= spoilt(run, {key: stored[key] for key in stored.keys() - changed}, fresh)
-        if changed:
-            # Editing relationships in place is quicker, but readers then see a mixed list far more often.
-            for query in (DELETE, CREATE):
-                run(query, doctors=_by_doctor(changed, fresh), release=self.release)
-        return Published(written=len(changed), unchanged=len(fresh.keys() - changed))
-
-    def _differ(self, stored: list[Entry], fresh: list[Entry]) -> bool:
-        return (self.exact_order and reads_differently(stored, fresh)) or has_changed(
-            stored, fresh, self.tolerance
+        claimed = run(CLAIM, doctors=doctors, as_of=self.as_of)[0][0]
+        stored = Entries.of_columns(run(READ, doctors=doctors)[0])
+        stored, fresh = (
+            each.where(np.isin(each.list // len(TASK_NAMES), claimed)) for each in (stored, fresh)
         )
+        changed = self._changed(run, doctors, stored, fresh)
+        if changed.any():
+            self._replace(run, doctors, changed, fresh.where(changed[fresh.list]))
+        return Published(written=int(changed.sum()), unchanged=int((~changed[np.unique(fresh.list)]).sum()))
 
-    def _holding_ineligible(self, run: Run, stored: ByList, fresh: ByList) -> set[ListKey]:
-        """What the fresh list still holds is eligible, so only what has dropped out is looked up."""
-        dropped: list[Row] = [
-            [*key, question]
-            for key, entries in stored.items()
-            for question in {entry[1] for entry in entries} - {entry[1] for entry in fresh[key]}
-        ]
-        rows = run(INELIGIBLE, rows=dropped, rules=RULES)[0][0] if dropped else []
-        return {(doctor, task) for doctor, task in rows}
+    def _changed(self, run: Run, doctors: Sequence[str], stored: Entries, fresh: Entries) -> np.ndarray:
+        comparison = Comparison(stored, fresh, len(doctors))
+        changed = comparison.changed(self.tolerance)
+        if self.exact_order:
+            changed |= comparison.reads_differently()
 
-    def _holding_stale_reasons(self, run: Run, stored: ByList, fresh: ByList) -> set[ListKey]:
-        """A reason that the model no longer gives may stay only if the graph bears it out."""
-        stale, doubtful = set[ListKey](), list[Row]()
-        for key, entries in stored.items():
-            for question, reason, reason_id in _reasons(entries) - _reasons(fresh[key]):
-                if reason in KNOWN_REASONS:
-                    doubtful.append([*key, question, reason, reason_id])
-                elif reason_id is not None:  # only the user's own model knows what that rests on
-                    stale.add(key)
-        rows = run(UNTRUE, rows=doubtful)[0][0] if doubtful else []
-        return stale | {(doctor, task) for doctor, task in rows}
+        def look_up(query: str, suspects: np.ndarray, *columns: np.ndarray) -> None:
+            if (chosen := suspects & ~changed[stored.list]).any():
+                lists = stored.list[chosen]
+                rows = np.column_stack([*owners(lists, doctors), *(each[chosen] for each in columns), lists])
+                changed[run(query, rows=rows.tolist(), rules=RULES)[0][0]] = True
 
+        # A reason that the model no longer gives may stay only if the graph bears it out, and only a user's
+        # own model knows what another code rests on. What the fresh list still holds is eligible.
+        is_known = np.array([reason in KNOWN_REASONS for reason in stored.reason], bool)
+        changed |= comparison.holding(comparison.lost_reason & ~is_known & (stored.reason_id != NO_ID))
+        look_up(INELIGIBLE, comparison.dropped, stored.question)
+        look_up(UNTRUE, comparison.lost_reason & is_known, stored.question, stored.reason, stored.reason_id)
+        return changed
 
-def _reasons(entries: list[Entry]) -> set[tuple[str, str, str | None]]:
-    return {(question, reason, reason_id) for _, question, _, reason, reason_id in entries}
-
-
-def _by_doctor(changed: set[ListKey], fresh: ByList) -> list[dict[str, Any]]:
-    lists = defaultdict[str, dict[str, list[Entry]]](dict)
-    for doctor, task in sorted(changed):
-        lists[doctor][task] = fresh.get((doctor, task), [])
-    return [{"id": doctor, "lists": tasks} for doctor, tasks in lists.items()]
+    def _replace(self, run: Run, doctors: Sequence[str], changed: np.ndarray, fresh: Entries) -> None:
+        """Editing relationships in place is quicker, but readers then see a mixed list far more often."""
+        by_doctor = zip(doctors, changed.reshape(len(doctors), -1).tolist(), strict=True)
+        tasks = {doctor: list(compress(TASK_NAMES, row)) for doctor, row in by_doctor if any(row)}
+        run(DELETE, doctors=list(tasks), tasks=list(tasks.values()))
+        places, questions = pd.factorize(fresh.question)
+        columns = {name: each.tolist() for name, each in fresh._replace(question=places)._asdict().items()}
+        run(CREATE, doctors=doctors, questions=questions.tolist(), release=self.release, **columns)
 
 
-def _regrouped(batches: Iterable[Lists]) -> Iterator[Lists]:
+def _regrouped(batches: Iterable[Lists]) -> Iterator[tuple[Sequence[str], Entries]]:
     for batch in batches:
-        page_of_row = pd.Index(batch.doctor_ids).get_indexer(pd.Index(batch.rows["doctor_id"])) // DOCTORS
-        for number, doctor_ids in enumerate(pages(batch.doctor_ids, DOCTORS)):
-            yield Lists(list(doctor_ids), batch.rows.loc[page_of_row == number])
+        entries = Entries.of_frame(batch.rows, batch.doctor_ids)
+        page_of_row, lists = np.divmod(entries.list, DOCTORS * len(TASK_NAMES))
+        for number, doctors in enumerate(pages(batch.doctor_ids, DOCTORS)):
+            yield doctors, entries._replace(list=lists).where(page_of_row == number)

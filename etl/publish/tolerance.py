@@ -1,66 +1,66 @@
 """When a stored list is close enough to the new one to be left alone."""
 
-from collections.abc import Iterable, Sequence
-from math import log2
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from ...gnn.data.lists import LIST_COLUMNS
+from .entries import TASK_NAMES, Entries, owners
 
 DRIFT = 5  # scores move with each calibration, and matter less than the order: they get this much more room
 LEAST_GAIN = 1e-12  # so that lists whose scores are all zero are still told apart
 
-ListKey = tuple[str, str]  # doctor and task
-Entry = Sequence[Any]  # rank, question, score, reason, reason_id
 
+class Comparison:
+    """Some doctors' stored lists beside their fresh ones. Results have a value for each list."""
 
-def has_changed(stored: Sequence[Entry], fresh: Sequence[Entry], tolerance: float) -> bool:
-    """With the fresh scores as gains, and none for a question that has dropped out, a stored list stays if
+    def __init__(self, stored: Entries, fresh: Entries, doctors: int) -> None:
+        self._stored, self._fresh, self._lists = stored, fresh, doctors * len(TASK_NAMES)
+        # For each stored entry, the fresh one of the same list and question, or -1.
+        lists, questions = np.r_[fresh.list, stored.list], np.r_[fresh.question, stored.question]
+        pairs = pd.factorize(pd.factorize(questions)[0] * self._lists + lists)[0]
+        places = np.full(len(pairs), -1)
+        places[pairs[: len(fresh.list)]] = np.arange(len(fresh.list))
+        self._match = places[pairs[len(fresh.list) :]]
+        self.dropped = self._match < 0  # this and the next have a value for each stored entry
+        self.lost_reason = self._differs("reason") | self._differs("reason_id")
 
-    - it has as many questions;
-    - its DCG is within `tolerance` of the fresh list's, as a share of that; and
-    - the sum of its own scores is within a factor of `1 + 5 * tolerance` of the fresh list's.
+    def changed(self, tolerance: float) -> np.ndarray:
+        """With the fresh scores as gains, and none for a question that has dropped out, a list stays if
 
-    At zero tolerance it stays only if every entry is the same.
-    """
-    if len(stored) != len(fresh):
-        return True
-    if not tolerance:
-        return set(map(tuple, stored)) != set(map(tuple, fresh))
-    gains = {entry[1]: entry[2] + LEAST_GAIN for entry in fresh}
-    stored_dcg, dcg = _dcg(stored, gains), _dcg(fresh, gains)
-    low, high = sorted(sum(entry[2] for entry in entries) for entries in (stored, fresh))
-    return abs(stored_dcg - dcg) > tolerance * dcg or high > (1 + DRIFT * tolerance) * low
+        - it has as many questions;
+        - its DCG is within `tolerance` of the fresh list's, as a share of that; and
+        - the sum of its own scores is within a factor of `1 + 5 * tolerance` of the fresh list's.
 
+        At zero tolerance it stays only if every entry is the same.
+        """
+        stored, fresh = self._stored, self._fresh
+        resized = self._sum(stored, None) != self._sum(fresh, None)
+        if not tolerance:
+            return resized | self.reads_differently() | self.holding(self._differs("score"))
+        gains = fresh.score + LEAST_GAIN
+        dcg = self._sum(fresh, gains / np.log2(1 + fresh.rank))
+        stored_dcg = self._sum(stored, np.append(gains, 0)[self._match] / np.log2(1 + stored.rank))
+        low, high = np.sort([self._sum(stored, stored.score), self._sum(fresh, fresh.score)], axis=0)
+        return resized | (abs(stored_dcg - dcg) > tolerance * dcg) | (high > (1 + DRIFT * tolerance) * low)
 
-def reads_differently(stored: Sequence[Entry], fresh: Sequence[Entry]) -> bool:
-    """Whether anything but the scores differs: a question, its rank or its reason."""
-    old, new = ({(*entry[:2], *entry[3:]) for entry in entries} for entries in (stored, fresh))
-    return old != new
+    def reads_differently(self) -> np.ndarray:
+        """Whether anything but the scores differs: a question, its rank or its reason."""
+        is_new = ~np.isin(np.arange(len(self._fresh.list)), self._match)
+        return self.holding(self.lost_reason | self._differs("rank")) | (self._sum(self._fresh, is_new) > 0)
+
+    def holding(self, stored_entries: np.ndarray) -> np.ndarray:
+        return self._sum(self._stored, stored_entries) > 0
+
+    def _differs(self, column: str) -> np.ndarray:
+        stored, fresh = getattr(self._stored, column), getattr(self._fresh, column)
+        return self.dropped | (stored != np.append(fresh, 0)[self._match])
+
+    def _sum(self, entries: Entries, values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(entries.list, values, self._lists)
 
 
 def changed_lists(stored: pd.DataFrame, fresh: pd.DataFrame, tolerance: float) -> pd.DataFrame:
-    """The `doctor_id` and `task` of each list that `has_changed`, between two frames with `LIST_COLUMNS`."""
-    old, new = by_list(frame_rows(stored)), by_list(frame_rows(fresh))
-    keys = [key for key in {**old, **new} if has_changed(old.get(key, []), new.get(key, []), tolerance)]
-    return pd.DataFrame(keys, columns=LIST_COLUMNS[:2])
-
-
-def frame_rows(frame: pd.DataFrame) -> Iterable[Sequence[Any]]:
-    """Plain Python values, with None for what is missing."""
-    *columns, reason_ids = (frame[name] for name in LIST_COLUMNS)
-    known_ids = np.where(reason_ids.isna(), np.array(None), reason_ids.to_numpy(object))
-    return zip(*(column.tolist() for column in (*columns, known_ids)), strict=True)
-
-
-def by_list(rows: Iterable[Sequence[Any]]) -> dict[ListKey, list[Entry]]:
-    lists = {}
-    for row in rows:
-        lists.setdefault((row[0], row[1]), []).append(row[2:])
-    return lists
-
-
-def _dcg(entries: Sequence[Entry], gains: dict[str, float]) -> float:
-    return sum(gains.get(entry[1], 0) / log2(1 + entry[0]) for entry in entries)
+    """The `doctor_id` and `task` of each list that has changed, between two frames with `LIST_COLUMNS`."""
+    ids = list({*stored["doctor_id"], *fresh["doctor_id"]})
+    comparison = Comparison(Entries.of_frame(stored, ids), Entries.of_frame(fresh, ids), len(ids))
+    doctors, tasks = owners(np.flatnonzero(comparison.changed(tolerance)), ids)
+    return pd.DataFrame({"doctor_id": doctors, "task": tasks})

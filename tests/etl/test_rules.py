@@ -64,7 +64,7 @@ def test_every_path_allows_the_same_pairs(site):
         for name in ("feed", "fresh_feed"):
             assert {(d, q) for d in doctors for q in rows(name, doctor=d, task=task, k=99)} == allowed
         for q in questions:
-            [(dropped,)] = site.graph.read(INELIGIBLE, rows=[["active", task, q]], rules=RULES)
+            [(dropped,)] = site.graph.read(INELIGIBLE, rows=[["active", task, q, 0]], rules=RULES)
             assert bool(dropped) == (("active", q) not in allowed), (task, q)
     routable = {
         (d, q) for d, q in allowed_pairs(snapshot, "answer") if d != "private" and q != "published answer"

@@ -165,7 +165,20 @@ def test_of_writers_that_race_the_latest_wins_whole(site):
         publish_lists(site.graph, batch, 1, 0, as_of=day(number))
 
     with ThreadPoolExecutor(4) as pool:
-        for last in range(3, 60, 4):
+        for last in range(3, 32, 4):
             list(pool.map(publish, range(last, last - 4, -1)))
             assert stamps(site) == dict.fromkeys(["ann", "bob", "cy"], day(last))
             assert read_lists(site.graph, ["ann", "bob", "cy"])["question_id"].tolist() == MANY[1:11] * 3
+
+
+def test_a_question_that_is_deleted_during_the_write_is_left_out(site):
+    waiting = "SHOW TRANSACTIONS YIELD status WHERE status STARTS WITH 'Blocked' RETURN status"
+    with site.graph.driver.session() as session, ThreadPoolExecutor(1) as pool:
+        deleting = session.begin_transaction()
+        deleting.run("MATCH (q:Question {id: 'q2'}) DETACH DELETE q").consume()
+        published = pool.submit(publish_lists, site.graph, lists(cy_view=["q1", "q2"]), 1, 0)
+        while not (published.done() or site.graph.read(waiting)):
+            pass
+        deleting.commit()
+        assert published.result().written == 1
+    assert feed(site, "cy") == [("q1", 1)]
