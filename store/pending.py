@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pyarrow import ArrowException
 
+from ..gnn.data.lists import Lists
 from ..gnn.data.relations import DAY, TASKS
 from ..gnn.data.snapshot import Snapshot, ends
 from .releases import Release, all_releases, amend_release
@@ -23,19 +24,21 @@ log = logging.getLogger(__name__)
 class Sample:
     """The lists of some doctors, kept until the horizon has passed: the graph holds only the live ones."""
 
-    def __init__(self, doctor_ids: pd.Index) -> None:
-        self._chosen = set(np.random.default_rng().permutation(doctor_ids.to_numpy(object))[:SAMPLED_DOCTORS])
-        self._parts: list[pd.DataFrame] = []
+    def __init__(self, doctor_ids: pd.Index, shares: int = 1) -> None:
+        """Where several processes share the doctors, each samples its own."""
+        drawn = np.random.default_rng().permutation(len(doctor_ids))[: SAMPLED_DOCTORS // shares]
+        self._chosen = set(doctor_ids[drawn])
+        self.parts: list[pd.DataFrame] = []
 
-    def add(self, rows: pd.DataFrame) -> None:
-        self._parts.append(rows.loc[rows["doctor_id"].map(self._chosen.__contains__).astype(bool), COLUMNS])
+    def add(self, lists: Lists) -> None:
+        if chosen := self._chosen.intersection(lists.doctor_ids):
+            self.parts.append(lists.rows[lists.rows["doctor_id"].isin(chosen)])
 
-    def save(self, site: Site, release: int) -> None:
-        if self._parts:
-            _write(
-                pd.concat(self._parts).astype({"score": "float16"}),
-                samples_folder(site) / f"{release}.parquet",
-            )
+
+def save_sample(site: Site, release: int, parts: list[pd.DataFrame]) -> None:
+    if parts:
+        rows = pd.concat(parts)[COLUMNS].astype({"score": "float16"})
+        _write(rows, samples_folder(site) / f"{release}.parquet")
 
 
 def record_observed(site: Site, snapshot: Snapshot) -> None:

@@ -3,13 +3,21 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import nn
 
+from ..errors import GnnError
+
 Value = TypeVar("Value")
+
+PATIENCE = timedelta(days=30)  # of a team: the first process may train for hours, or wait for a lock
+
+_is_team = False
 
 
 @contextmanager
@@ -34,11 +42,11 @@ def is_launched() -> bool:
 
 
 def rank() -> int:
-    return dist.get_rank() if dist.is_initialized() else 0
+    return dist.get_rank() if dist.is_initialized() and not _is_team else 0
 
 
 def size() -> int:
-    return dist.get_world_size() if dist.is_initialized() else 1
+    return dist.get_world_size() if dist.is_initialized() and not _is_team else 1
 
 
 def parallel(module: nn.Module) -> nn.Module:
@@ -60,3 +68,57 @@ def agreed(value: Value) -> Value:
     if size() > 1:
         dist.broadcast_object_list(values)
     return values[0]
+
+
+@dataclass(frozen=True)
+class Team:
+    """Processes that work apart, each as a cluster of one, and only pass on orders and reports."""
+
+    rank: int = 0
+    size: int = 1
+    group: Any = None
+
+    def from_first(self, value: Value) -> Value:
+        values = [value]
+        if self.size > 1:
+            with _reaching_others():
+                dist.broadcast_object_list(values, group=self.group)
+        return values[0]
+
+    def to_first(self, value: Value) -> list[Value]:
+        """The first process gets every process's value, by rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            with _reaching_others():
+                dist.gather_object(value, None if self.rank else values, group=self.group)
+        return values
+
+
+@contextmanager
+def teamed(device: torch.device) -> Iterator[Team]:
+    """Joins the other processes, if there are any. `cuda` then means this one's own card."""
+    global _is_team
+    if not is_launched():
+        yield Team()
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    with _reaching_others():
+        dist.init_process_group("gloo")
+        group = dist.new_group(timeout=PATIENCE)
+    _is_team = True
+    try:
+        yield Team(dist.get_rank(), dist.get_world_size(), group)
+    finally:
+        _is_team = False
+        dist.destroy_process_group()
+
+
+@contextmanager
+def _reaching_others() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise GnnError(
+            "another of torchrun's processes has ended or cannot be reached; see its log, and run this again"
+        ) from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ from .output import Format, open_site, print_rows, say
 
 if TYPE_CHECKING:
     from ...store.releases import Release
+    from ..pipeline.shares import Shares
 
 app = typer.Typer()
 
@@ -30,9 +32,7 @@ def refresh(
         raise typer.BadParameter("give --model or --from, not both")
     from ..pipeline.refresh import refresh as run_refresh
 
-    with open_site() as site:
-        release = run_refresh(site, model, source, force)
-    announce(release)
+    _publish(lambda shares: run_refresh(shares.site, model, source, force, shares))
 
 
 @app.command(rich_help_panel="Lists")
@@ -52,9 +52,7 @@ def rollback(
     """Publish an earlier release's model, until a refresh passes the gate."""
     from ..pipeline.rollback import rollback as run_rollback
 
-    with open_site() as site:
-        published = run_rollback(site, release)
-    announce(published)
+    _publish(lambda shares: run_rollback(shares.site, release, shares))
 
 
 @app.command(rich_help_panel="Operations")
@@ -102,6 +100,15 @@ def erase(
     say(
         f"Erased {doctor} from Postgres, the graph and the snapshots in {site.home}, and deleted its reports."
     )
+
+
+def _publish(job: Callable[[Shares], Release]) -> None:
+    from ..pipeline.shares import run_shared
+
+    with open_site() as site:
+        release = run_shared(site, job)
+    if release:
+        announce(release)
 
 
 def announce(release: Release) -> None:

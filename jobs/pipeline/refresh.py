@@ -29,6 +29,7 @@ from .deadline import training_deadline
 from .gate import Verdict, against_live, even_contender, judge_candidate
 from .incumbent import Incumbent
 from .publishing import publish_release
+from .shares import Shares
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,13 @@ class Choice:
     objections: str | None
 
 
-def refresh(site: Site, model: str | None = None, source: Path | None = None, force: bool = False) -> Release:
+def refresh(
+    site: Site,
+    model: str | None = None,
+    source: Path | None = None,
+    force: bool = False,
+    shares: Shares | None = None,
+) -> Release:
     """Publish fresh lists: by a new model if it passes the gate, and by the live one if not."""
     with running(site, REFRESH) as run:
         context_of(site)  # a missing GPU, like a wrong setting, should stop the job before any work
@@ -65,7 +72,7 @@ def refresh(site: Site, model: str | None = None, source: Path | None = None, fo
                 fresh = catch_up(site)  # training took a while, and `update` may have written newer lists
             with run.stage("gate"):
                 choice = _choose(site, candidate, incumbent, fresh.snapshot, model is not None, force)
-            release = _publish(run, choice, fresh.as_of)
+            release = _publish(run, shares or Shares(site), choice, fresh.as_of)
             fresh.done()
             record_observed(site, fresh.snapshot)
             prune_models(site)
@@ -140,12 +147,19 @@ def _judge(
         return None, Verdict(faults=[str(error)])
 
 
-def _publish(run: Run, choice: Choice, as_of: datetime) -> Release:
+def _publish(run: Run, shares: Shares, choice: Choice, as_of: datetime) -> Release:
     site, recommender = run.site, choice.recommender
     is_live = choice.outcome == "refused"
     folder = require_live_release(site).model_folder if is_live else store_model(site, recommender.trained)
     run.message = choice.objections
     publish_release(
-        run, recommender, as_of, folder, choice.outcome, choice.objections, gate=asdict(choice.verdict)
+        run,
+        shares,
+        recommender,
+        as_of,
+        folder,
+        choice.outcome,
+        choice.objections,
+        gate=asdict(choice.verdict),
     )
     return require_live_release(site)

@@ -9,9 +9,10 @@ from ...store.runs import running
 from ...store.site import Site
 from ...store.snapshots import catch_up
 from .publishing import publish_release
+from .shares import Shares
 
 
-def rollback(site: Site, release: int | None = None) -> Release:
+def rollback(site: Site, release: int | None = None, shares: Shares | None = None) -> Release:
     with running(site, ROLLBACK) as run:
         live = require_live_release(site)
         target = _before(site, live) if release is None else _numbered(site, release)
@@ -23,7 +24,8 @@ def rollback(site: Site, release: int | None = None) -> Release:
             fresh = catch_up(site)
         recommender = recommender_of(site, model_of(site, target), fresh.snapshot)
         run.message = f"back to the model of release {target.id}"
-        publish_release(run, recommender, fresh.as_of, target.model_folder, "rollback", run.message)
+        shares = shares or Shares(site)
+        publish_release(run, shares, recommender, fresh.as_of, target.model_folder, "rollback", run.message)
         fresh.done()
         return require_live_release(site)
 

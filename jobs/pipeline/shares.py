@@ -1,0 +1,155 @@
+"""Ranking every doctor and writing their lists, shared out if torchrun started several processes."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from ...etl.publish import publish_lists
+from ...gnn.data.lists import Lists
+from ...gnn.data.progress import silent
+from ...gnn.data.snapshot import Snapshot
+from ...gnn.devices import sparing_a_core
+from ...gnn.errors import GnnError
+from ...gnn.lifecycle.storage import load_model
+from ...gnn.ranking.audience import by_recency
+from ...gnn.ranking.recommender import Recommender
+from ...gnn.training.cluster import Team, is_launched, teamed
+from ...serving.binding import recommender_of
+from ...store.errors import SiteError
+from ...store.failures import explain
+from ...store.models import context_of
+from ...store.pending import Sample
+from ...store.releases import Release, model_folder
+from ...store.site import Site
+
+LIST_SETTINGS = {"view_list_size", "answer_list_size", "topic_share", "publish_tolerance"}
+ALONE = Team()
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Order:
+    release: int
+    as_of: datetime
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """All that another process needs, since it may not see the home."""
+
+    order: Order
+    settings: dict[str, Any]
+    model_files: dict[str, bytes]
+    snapshot: Snapshot
+
+
+@dataclass
+class Share:
+    """What one process did: lists `written` and `unchanged`, and doctors `served` and `fallbacks`."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    scoring_seconds: float = 0
+    sample: list[pd.DataFrame] = field(default_factory=list)
+    failure: str = ""
+
+
+class Shares:
+    def __init__(self, site: Site, team: Team = ALONE) -> None:
+        self.site, self._team = site, team
+        self._are_waiting = team.size > 1
+
+    def publish(self, recommender: Recommender, model: str, order: Order) -> list[Share]:
+        """In the first process. Returns when all have finished, so that none writes outside its locks."""
+        if self._are_waiting:
+            files = {file.name: file.read_bytes() for file in model_folder(self.site, model).glob("*.*")}
+            settings = self.site.settings.model_dump(include={*LIST_SETTINGS, "seed", "horizon_days"})
+            self._send(Parcel(order, settings, files, recommender.snapshot))
+        try:
+            own = self._publish_own(recommender, order)
+        except Exception:
+            with suppress(GnnError):
+                self._team.to_first(Share())
+            raise
+        shares = self._team.to_first(own)
+        for rank, share in enumerate(shares):
+            if share.failure:
+                raise SiteError(f"Release {order.release} is unfinished; in process {rank}: {share.failure}")
+        return shares
+
+    def help(self) -> None:
+        """In the others. The first reports their failures: if one exited with 1, torchrun would end it."""
+        if parcel := self._team.from_first(None):
+            try:
+                share = self._publish_own(self._unpack(parcel), parcel.order)
+            except Exception as error:
+                if not (line := explain(error)):
+                    log.exception("Unexpected error:")
+                share = Share(failure=line or f"{type(error).__name__}; see its log.")
+            self._team.to_first(share)
+
+    def dismiss(self) -> None:
+        if self._are_waiting:
+            with suppress(GnnError):
+                self._send(None)
+
+    def _send(self, parcel: Parcel | None) -> None:
+        self._are_waiting = False
+        self._team.from_first(parcel)
+
+    def _unpack(self, parcel: Parcel) -> Recommender:
+        self.site.settings, self.site.progress = self.site.settings.model_copy(update=parcel.settings), silent
+        with TemporaryDirectory() as folder:
+            for name, content in parcel.model_files.items():
+                Path(folder, name).write_bytes(content)
+            return recommender_of(self.site, load_model(folder), parcel.snapshot)
+
+    def _publish_own(self, recommender: Recommender, order: Order) -> Share:
+        site, snapshot = self.site, recommender.snapshot
+        doctors = by_recency(snapshot)[self._team.rank :: self._team.size]
+        sample = Sample(snapshot.doctors.index[doctors], self._team.size)
+        share = Share(sample=sample.parts)
+        tallied = _tallied(recommender.lists(doctors), share, sample)
+        batches = site.progress(tallied, "Publishing", len(recommender.batches(doctors)))
+        with sparing_a_core():
+            published = publish_lists(site.graph, batches, order.release, order.tolerance, as_of=order.as_of)
+        share.counts.update(asdict(published))
+        return share
+
+
+def run_shared(site: Site, job: Callable[[Shares], Release]) -> Release | None:
+    """The first process runs the job. Any others publish their shares of its release, and give None."""
+    if not is_launched():
+        return job(Shares(site))
+    with teamed(context_of(site).device) as team:
+        shares = Shares(site, team)
+        if team.rank:
+            return shares.help()
+        try:
+            return job(shares)
+        finally:
+            shares.dismiss()
+
+
+def _tallied(batches: Iterator[Lists], share: Share, sample: Sample) -> Iterator[Lists]:
+    """Passes the lists on, and notes what the release's record needs of them."""
+    started = time.monotonic()
+    for lists in batches:
+        share.scoring_seconds += time.monotonic() - started
+        is_first = lists.rows["rank"].to_numpy() == 1
+        tasks, reasons = (lists.rows[name].to_numpy()[is_first] for name in ("task", "reason"))
+        fallbacks = int(((tasks == "view") & (reasons == "fallback")).sum())
+        share.counts.update(served=len(lists.doctor_ids), fallbacks=fallbacks)
+        sample.add(lists)
+        yield lists
+        started = time.monotonic()
