@@ -1,8 +1,10 @@
 """Tables too large to hold, row by row: in chunks, their largest entries, and which of those are hits."""
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 import torch
+from sparse_dot_topn import sp_matmul_topn
 from torch import Tensor
 
 CHUNK_CELLS = 4_000_000
@@ -29,8 +31,20 @@ def largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return values, columns.gather(1, places)
 
 
+def largest_products(first: sp.sparray, second: sp.sparray, k: int, least: float = 0) -> sp.csr_array:
+    """Of `first @ second`, the k largest entries of each row that are above `least`, best first."""
+    left, right = (sp.csr_matrix(each, dtype=np.float32) for each in (first, second))
+    return sp.csr_array(sp_matmul_topn(left, right, k, threshold=least, sort=True))
+
+
+def looked_up(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where each of `wanted` is among the distinct `keys`, or -1."""
+    return pd.Index(keys, copy=False).get_indexer(pd.Index(wanted, copy=False))
+
+
 def found(truth: sp.csr_array, lists: np.ndarray) -> np.ndarray:
     """Which entries of each list are in the same row of `truth`; padding never is."""
     rows, columns = truth.nonzero()
     width = np.int64(truth.shape[1])  # pyright: ignore[reportOptionalSubscript]
-    return np.isin(np.arange(len(lists))[:, None] * width + lists, rows * width + columns) & (lists >= 0)
+    cells = pd.Index((np.arange(len(lists))[:, None] * width + lists).ravel(), copy=False)
+    return cells.isin(rows * width + columns).reshape(lists.shape) & (lists >= 0)

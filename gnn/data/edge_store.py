@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from .order import stable_order
 from .patch import pair_codes
 
 MOST_RECENT = 50_000  # edges that are searched one by one, before they join the indexed ones
@@ -38,7 +39,7 @@ class EdgeStore:
         self._indexed, self._alive, self._recent = records, np.ones(len(records), bool), records[:0].copy()
         self._orders, self._starts = {}, {}
         for end in ("source", "target"):
-            self._orders[end] = np.argsort(records[end], kind="stable").astype(np.int32)
+            self._orders[end] = stable_order(records[end])
             self._starts[end] = np.append(0, np.bincount(records[end]).cumsum()).astype(np.int32)
 
     def _rows(self, place: Place) -> np.ndarray:

@@ -38,6 +38,14 @@ class Difference(NamedTuple):
     after: Snapshot
     nodes: dict[str, np.ndarray]
 
+    def touched(self, kind: str, relations: Collection[Relation]) -> np.ndarray:
+        """The nodes of a type that were named, or are at an end of those edges of some relations."""
+        found = [self.nodes.get(kind, np.empty(0, int))]
+        for relation in relations:
+            end = "source" if relation.source == kind else "target"
+            found += [side.edges[relation][end].to_numpy() for side in (self.before, self.after)]
+        return np.unique(np.concatenate(found))
+
 
 def with_room(snapshot: Snapshot, growing: bool = True) -> Snapshot:
     """With a row for `ANYONE` and, if it is to grow, spare ones."""

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
+from ..data.fading import fading_counts
+from ..data.order import stable_order
 from ..data.relations import ACTIVITY, ANSWERED, ASKED, DAY, HOUR, VIEWED, Relation
 from ..data.snapshot import Snapshot, ends
 
@@ -52,9 +55,14 @@ class FadingCounts:
         self.latest = np.zeros(size)
 
     def add(self, nodes: np.ndarray, times: np.ndarray) -> None:
-        for logs, rate in zip(self.logs, self._rates, strict=True):
-            np.logaddexp2.at(logs, nodes, times * rate)
         np.maximum.at(self.latest, nodes, times)
+        codes, distinct = pd.factorize(nodes)
+        counts = fading_counts(codes, self.latest[nodes] - times, self.half_lives, len(distinct))
+        added = np.log2(counts) + self._rates[:, None] * self.latest[distinct]
+        self.logs[:, distinct] = np.logaddexp2(self.logs[:, distinct], added)
+
+    def clear(self, nodes: np.ndarray) -> None:
+        self.logs[:, nodes], self.latest[nodes] = -np.inf, 0
 
     def at(self, moment: float, nodes: np.ndarray) -> np.ndarray:
         """Half-lives x the shape of `nodes`."""
@@ -68,13 +76,28 @@ class Recent:
         self._rings, self.counts = np.zeros((size, depth), record), np.zeros(size, np.int64)
 
     def add(self, nodes: np.ndarray, **fields: np.ndarray) -> None:
-        order, depth = np.argsort(nodes, kind="stable"), self._rings.shape[1]
+        order, depth = stable_order(nodes), self._rings.shape[1]
         nodes = nodes[order]
         numbers = self.counts[nodes] + np.arange(len(nodes)) - np.searchsorted(nodes, nodes)
         np.add.at(self.counts, nodes, 1)
         kept = numbers >= self.counts[nodes] - depth
         for name, values in fields.items():
             self._rings[name][nodes[kept], numbers[kept] % depth] = values[order[kept]]
+
+    def clear(self, nodes: np.ndarray) -> None:
+        self._rings[nodes], self.counts[nodes] = 0, 0
+
+    def amend(self, nodes: np.ndarray, key: str, keys: np.ndarray, **fields: np.ndarray) -> None:
+        """For each of `nodes`, set some fields of its record with the given key, if that is still kept."""
+        is_filled = np.arange(self._rings.shape[1]) < self.counts[nodes, None]
+        rows, places = np.nonzero((self._rings[key][nodes] == keys[:, None]) & is_filled)
+        for name, values in fields.items():
+            self._rings[name][nodes[rows], places] = values[rows]
+
+    def latest(self, nodes: np.ndarray) -> np.ndarray:
+        """The time of each node's last record."""
+        records, filled = self.newest_first(nodes, 1)
+        return np.where(filled, records["time"], -np.inf)[:, 0]
 
     def newest_first(self, nodes: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The records, with a last axis for the place, and which places are filled. The rest are zeros."""
@@ -112,21 +135,41 @@ class FastState:
         return state
 
     def add(self, events: Events) -> None:
-        """Take in one event or millions, none older than those before."""
+        """Take in one event or millions, none of which `is_late`."""
         self.now = events.times.max(initial=self.now)
         views, answers = events.only(VIEWED), events.only(ANSWERED)
-        for counts, some in (self.views, views), (self.answers, answers):
-            if len(some.times):
-                counts["doctor"].add(some.doctors, some.times)
-                counts["question"].add(some.questions, some.times)
-        for recent, some in (self.last_events, events), (self.last_answers, answers):
-            if len(some.times):
-                recent.add(some.doctors, question=some.questions, kind=some.kinds, time=some.times)
+        self._add_to_questions(views, answers, self._add_to_doctors(events, views, answers))
         if len(views.times):
             self.all_views.add(np.zeros_like(views.doctors), views.times)
-            self.readers.add(
-                views.questions, doctor=views.doctors, previous=self._previous(views), time=views.times
-            )
+
+    def is_late(self, events: Events) -> np.ndarray:
+        """Which are not newer than their doctor's last event or, if views, their question's last reader."""
+        read_at = np.where(
+            events.kinds == KINDS.index(VIEWED), self.readers.latest(events.questions), -np.inf
+        )
+        return events.times <= np.maximum(self.last_events.latest(events.doctors), read_at)
+
+    def redo_doctors(self, doctors: np.ndarray, events: Events) -> None:
+        """`events` are all of theirs."""
+        for part in self.views["doctor"], self.answers["doctor"], self.last_events, self.last_answers:
+            part.clear(doctors)
+        self._last_viewed[doctors] = -1
+        self._add_to_doctors(events, events.only(VIEWED), events.only(ANSWERED))
+        self.now = self.last_events.latest(np.arange(len(self._last_viewed))).max(initial=0)
+
+    def redo_questions(self, questions: np.ndarray, events: Events) -> None:
+        """`events` are all of theirs. Their readers then need `redo_previous`."""
+        for part in self.views["question"], self.answers["question"], self.readers:
+            part.clear(questions)
+        views, total = events.only(VIEWED), self.all_views
+        self._add_to_questions(views, events.only(ANSWERED), np.full(len(views.times), -1))
+        logs = self.views["question"].logs[[HALF_LIVES.index(each) for each in total.half_lives]]
+        total.logs[:, 0] = np.logaddexp2.reduce(logs, 1)
+
+    def redo_previous(self, views: Events, chosen: np.ndarray) -> None:
+        """Of all the `views` of some doctors, note again what came before the chosen ones."""
+        previous, views = _previous(views, np.full_like(self._last_viewed, -1))[chosen], views.take(chosen)
+        self.readers.amend(views.questions, "doctor", views.doctors, previous=previous)
 
     def read_together(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
         """Tables of `first` x `second`, two sorted sets of questions, over the readers that are kept.
@@ -138,15 +181,22 @@ class FastState:
         onward, back = self._arrivals(others, other_sizes, first), self._arrivals(ones, one_sizes, second)
         return shared.toarray().T, onward.T, back
 
-    def _previous(self, views: Events) -> np.ndarray:
-        order = np.argsort(views.doctors, kind="stable")
-        doctors, questions = views.doctors[order], views.questions[order]
-        is_first = np.concatenate([[True], doctors[1:] != doctors[:-1]])
-        previous = np.empty_like(questions)
-        previous[order] = np.where(is_first, self._last_viewed[doctors], np.roll(questions, 1))
-        is_last = np.roll(is_first, -1)
-        self._last_viewed[doctors[is_last]] = questions[is_last]
-        return previous
+    def _add_to_doctors(self, events: Events, views: Events, answers: Events) -> np.ndarray:
+        """Gives what the reader had viewed just before each of the `views`."""
+        for counts, some in (self.views, views), (self.answers, answers):
+            if len(some.times):
+                counts["doctor"].add(some.doctors, some.times)
+        for recent, some in (self.last_events, events), (self.last_answers, answers):
+            if len(some.times):
+                recent.add(some.doctors, question=some.questions, kind=some.kinds, time=some.times)
+        return _previous(views, self._last_viewed)
+
+    def _add_to_questions(self, views: Events, answers: Events, previous: np.ndarray) -> None:
+        for counts, some in (self.views, views), (self.answers, answers):
+            if len(some.times):
+                counts["question"].add(some.questions, some.times)
+        if len(views.times):
+            self.readers.add(views.questions, doctor=views.doctors, previous=previous, time=views.times)
 
     def _incidence(self, readers: np.ndarray, sizes: np.ndarray) -> sp.csr_array:
         starts = np.concatenate([[0], sizes.cumsum()]).astype(np.int32)
@@ -160,3 +210,15 @@ class FastState:
         width = len(origins) + 1
         cells = np.repeat(np.arange(len(sizes)) * width, sizes) + columns[readers["previous"]]
         return np.bincount(cells, minlength=len(sizes) * width).reshape(-1, width)[:, :-1]
+
+
+def _previous(views: Events, last_viewed: np.ndarray) -> np.ndarray:
+    """The question before each view's. It goes on from each doctor's `last_viewed`, and moves that on."""
+    order = stable_order(views.doctors)
+    doctors, questions = views.doctors[order], views.questions[order]
+    is_first = np.diff(doctors, prepend=-1) != 0
+    previous = np.empty_like(questions)
+    previous[order] = np.where(is_first, last_viewed[doctors], np.roll(questions, 1))
+    is_last = np.roll(is_first, -1)
+    last_viewed[doctors[is_last]] = questions[is_last]
+    return previous

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..data.live import Difference, LiveGraph
 from ..data.snapshot import Snapshot
+from ..features.live_terms import LiveTerms
 from .base import Context, Scorer
 
 
@@ -27,5 +28,5 @@ class Following(ABC):
 
 class Followable(ABC):
     @abstractmethod
-    def follow(self, graph: LiveGraph, snapshot: Snapshot, context: Context) -> Following | None:
-        """`snapshot` is the one from which the graph started. None asks to be bound again instead."""
+    def follow(self, graph: LiveGraph, terms: LiveTerms, context: Context) -> Following | None:
+        """None asks to be bound again after each change instead."""

@@ -4,14 +4,15 @@ import numpy as np
 import torch
 
 from ..algebra.rows import chunks
-from ..data.fading import fading_counts
+from ..data.fading import MOST_HALVINGS
 from ..data.relations import ANSWERED, ASKED, DAY, HOUR, VIEWED
 from ..data.snapshot import Snapshot
+from ..features.fast_state import FadingCounts
 from .recommender import Recommender
 
 RECENT_DAYS = 30
 READERS_SHARE = 0.3  # of an update's room, the most that goes to the readers of new questions
-VISIT_HALF_LIVES = np.array([HOUR, DAY, 7 * DAY, 30 * DAY, 365 * DAY])[:, None]
+VISIT_HALF_LIVES = (HOUR, DAY, 7 * DAY, 30 * DAY, 365 * DAY)
 
 
 def last_seen(snapshot: Snapshot) -> np.ndarray:
@@ -34,23 +35,22 @@ class VisitRates:
     """
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._logs = self._log_counts(snapshot)
+        self._counts = FadingCounts(len(snapshot.doctors), VISIT_HALF_LIVES)
+        self.redo(np.arange(len(snapshot.doctors)), snapshot)
 
     def redo(self, doctors: np.ndarray, part: Snapshot) -> None:
         """`part` has just these doctors, with all their edges."""
-        self._logs[:, doctors] = self._log_counts(part)
+        views, asked = part.evidence(VIEWED), part.evidence(ASKED)
+        returns = views[(views["last_at"] > views["first_at"]) & (views["last_at"] <= part.now)]
+        rows = np.concatenate([np.arange(len(doctors)), views["source"], returns["source"], asked["source"]])
+        times = [part.doctors["joined_at"], views["first_at"], returns["last_at"], asked["first_at"]]
+        self._counts.clear(doctors)
+        self._counts.add(doctors[rows], np.concatenate(times).clip(min=0))
 
     def at(self, now: float) -> np.ndarray:
-        return (np.exp2((self._logs - now / VISIT_HALF_LIVES) / 2) / np.sqrt(VISIT_HALF_LIVES)).sum(0)
-
-    def _log_counts(self, snapshot: Snapshot) -> np.ndarray:
-        """As of 1970, so that they need not be faded as time passes."""
-        size, views, asked = len(snapshot.doctors), snapshot.evidence(VIEWED), snapshot.edges[ASKED]
-        returns = views[views["last_at"] > views["first_at"]]
-        doctors = np.concatenate([np.arange(size), views["source"], returns["source"], asked["source"]])
-        times = [snapshot.doctors["joined_at"], views["first_at"], returns["last_at"], asked["first_at"]]
-        counts = fading_counts(doctors, snapshot.now - np.concatenate(times), [*VISIT_HALF_LIVES.flat], size)
-        return np.log2(counts) + snapshot.now / VISIT_HALF_LIVES
+        half_lives = np.array(VISIT_HALF_LIVES)[:, None]
+        logs = self._counts.logs - np.maximum(now, self._counts.latest) / half_lives
+        return (np.exp2(logs.clip(min=-MOST_HALVINGS) / 2) / np.sqrt(half_lives)).sum(0)
 
 
 def visit_rates(snapshot: Snapshot) -> np.ndarray:

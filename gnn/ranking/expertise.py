@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
     code: str
     of_questions: sp.csr_array  # questions x things, weighted by how much each says
     of_doctors: sp.csr_array  # doctors x things
-    ids: np.ndarray
+    ids: pd.Index
 
 
 class Expertise:
@@ -31,12 +31,13 @@ class Expertise:
     question in like words or on the same topic, or work in a specialty that its words or topics name.
     """
 
-    def __init__(self, snapshot: Snapshot, questions: np.ndarray) -> None:
+    def __init__(self, snapshot: Snapshot, questions: np.ndarray, counts: sp.csr_array | None = None) -> None:
+        """`counts` are the snapshot's stemmed `term_counts`, if they are at hand."""
         self._shape = len(snapshot.questions), len(snapshot.doctors)
         self._rows = np.full(len(snapshot.questions), -1)
         self._rows[questions] = np.arange(len(questions))
-        ids = {kind: nodes.index.to_numpy(object) for kind, nodes in snapshot.nodes.items()}
-        counts, topics = term_counts(snapshot, stem=True), snapshot.matrix(ABOUT)
+        ids, topics = {kind: nodes.index for kind, nodes in snapshot.nodes.items()}, snapshot.matrix(ABOUT)
+        counts = term_counts(snapshot, stem=True) if counts is None else counts
         answers = sp.csr_array(snapshot.matrix(ANSWERED) * is_open(snapshot, "view"))  # none that is hidden
         rare_topics = sp.csr_array(topics[questions] / np.maximum(topics.sum(0), 1))
         self._kinds = (  # the most telling first
@@ -82,4 +83,6 @@ def _specialties(doctors: pd.DataFrame, counts: sp.csr_array) -> Evidence:
     groups, matches = specialty_matches(doctors, counts)
     size, named = len(matches.indptr) - 1, np.flatnonzero(doctors["specialty"] != "")
     members = sp.csr_array((np.ones(len(named), np.float32), (named, groups[named])), (len(doctors), size))
-    return Evidence("specialty", sp.csr_array(matches.T, dtype=np.float32), members, np.full(size, None))
+    return Evidence(
+        "specialty", sp.csr_array(matches.T, dtype=np.float32), members, pd.Index([None] * size, object)
+    )

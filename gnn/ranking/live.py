@@ -15,6 +15,7 @@ from ..data.lists import EXPERT_COLUMNS, Lists
 from ..data.live import ANYONE, DATED, LiveGraph, with_room
 from ..data.relations import ABOUT, ANSWERED, CITES, DAY, WROTE
 from ..data.snapshot import Snapshot
+from ..features.live_terms import LiveTerms
 from ..models.base import Context, Scorer
 from ..models.following import Followable
 from .audience import VisitRates
@@ -46,24 +47,23 @@ class LiveRecommender:
         snapshot, model = with_room(snapshot, growing), trained.model
         self._traffic = expected_traffic(snapshot, trained.horizon_days * DAY)
         self._rates, self.graph = VisitRates(snapshot), LiveGraph(snapshot)
-        self._following = (
-            model.follow(self.graph, snapshot, context) if isinstance(model, Followable) else None
-        )
+        self._terms, self._following = LiveTerms(self.graph), None
+        if isinstance(model, Followable):
+            self._following = model.follow(self.graph, self._terms, context)
         self._bound: Recommender | None = None
-        self._listed_at, self._moved_at = np.full(len(snapshot.doctors), -np.inf), time.monotonic()
+        self._listed_at, self._moved_at = np.full(len(self.graph.nodes["doctor"]), -np.inf), time.monotonic()
         self.rest_seconds = 0.0  # what the last bind took
 
     def take(self, change: Change, barred: pd.DataFrame | None = None) -> None:
         """`barred` replaces the pairs that were given before."""
         difference = self.graph.take(change)
         self._bound, self._barred = None, self._barred if barred is None else barred
+        self._terms.take(difference)
         if self._following:
             self._following.take(difference)
-        actors = [side.edges[each]["source"].to_numpy() for side in difference[:2] for each in DATED]
-        if any(map(len, actors)) or "question" in difference.nodes:
+        if len(difference.touched("question", DATED)):
             self._moved_at = time.monotonic()
-        doctors = np.unique(np.concatenate([*actors, difference.nodes.get("doctor", actors[0])]))
-        if len(doctors):
+        if len(doctors := difference.touched("doctor", DATED)):
             self._rates.redo(doctors, self._part(doctors))
 
     def lists(self, doctor_ids: Sequence[str]) -> Iterator[Lists]:
@@ -113,10 +113,9 @@ class LiveRecommender:
         questions = waiting(site, unanswered(site, days), existing, per_question)
         if not (len(questions) and cap):
             return pd.DataFrame(columns=EXPERT_COLUMNS)
-        recommender = self._of_questions(questions)
-        return plan_routes(
-            recommender, self._within(recommender, "question", questions), existing, per_question, cap
-        )
+        recommender, counts = self._of_questions(questions), self._terms.counts() if self._following else None
+        questions = self._within(recommender, "question", questions)
+        return plan_routes(recommender, questions, existing, per_question, cap, counts=counts)
 
     def _of_doctors(self, doctors: np.ndarray) -> Recommender:
         if not self._following:
@@ -147,7 +146,9 @@ class LiveRecommender:
     def _part(self, doctors: np.ndarray) -> Snapshot:
         chosen = np.zeros(len(self._listed_at), bool)
         chosen[doctors] = True
-        return self.graph.part([ABOUT], doctor=doctors).select(doctor=chosen)
+        return self.graph.part([ABOUT] * (self._options.topic_share < 1), doctor=doctors).select(
+            doctor=chosen
+        )
 
     def _within(self, recommender: Recommender, kind: str, rows: np.ndarray) -> np.ndarray:
         """The graph's rows as indexes into the recommender's snapshot."""

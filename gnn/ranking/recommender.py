@@ -16,7 +16,7 @@ from ..data.snapshot import Snapshot
 from ..models.base import Context, Reasons, Scorer
 from . import variety
 from .calibration import at_visit, expected_traffic, liveliness
-from .top import Top, top_doctors, top_questions
+from .top import Top, batches, top_doctors, top_questions
 from .trained import TrainedModel
 
 
@@ -63,7 +63,7 @@ class Recommender:
         return pd.concat(frames, ignore_index=True)[LIST_COLUMNS[1:]]
 
     def batches(self, doctors: np.ndarray) -> list[np.ndarray]:
-        return chunks(doctors[self.rules.served[doctors]], len(self.snapshot.questions))
+        return batches(self.scorer, self.rules, doctors[self.rules.served[doctors]])
 
     def top(self, task: Task, doctors: np.ndarray, k: int | None = None) -> Top:
         k, share = k or self.options.sizes[task], self.options.topic_share

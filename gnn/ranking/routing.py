@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
 
 from ..algebra.rows import chunks
@@ -38,12 +39,13 @@ def plan_routes(
     per_question: int,
     cap: int,
     prefer_evidence: bool = True,
+    counts: sp.csr_array | None = None,
 ) -> pd.DataFrame:
     """Routes to add to the `existing` ones: to doctors with evidence while any has room, then to others."""
     plan = _Plan(recommender, existing, per_question, cap)
     if len(questions := plan.waiting(questions)) and cap:
         if prefer_evidence:
-            plan.ask_with_evidence(questions)
+            plan.ask_with_evidence(questions, Expertise(recommender.snapshot, questions, counts))
         plan.ask_anyone(plan.waiting(questions))
     return pd.concat(plan.added, ignore_index=True) if plan.added else pd.DataFrame(columns=EXPERT_COLUMNS)
 
@@ -59,8 +61,8 @@ class _Plan:
     def waiting(self, questions: np.ndarray) -> np.ndarray:
         return waiting(self._snapshot, questions, self._routes, self._per_question)
 
-    def ask_with_evidence(self, questions: np.ndarray) -> None:
-        expertise, doctors = Expertise(self._snapshot, questions), self._snapshot.doctors.index
+    def ask_with_evidence(self, questions: np.ndarray, expertise: Expertise) -> None:
+        doctors = self._snapshot.doctors.index
         while len(questions):
             depth, has_room = self._depth(questions), _uses(self._routes["doctor_id"], doctors) < self._cap
             offers = pd.concat(

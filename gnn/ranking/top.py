@@ -1,18 +1,19 @@
 """The best eligible questions of doctors and doctors of questions, in chunks of bounded memory."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from ..algebra.rows import chunks, largest
+from ..algebra.rows import chunks, found, largest
 from ..data.eligibility import Eligibility
 from ..data.relations import Task
 from ..errors import NotFinite
 from ..models.base import Scorer
+from ..models.shortlisting import Shortlisting
 
 
 class Top(NamedTuple):
@@ -35,12 +36,17 @@ def top_questions(
     scorer: Scorer, rules: Eligibility, task: Task, doctors: np.ndarray, k: int, head: Task | None = None
 ) -> Top:
     """Rank every eligible question; `head` names another task whose scores stand in for this one's."""
-    questions = np.arange(len(rules.questions[task]))
-    parts = (
-        _best(scorer.score(head or task, rows, questions), rules.questions[task], rules.done[task][rows], k)
-        for rows in chunks(doctors, len(questions))
+    rank = _among_shortlist if isinstance(scorer, Shortlisting) else _among_all
+    return Top.stack(
+        (rank(scorer, rules, task, rows, k, head or task) for rows in batches(scorer, rules, doctors)), k
     )
-    return Top.stack(parts, k)
+
+
+def batches(scorer: Scorer, rules: Eligibility, doctors: np.ndarray) -> list[np.ndarray]:
+    """As many doctors as are scored at once."""
+    return chunks(
+        doctors, scorer.row_width if isinstance(scorer, Shortlisting) else len(rules.questions["view"])
+    )
 
 
 @torch.no_grad()
@@ -66,9 +72,38 @@ def top_doctors(
     return Top.stack(parts, k)
 
 
-def _best(scores: Tensor, open_columns: np.ndarray, done: sp.csr_array, k: int) -> Top:
+def _among_all(
+    scorer: Scorer, rules: Eligibility, task: Task, doctors: np.ndarray, k: int, head: Task
+) -> Top:
+    questions = np.arange(len(rules.questions[task]))
+    parts = (
+        _best(scorer.score(head, rows, questions), rules.questions[task], rules.done[task][rows], k)
+        for rows in chunks(doctors, len(questions))
+    )
+    return Top.stack(parts, k)
+
+
+def _among_shortlist(
+    scorer: Scorer, rules: Eligibility, task: Task, doctors: np.ndarray, k: int, head: Task
+) -> Top:
+    questions, scores = cast(Shortlisting, scorer).shortlist(head, doctors)
+    _check_finite(torch.from_numpy(scores[questions >= 0]))
+    is_open = (
+        (questions >= 0) & rules.questions[task][questions] & ~found(rules.done[task][doctors], questions)
+    )
+    if (is_open.sum(1) < k).any():  # other questions have to fill a list
+        return _among_all(scorer, rules, task, doctors, k, head)
+    values, places = (each.numpy() for each in torch.from_numpy(np.where(is_open, scores, -np.inf)).topk(k))
+    return Top(np.take_along_axis(questions, places, 1), values)
+
+
+def _check_finite(scores: Tensor) -> None:
     if not scores.sum(dtype=torch.float32).isfinite():
         raise NotFinite("the model gives scores that are not finite; train it with a lower learning rate")
+
+
+def _best(scores: Tensor, open_columns: np.ndarray, done: sp.csr_array, k: int) -> Top:
+    _check_finite(scores)
     penalty = torch.from_numpy(np.where(open_columns, np.float32(0), np.float32(-np.inf)))
     scores = scores.float() + penalty.to(scores.device)
     rows, columns = (torch.from_numpy(side).long().to(scores.device) for side in done.nonzero())

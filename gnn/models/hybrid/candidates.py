@@ -73,8 +73,10 @@ class Mixture:
             total.addcmul_(guess, scale * weights.get(name, 0))
         for _, guess, scale in self._guesses(blocks, unseen, (features.SPECIALTY_NAMED,)):
             total.addcmul_(guess, scale * blocks[features.SPECIALTY_NAMED].amax(1, keepdim=True))
-        everyone = sum(page * weights.get(name, 0) for name, page in self.pages.items())
-        return total.mul_(self.prior**PRIOR_TILT).add_(everyone + TINY)
+        return total.mul_(self.prior**PRIOR_TILT).add_(self.for_everyone(weights))
+
+    def for_everyone(self, weights: Mapping[str, float]) -> Tensor:
+        return torch.stack([page * weights.get(name, 0) for name, page in self.pages.items()]).sum(0) + TINY
 
     def likelihoods(self, blocks: Blocks, unseen: Tensor, hits: Tensor) -> pd.DataFrame:
         """For each hit, the chance that each guess gave it. The index is the hit's share of its list."""

@@ -1,8 +1,8 @@
 """Find candidates cheaply, and describe only those to the ranker."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,13 +18,17 @@ from . import features
 from .candidates import SEEN_SHARE, Blocks, Candidates, Mixture, choose, fixed_sources
 from .features import Feature
 from .links import Similarity, Table
-from .pairs import Link, pair_evidence
-from .signals import Signals, doctor_signals, pages, prior, question_signals
+from .pairs import Link, Profiles, Subjects, pair_evidence, peers_of
+from .readers import Peers
+from .readership import History, Readership
+from .search import NeighbourSearch
+from .signals import Signals, Tallies, doctor_signals, pages, prior, question_signals
 from .subgraphs import BY_READERS, BY_WORDS, SubgraphExporter, Subgraphs
 from .texts import Texts
 
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
 CROWD = 5
+MOST_PAIRS = 2e8
 
 
 class Shortlist(NamedTuple):
@@ -51,6 +55,15 @@ class Evidence:
     candidates: int
     design: int
     slow_until: float = np.inf
+    members: np.ndarray | None = None  # if the snapshot has only some doctors: their rows in the fast state
+
+    def knowing(self, **parts: object) -> Self:
+        """Gives some of the cached properties, which are then not computed."""
+        vars(self).update(parts)
+        return self
+
+    def on_site(self, doctors: np.ndarray) -> np.ndarray:
+        return doctors if self.members is None else self.members[doctors]
 
     @property
     def device(self) -> torch.device:
@@ -58,15 +71,44 @@ class Evidence:
 
     @cached_property
     def signals(self) -> dict[str, Signals]:
-        return {"doctor": doctor_signals(self.snapshot), "question": question_signals(self.snapshot)}
+        questions = question_signals(self.snapshot, self.tallies)
+        return {"doctor": doctor_signals(self.snapshot), "question": questions}
+
+    @cached_property
+    def tallies(self) -> Tallies:
+        return Tallies.of(self.snapshot)
 
     @cached_property
     def nodes(self) -> dict[str, Tensor]:
-        return {kind: _stacked(signals, self.device) for kind, signals in self.signals.items()}
+        return {kind: stacked(signals, self.device) for kind, signals in self.signals.items()}
 
     @cached_property
     def links(self) -> dict[Feature, Link]:
-        return pair_evidence(self.snapshot, self.texts, self.context, self.design, self.slow_until)
+        return pair_evidence(self.snapshot, self.profiles, self.subjects)
+
+    @cached_property
+    def subjects(self) -> Subjects:
+        history, words = self._history, torch.from_numpy(self.texts.vectors).to(self.device)
+        if self.slow_until < self.snapshot.now:
+            history = History.of(replace(self.snapshot, now=self.slow_until), self.context.horizon_days)
+        return Subjects.of(self.snapshot, self.texts, Readership.of(self.snapshot.doctors, history, words))
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        return Profiles.of(self._history, self.subjects, self.design)
+
+    @cached_property
+    def visitors(self) -> Peers:
+        return peers_of(self.snapshot, self.profiles, self.subjects.readership)
+
+    @cached_property
+    def peers(self) -> Peers:
+        """All doctors, as others' readers."""
+        return self.visitors
+
+    @cached_property
+    def _history(self) -> History:
+        return History.of(self.snapshot, self.context.horizon_days)
 
     @cached_property
     def readers(self) -> np.ndarray:
@@ -105,7 +147,7 @@ class Side:
     """The evidence as seen from the nodes of one type, its anchors.
 
     `prior` orders the other side's nodes for everyone alike, and is zero for those never listed.
-    `weights` are those of the candidates' `Mixture`.
+    `weights` are those of the candidates' `Mixture`, and `depth` is the share of them that is wanted.
     """
 
     evidence: Evidence
@@ -116,6 +158,7 @@ class Side:
     done: sp.csr_array
     prior: Tensor
     weights: dict[str, float] = field(default_factory=dict)
+    depth: float = 1
 
     @property
     def other(self) -> str:
@@ -136,6 +179,20 @@ class Side:
             {name: torch.from_numpy(x).to(self.prior.device) for name, x in shares.items()}, self.prior
         )
 
+    @property
+    def size(self) -> int:
+        return round(self.evidence.candidates * self.depth)
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether the site is too large to weigh every question for every doctor."""
+        pairs = len(self.evidence.snapshot.doctors) * len(self.prior)
+        return self.anchor == "doctor" and self.evidence.design > 1 and pairs > MOST_PAIRS
+
+    @cached_property
+    def _search(self) -> NeighbourSearch:
+        return NeighbourSearch(self.links, self.mixture, self.weights, self.size)
+
     @cached_property
     def pair_columns(self) -> list[Feature]:
         return [feature for feature, link in self.links.items() for _ in range(_width(link))]
@@ -148,7 +205,10 @@ class Side:
 
     @torch.no_grad()
     def shortlist(self, anchors: np.ndarray) -> Shortlist:
-        blocks, (free, unseen), size = self.blocks(anchors), self.free(anchors), self.evidence.candidates
+        if self.is_searched:
+            found = self._search.candidates(anchors, self.seen[anchors], self.done[anchors])
+            return self.describe(anchors, {}, Candidates(*(part.to(self.prior.device) for part in found)))
+        blocks, (free, unseen), size = self.blocks(anchors), self.free(anchors), self.size
         seen = blocks.get(features.SEEN_VIEWED, torch.zeros_like(self.prior)), round(size * SEEN_SHARE)
         if self.evidence.design == 1:
             sources = fixed_sources(blocks, self.prior, len(anchors), size)
@@ -174,21 +234,20 @@ class Side:
 
     def describe(self, anchors: np.ndarray, blocks: Blocks, candidates: Candidates) -> Shortlist:
         """The pairs' features come on their own scale, and then as a share of the list's best."""
-        others, columns, units = candidates.others, [], []
-        rows, nothing = torch.from_numpy(anchors).to(others.device), others * 0.0
-        gathered = {name: block.gather(1, others) for name, block in blocks.items()}
+        others, columns, units = candidates.others, {}, []
+        rows, nothing = torch.from_numpy(anchors).to(others.device), others[..., None] * 0.0
         for name, link in self.links.items():
-            if isinstance(link, Similarity | Table):
-                columns += link.at(rows, others).unbind(-1)
-                units += [COSINE_UNIT] * _width(link)
+            is_cosine = isinstance(link, Similarity | Table)
+            if name in blocks:
+                columns[name] = blocks[name].gather(1, others)[..., None]
             else:
-                columns.append(gathered.get(name, nothing))
-                units.append(PATH_UNIT)
-        values = torch.stack(columns)
+                columns[name] = link.at(rows, others) if is_cosine or not link.empty else nothing
+            units += [COSINE_UNIT if is_cosine else PATH_UNIT] * _width(link)
+        values = torch.cat([column.permute(2, 0, 1) for column in columns.values()])
         best = (values * candidates.open[..., 0]).amax(2, keepdim=True).clamp_(min=1e-4)
         logs = (values.abs() / values.new_tensor(units)[:, None, None]).log1p_().copysign_(values)
         pairs = torch.cat([logs, values.div_(best).clamp_(-1, 2)]).permute(1, 2, 0)
-        return Shortlist(*candidates, pairs, gathered.get(features.SPECIALTY_NAMED, nothing))
+        return Shortlist(*candidates, pairs, columns.get(features.SPECIALTY_NAMED, nothing)[..., 0])
 
     def inputs(self, anchors: np.ndarray, shortlist: Shortlist, slots: Tensor) -> Tensor:
         """All features of the candidates in some `slots` of each list, in the order of `columns`."""
@@ -202,7 +261,7 @@ class Side:
 
     def witnesses(self, doctors: np.ndarray, questions: Tensor, subgraphs: Subgraphs) -> Tensor:
         """For each candidate, the doctor's read with the strongest edge to it that may be shown, or -1."""
-        reads = self.exporter.reads_behind(doctors, subgraphs.sources.numpy())
+        reads = self.exporter.reads_behind(self.evidence.on_site(doctors), subgraphs.sources.numpy())
         listed, edges, crowded = (
             questions.cpu().numpy()[..., None],
             subgraphs.edges.numpy(),
@@ -216,7 +275,7 @@ class Side:
         return torch.from_numpy(strongest[..., 0]).to(questions)
 
 
-def _stacked(signals: Signals, device: torch.device) -> Tensor:
+def stacked(signals: Signals, device: torch.device) -> Tensor:
     return torch.from_numpy(np.stack(list(signals.values()), 1, dtype=np.float32)).to(device)
 
 

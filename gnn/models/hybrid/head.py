@@ -20,7 +20,7 @@ FLOOR = -30.0  # below every candidate
 BARRED = -1e4
 HEARING = 64  # candidates of a list that get messages
 WHOLE_FIELD = 20  # fewer questions that name a specialty get less of its part, lest one top every list
-LISTS_AT_ONCE = 16  # the ranker's activations then stay in the processor's cache
+PAIRS_AT_ONCE = 1024  # the ranker's activations then stay in the processor's cache
 
 
 class Ranked(NamedTuple):
@@ -53,13 +53,14 @@ class Embedded:
 class Head:
     """One ranker on one side. A score is the log of a candidate's share of the list's next event.
 
-    `own_field` applies the rule for newcomers, `_with_own_field`.
+    `own_field` applies the rule for newcomers, `_with_own_field`. Only full depth gets messages.
     """
 
     def __init__(self, side: Side, ranker: Ranker, embedded: Embedded | None, own_field: bool) -> None:
         self._side, self._ranker, self._embedded = side, ranker, embedded
-        self._own_field = own_field
-        self._explainer = Explainer(side, ranker.message_reasons)
+        self._own_field, self.device = own_field, side.prior.device
+        self.row_width = side.size * len(side.pair_columns) if side.is_searched else len(side.prior)
+        self._explainer = Explainer(side, ranker)
         self._latest: Ranked | None = None
 
     def score(self, task: Task, anchors: np.ndarray, columns: np.ndarray) -> Tensor:
@@ -70,17 +71,19 @@ class Head:
         scores.scatter_reduce_(1, ranked.shortlist.others, shares, "amax")
         return scores if np.array_equal(columns, np.arange(scores.shape[1])) else scores[:, columns]
 
-    def candidates(self, task: Task, anchors: np.ndarray) -> np.ndarray:
-        shortlist = self._rank(anchors).shortlist
-        return shortlist.others.where(shortlist.open[..., _index(task)], -1).cpu().numpy()
+    def shortlist(self, task: Task, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ranked = self._rank(anchors)
+        is_open, shares = ranked.shortlist.open[..., _index(task)], ranked.log_shares[..., _index(task)]
+        others, shares = ranked.shortlist.others.where(is_open, -1), shares.where(is_open, -torch.inf)
+        return others.cpu().numpy(), shares.cpu().numpy()
 
     @torch.no_grad()
     def explain(self, task: Task, anchors: np.ndarray, lists: np.ndarray) -> Reasons:
         _, shortlist, messages, witnesses, _, by_specialty = self._rank(anchors)
-        ranker, index = self._ranker, _index(task)
+        index = _index(task)
         eligible = shortlist.open[..., index]
         judged = Judged(anchors, shortlist, messages, witnesses, eligible, by_specialty[..., index])
-        return self._explainer.explain(judged, lists, lambda x: ranker.finish(ranker.project(x))[..., index])
+        return self._explainer.explain(judged, lists, index)
 
     @torch.no_grad()
     def _rank(self, anchors: np.ndarray) -> Ranked:
@@ -94,7 +97,7 @@ class Head:
         messages = log_shares.new_zeros(*shortlist.others.shape, self._ranker.message_width)
         witnesses, by_specialty = torch.full_like(shortlist.others, -1), torch.zeros_like(shortlist.open)
         ranked = Ranked(anchors.copy(), shortlist, messages, witnesses, log_shares, by_specialty)
-        if self._ranker.message_width:
+        if self._ranker.message_width and self._side.depth == 1:
             self._pass_messages(ranked, offsets)
         if self._own_field and shortlist.named.any():
             log_shares, by_specialty = _with_own_field(
@@ -109,7 +112,7 @@ class Head:
         own = ranker.project(
             self._side.nodes[self._side.anchor][anchors, None], self._columns(self._side.anchor)
         )
-        size, scores = LISTS_AT_ONCE if own.is_cpu else len(own), []
+        size, scores = -(-PAIRS_AT_ONCE // shortlist.others.shape[1]) if own.is_cpu else len(own), []
         for pairs, others, mine in zip(
             *(x.split(size) for x in (shortlist.pairs, shortlist.others, own)), strict=True
         ):

@@ -4,17 +4,23 @@ import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import pandas as pd
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from ...data.eligibility import Eligibility
+from ...data.live import LiveGraph
+from ...data.relations import RELATIONS
 from ...data.snapshot import Snapshot
+from ...features.live_terms import LiveTerms
 from ...features.text import Vocabulary, term_counts
 from ...training import cluster
 from ..base import Context, Model, Scorer
+from ..following import Followable, Following
 from .candidates import fit_weights
 from .config import HybridConfig
 from .cuts import Cut, make_cuts
@@ -22,14 +28,15 @@ from .encoder import PAIR
 from .evidence import Evidence
 from .features import DESIGN
 from .fitting import Fitting
+from .following import HybridFollowing, SlowState
 from .network import Network
-from .scorer import HybridScorer
+from .scorer import HybridScorer, knows_visits
 from .texts import Texts
 
 log = logging.getLogger(__name__)
 
 
-class Hybrid(Model):
+class Hybrid(Model, Followable):
     """A graph network over a small subgraph for each list, with a softmax over the list's candidates.
 
     It learns from cuts in time for the horizon, and from the events between them for the visit.
@@ -51,9 +58,23 @@ class Hybrid(Model):
         return model
 
     def bind(self, snapshot: Snapshot, context: Context) -> Scorer:
+        return self._bind(snapshot, term_counts(snapshot, stem=self._design > 1), context)
+
+    def follow(self, graph: LiveGraph, terms: LiveTerms, context: Context) -> Following | None:
+        if not knows_visits(self.learned):
+            return None
+        started = replace(graph.part(RELATIONS), now=graph.started)
+        scorer = self._bind(started, terms.counts(), context).for_visit()
+        return HybridFollowing(
+            graph, terms, SlowState(scorer), partial(self._texts, context=replace(context, cache=None))
+        )
+
+    def _texts(self, snapshot: Snapshot, counts: sp.csr_array, context: Context) -> Texts:
+        return Texts.of(snapshot, counts, self._vocabulary, self.config.text_encoder, context)
+
+    def _bind(self, snapshot: Snapshot, counts: sp.csr_array, context: Context) -> HybridScorer:
         context = replace(context, horizon_days=self.learned["horizon_days"])
-        counts = term_counts(snapshot, stem=self._design > 1)
-        texts = Texts.of(snapshot, counts, self._vocabulary, self.config.text_encoder, context)
+        texts = self._texts(snapshot, counts, context)
         # Events after `now` must not change a score. Ranking still keeps their questions out of the lists.
         rules = Eligibility(snapshot, up_to_now=True)
         evidence = Evidence(snapshot, rules, texts, context, self.config.candidates, self._design)
@@ -81,7 +102,7 @@ class Hybrid(Model):
             log.info("Training on %s: %d process(es).", context.device, cluster.size())
         counts = term_counts(snapshot, stem=True)
         self._vocabulary = cluster.agreed(Vocabulary.fit(counts, seed=context.seed))
-        texts = Texts.of(snapshot, counts, self._vocabulary, self.config.text_encoder, context)
+        texts = self._texts(snapshot, counts, context)
         self._cuts = make_cuts(snapshot, texts, self.config, context, known)
         self.learned = _facts(self._cuts, texts, context)
         with torch.random.fork_rng(devices=[]):

@@ -1,14 +1,11 @@
 """For each question, the questions that are most like it: by readers and by words."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import scipy.sparse as sp
-import torch
-from torch import Tensor
+
+from ...algebra.rows import chunks, largest_products
 
 NEIGHBOURS = 128
-BLOCK = 512
 MAX_PRODUCTS = 2e8  # bounds the cost of one questions x questions product
 SHRINK = 3
 HEAVY_READER_DAMPING = 0.25  # a reader of n questions counts n^-0.25 for each
@@ -31,31 +28,37 @@ def read_together(readers: sp.csr_array) -> sp.csr_array:
 
 
 def worded_alike(tfidf: sp.csr_array) -> sp.csr_array:
-    """TF-IDF cosine, without the commonest terms if they would cost too much."""
-    frequency = np.bincount(tfidf.indices).astype(float)
-    order = np.argsort(frequency, kind="stable")
-    return nearest(tfidf[:, order[np.cumsum(frequency[order] ** 2) <= MAX_PRODUCTS]])
+    """By the cosine of TF-IDF."""
+    return nearest(_affordable(tfidf))
 
 
 def nearest(rows: sp.csr_array) -> sp.csr_array:
     """The largest inner products of each row with the others."""
-    columns, parts = rows.T.tocsr(), []
-    for start in range(0, len(rows.indptr) - 1, BLOCK):
-        block = rows[start : start + BLOCK] @ columns
-        crowded = block.nnz > NEIGHBOURS * (len(block.indptr) - 1)
-        parts.append(_strongest(torch.from_numpy(block.toarray())) if crowded else block)
-    return _without_diagonal(parts)
+    found = sp.coo_array(largest_products(rows, rows.T.tocsr(), NEIGHBOURS, least=1e-5))
+    keep = found.row != found.col
+    return sp.csr_array((found.data[keep], (found.row[keep], found.col[keep])), found.shape, np.float32)
 
 
-def _strongest(block: Tensor) -> sp.csr_array:
-    rows, width = block.shape
-    k = min(NEIGHBOURS, width)
-    values, columns = block.topk(k, sorted=False)
-    parts = values.flatten().cpu().numpy(), columns.flatten().int().cpu().numpy()
-    return sp.csr_array((*parts, np.arange(rows + 1, dtype=np.int32) * k), shape=(rows, width))
+def with_changed(neighbours: sp.csr_array, tfidf: sp.csr_array, changed: np.ndarray) -> sp.csr_array:
+    """`worded_alike` for a few `changed` questions, which also join the lists that they are near to."""
+    rows, old, tfidf = np.flatnonzero(changed), sp.coo_array(neighbours), _affordable(tfidf)
+    weakest = np.full(len(changed), np.inf, np.float32)
+    np.minimum.at(weakest, old.row, old.data)
+    weakest[np.diff(neighbours.indptr) < NEIGHBOURS - 1] = 0
+    kept, by_term = ~(changed[old.row] | changed[old.col]), tfidf.T.tocsr()
+    own = sp.coo_array(largest_products(tfidf[rows], by_term, NEIGHBOURS, least=1e-5))
+    entries = [(old.data[kept], old.row[kept], old.col[kept]), (own.data, rows[own.row], own.col)]
+    for some in chunks(rows, len(changed)):
+        others = sp.coo_array(tfidf[some] @ by_term)
+        near = (others.data >= weakest[others.col]) & ~changed[others.col]
+        entries.append((others.data[near], others.col[near], some[others.row[near]]))
+    values, *ends = map(np.concatenate, zip(*entries, strict=True))
+    apart = ends[0] != ends[1]
+    return sp.csr_array((values[apart], [end[apart].astype(np.int32) for end in ends]), old.shape, np.float32)
 
 
-def _without_diagonal(parts: Iterable[sp.csr_array]) -> sp.csr_array:
-    whole = sp.coo_array(sp.vstack(list(parts)))
-    keep = (whole.row != whole.col) & (whole.data > 1e-5)
-    return sp.csr_array((whole.data[keep], (whole.row[keep], whole.col[keep])), whole.shape, np.float32)
+def _affordable(tfidf: sp.csr_array) -> sp.csr_array:
+    """Without the commonest terms, if they would cost too much."""
+    frequency = np.bincount(tfidf.indices).astype(float)
+    order = np.argsort(frequency, kind="stable")
+    return tfidf[:, order[np.cumsum(frequency[order] ** 2) <= MAX_PRODUCTS]]

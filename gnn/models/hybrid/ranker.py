@@ -48,10 +48,12 @@ class Ranker(nn.Module):
 
     def project(self, inputs: Tensor, columns: slice = EVERY) -> Tensor:
         """What some columns add to the first layer and the linear model. A node's share can be reused."""
-        scale = self.scale[columns]
-        return (
-            torch.addcmul(-self.mean[columns] * scale, inputs, scale).clamp_(-6, 6) @ self._weights()[columns]
-        )
+        return self._standard(inputs, columns) @ self._weights()[columns]
+
+    def swap(self, projected: Tensor, columns: list[int], old: Tensor, new: Tensor) -> Tensor:
+        """Changes a projection, in place, to what other values in some columns would have given."""
+        change = self._standard(new, columns).sub_(self._standard(old, columns))
+        return projected.addmm_(change, self._weights()[columns])
 
     def finish(self, projected: Tensor) -> Tensor:
         """[..., 2]: the members' mean."""
@@ -76,6 +78,10 @@ class Ranker(nn.Module):
         spread = sample.std(0, correction=0)
         self.mean[: len(used)] = sample.mean(0)
         self.scale[: len(used)] = used * (spread > 1e-4) / spread.clamp(min=0.25)
+
+    def _standard(self, inputs: Tensor, columns: slice | list[int]) -> Tensor:
+        scale = self.scale[columns]
+        return torch.addcmul(-self.mean[columns] * scale, inputs, scale).clamp_(-6, 6)
 
     def _weights(self) -> Tensor:
         return torch.cat([self.first.weight.T, self.direct.transpose(0, 1).flatten(1)], 1)

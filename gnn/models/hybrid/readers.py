@@ -1,5 +1,6 @@
 """Edges to a candidate from its asker and its last readers, which tell how like the visitor they are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,8 @@ from ...features.fast_state import FastState
 READERS_HEARD = 16
 READER_WIDTH, LIKENESS_WIDTH = 5, 3
 
+Likeness = Callable[[np.ndarray], list[np.ndarray]]
+
 
 @dataclass(frozen=True, eq=False)
 class Peers:
@@ -19,17 +22,26 @@ class Peers:
     meaning: np.ndarray
     specialties: np.ndarray
 
-    def likeness(self, doctors: np.ndarray, others: np.ndarray) -> list[np.ndarray]:
-        """`others` has a row for each doctor. Lists share most of their candidates, and so of these."""
+    def take(self, doctors: np.ndarray) -> "Peers":
+        return Peers(self.taste[doctors], self.meaning[doctors], self.specialties[doctors])
+
+    def likeness(self, visitors: "Peers", others: np.ndarray) -> list[np.ndarray]:
+        """`others` has a row for each visitor. Lists share most of their candidates, and so of these."""
         distinct, columns = np.unique(others, return_inverse=True)
-        cells = np.arange(len(doctors))[:, None], columns.reshape(others.shape)
-        cosines = [3 * (each[doctors] @ each[distinct].T)[cells] for each in (self.taste, self.meaning)]
-        own = self.specialties[doctors, None]
+        cells = np.arange(len(others))[:, None], columns.reshape(others.shape)
+        spaces = (visitors.taste, self.taste), (visitors.meaning, self.meaning)
+        cosines = [3 * (own @ everyone[distinct].T)[cells] for own, everyone in spaces]
+        own = visitors.specialties[:, None]
         return [*cosines, (self.specialties[others] == own) & (own > 0)]
 
 
 def reader_edges(
-    state: FastState, peers: Peers, doctors: np.ndarray, questions: np.ndarray, askers: np.ndarray, now: float
+    state: FastState,
+    likeness: Likeness,
+    doctors: np.ndarray,
+    questions: np.ndarray,
+    askers: np.ndarray,
+    now: float,
 ) -> np.ndarray:
     """Lists x candidates x places x the reader's features and then the edge's. An empty place is zeros."""
     readers, filled = state.readers.newest_first(questions, READERS_HEARD - 1)
@@ -43,7 +55,7 @@ def reader_edges(
         1 / (1 + age / HOUR),
         np.log1p(state.last_events.counts[others], dtype=np.float32) / 4,
         places == 0,
-        *(x.reshape(others.shape) for x in peers.likeness(doctors, others.reshape(len(doctors), -1))),
+        *(x.reshape(others.shape) for x in likeness(others.reshape(len(doctors), -1))),
     ]
     edges = np.empty((*others.shape, len(columns)), np.float32)
     for place, column in enumerate(columns):

@@ -1,6 +1,5 @@
 """Why a pair scored well: take each kind of evidence away, and see how far the score falls."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -14,6 +13,7 @@ from . import features
 from .evidence import Shortlist, Side
 from .features import Feature
 from .links import TwoHops
+from .ranker import Ranker
 
 # For each reason, the evidence in the graph that has to bear it out, in order of preference.
 FOR_DOCTORS = {
@@ -56,26 +56,25 @@ class Judged(NamedTuple):
 
 
 class Explainer:
-    def __init__(self, side: Side, message_reasons: list[str]) -> None:
-        self._side, self._evidence = side, side.evidence
+    def __init__(self, side: Side, ranker: Ranker) -> None:
+        self._side, self._evidence, self._ranker = side, side.evidence, ranker
         is_list = side.anchor == "doctor"
         self._kinds = FOR_DOCTORS if is_list else FOR_EXPERTS
-        self._messages = [
-            Feature("message", each if is_list else "answered_similar") for each in message_reasons
-        ]
+        heard = [each if is_list else "answered_similar" for each in ranker.message_reasons]
+        reasons = np.array([feature.reason for feature in side.columns] + heard)
+        self._columns = {code: np.flatnonzero(reasons == code).tolist() for code in self._kinds}
 
-    def explain(self, judged: Judged, lists: np.ndarray, judge: Callable[[Tensor], Tensor]) -> Reasons:
+    def explain(self, judged: Judged, lists: np.ndarray, task: int) -> Reasons:
         kinds, eligible = self._kinds, judged.eligible
         listed = torch.from_numpy(lists).to(eligible.device)
         ranked, slots = ((listed[:, :, None] == judged.shortlist.others[:, None]) & eligible[:, None]).max(2)
         inputs, usual = self._inputs(judged, slots).flatten(0, 1), self._usual(judged)
-        usual, scores = usual.repeat_interleave(lists.shape[1], 0), judge(inputs)
         heard = judged.witnesses.gather(1, slots).flatten()
         present = {code: self._present(links, inputs) for code, links in kinds.items()}
         if "similar" in present:
             present["similar"] &= self._present((features.WORDS,), inputs) | self._has_crowd[listed].flatten()
             present["similar"] |= heard >= 0
-        gains = torch.stack([self._gain(*each, inputs, usual, scores, judge) for each in present.items()], 1)
+        gains = self._gains(present, inputs, usual, task)
         gain, choice = (self._preferred(gains) * ranked.view(-1, 1)).max(1)
         codes = np.array([*kinds, "predicted"], object)[choice.where(gain > SMALLEST_GAIN, -1).cpu().numpy()]
         codes[judged.by_specialty.gather(1, slots).flatten().cpu().numpy()] = "specialty"
@@ -104,22 +103,20 @@ class Explainer:
     def _present(self, links: tuple[Feature, ...], inputs: Tensor) -> Tensor:
         return (inputs[:, [self._side.columns.index(feature) for feature in links]] > 0).any(1) | (not links)
 
-    def _gain(
-        self,
-        code: str,
-        present: Tensor,
-        inputs: Tensor,
-        usual: Tensor,
-        scores: Tensor,
-        judge: Callable[[Tensor], Tensor],
-    ) -> Tensor:
-        """How much a pair's score owes to one kind of evidence being above that of the usual candidate."""
-        columns = self._side.columns + self._messages
-        rows, gain = present.nonzero().flatten(), torch.zeros_like(scores)
-        if len(rows):
-            replaced = torch.tensor([feature.reason == code for feature in columns], device=inputs.device)
-            gain[rows] = scores[rows] - judge(torch.where(replaced, usual[rows], inputs[rows]))
-        return gain
+    def _gains(self, present: dict[str, Tensor], inputs: Tensor, usual: Tensor, task: int) -> Tensor:
+        """How much a pair's score owes to each kind of evidence being above that of the usual candidate."""
+        ranker, gains = self._ranker, inputs.new_zeros(len(inputs), len(present))
+        projected = ranker.project(inputs)
+        scores = ranker.finish(projected)[:, task]
+        for place, (code, is_present) in enumerate(present.items()):
+            rows, columns = is_present.nonzero().flatten(), self._columns[code]
+            if len(rows):
+                owners = rows // (len(inputs) // len(usual))
+                without = ranker.swap(
+                    projected[rows], columns, inputs[:, columns][rows], usual[:, columns][owners]
+                )
+                gains[rows, place] = scores[rows] - ranker.finish(without)[:, task]
+        return gains
 
     def _preferred(self, gains: Tensor) -> Tensor:
         """A reason about the doctor says more than one about the question."""
@@ -141,7 +138,7 @@ class Explainer:
                 ids[rows], rows = named, rows[pd.isna(named)]
             if code == "similar":  # the slow state does not know today's shared readers
                 told, rows = rows[heard[rows] >= 0], rows[heard[rows] < 0]
-                ids[told] = self._ids["question"][heard[told]]
+                ids[told] = self._ids("question", heard[told])
             codes[rows] = "predicted"
         return ids
 
@@ -154,7 +151,7 @@ class Explainer:
             middles[~crowded[questions]] = -1
         else:
             middles = path.strongest_middles(doctors, questions, self._showable[kind])
-        return self._ids[kind][middles]
+        return self._ids(kind, middles)
 
     @cached_property
     def _has_crowd(self) -> Tensor:
@@ -165,11 +162,11 @@ class Explainer:
         snapshot = self._evidence.snapshot
         return snapshot.questions["created_at"].to_numpy() > snapshot.now - self._evidence.context.horizon
 
-    @cached_property
-    def _ids(self) -> dict[str, np.ndarray]:
-        """With None at the end, for the index -1."""
-        nodes = self._evidence.snapshot.nodes
-        return {kind: np.append(nodes[kind].index.to_numpy(object), np.array(None)) for kind in NAMED}
+    def _ids(self, kind: str, rows: np.ndarray) -> np.ndarray:
+        """None for the row -1."""
+        ids = np.full(len(rows), None, object)
+        ids[rows >= 0] = self._evidence.snapshot.nodes[kind].index[rows[rows >= 0]]
+        return ids
 
     @cached_property
     def _showable(self) -> dict[str, np.ndarray]:

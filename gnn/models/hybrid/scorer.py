@@ -3,29 +3,35 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...data.relations import DAY, Task
-from ..base import Reasons, Scorer
+from ..base import Reasons
+from ..shortlisting import Shortlisting
 from .encoder import PAIR
 from .evidence import Evidence, Side
 from .features import placement
 from .head import Embedded, Head
 from .network import Network
+from .tiers import QUICK_SHARE, Tiers, regulars
 from .visits import VisitSide
 
 MIN_VISITS = 30  # with fewer lists to learn from, the head for the horizon serves the visit too
 
 
+def knows_visits(learned: Mapping[str, Any]) -> bool:
+    return learned.get("visit lists", 0) >= MIN_VISITS
+
+
 @dataclass(frozen=True, eq=False)
-class HybridScorer(Scorer):
+class HybridScorer(Shortlisting):
     """A head is made when it is first needed, so that a job pays only for the evidence that it reads.
 
-    `own_field` applies the rule for newcomers.
+    `own_field` applies the rule for newcomers. GraphSAGE adds to the scores only given the `whole_graph`.
     """
 
     evidence: Evidence
@@ -33,13 +39,17 @@ class HybridScorer(Scorer):
     learned: Mapping[str, Any]
     own_field: bool
     at_visit: bool = False
+    whole_graph: bool = True
 
-    def for_visit(self) -> Scorer:
+    def for_visit(self) -> Self:
         """As in training, the slow state is older than the visit, and messages tell what has come since."""
-        if self.at_visit or self.learned.get("visit lists", 0) < MIN_VISITS:
+        if self.at_visit or not knows_visits(self.learned):
             return self
-        midnight = self.evidence.snapshot.now // DAY * DAY
-        return replace(self, evidence=replace(self.evidence, slow_until=midnight), at_visit=True)
+        midnight, known = self.evidence.snapshot.now // DAY * DAY, vars(self.evidence)
+        shared = {name: known[name] for name in ("signals", "nodes", "exporter") if name in known}
+        return replace(
+            self, evidence=replace(self.evidence, slow_until=midnight).knowing(**shared), at_visit=True
+        )
 
     def score(self, task: Task, doctors: np.ndarray, questions: np.ndarray) -> Tensor:
         return self._lists.score(task, doctors, questions)
@@ -53,18 +63,25 @@ class HybridScorer(Scorer):
     def explain_experts(self, task: Task, questions: np.ndarray, lists: np.ndarray) -> Reasons:
         return self._experts.explain(task, questions, lists)
 
-    def candidates(self, task: Task, doctors: np.ndarray) -> np.ndarray:
-        return self._lists.candidates(task, doctors)
+    def shortlist(self, task: Task, doctors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._lists.shortlist(task, doctors)
+
+    @property
+    def row_width(self) -> int:
+        return (self._lists.full if isinstance(self._lists, Tiers) else self._lists).row_width
 
     def embeddings(self) -> dict[str, Tensor]:
         return self._embedded.embeddings if self._embedded else {}
 
     @cached_property
-    def _lists(self) -> Head:
-        if not self.at_visit:
-            return self._for_horizon(self.evidence.from_doctors())
-        visitors = VisitSide.of(self.evidence)
-        return self._head("visit", visitors, placement(self.learned["visit features"], visitors.columns))
+    def _lists(self) -> Head | Tiers:
+        if self.at_visit:
+            visitors = VisitSide.of(self.evidence)
+            return self._head("visit", visitors, placement(self.learned["visit features"], visitors.columns))
+        side = self.evidence.from_doctors()
+        if not side.is_searched or (is_regular := regulars(self.evidence)).all():
+            return self._for_horizon(side)
+        return Tiers(self._for_horizon(side), self._for_horizon(replace(side, depth=QUICK_SHARE)), is_regular)
 
     @cached_property
     def _experts(self) -> Head:
@@ -74,9 +91,9 @@ class HybridScorer(Scorer):
     def _embedded(self) -> Embedded | None:
         """None unless GraphSAGE earned its place."""
         encoder = self.network.encoder
-        return (
-            Embedded(encoder.placed(self._node_placements()), self.evidence) if encoder.is_trained else None
-        )
+        if not (encoder.is_trained and self.whole_graph):
+            return None
+        return Embedded(encoder.placed(self._node_placements()), self.evidence)
 
     def _for_horizon(self, side: Side) -> Head:
         pair = placement(self._saved_features()["pair"], side.pair_columns)

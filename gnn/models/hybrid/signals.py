@@ -1,5 +1,7 @@
 """What is known of one doctor or one question: mostly how active it has been, at many time scales."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from ...data.fading import fade, fading_counts
@@ -39,17 +41,31 @@ HALF_LIVES = {
 }
 
 
-def question_signals(snapshot: Snapshot) -> Signals:
+class Tallies(NamedTuple):
+    """All that the questions' signals take from events: their own activity, and each doctor's counts."""
+
+    activity: Named
+    authors: Named
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> Self:
+        authors = {
+            relation.name: np.bincount(snapshot.evidence(relation)["source"], minlength=len(snapshot.doctors))
+            for relation in (VIEWED, ASKED)
+        }
+        return cls(_activity(snapshot, "target", len(snapshot.questions)), authors)
+
+
+def question_signals(snapshot: Snapshot, tallies: Tallies) -> Signals:
     size, created_at = len(snapshot.questions), snapshot.questions["created_at"].to_numpy()
-    activity, age = _activity(snapshot, "target", size), _log_days(days_ago(snapshot, created_at))
+    activity, age = tallies.activity, _log_days(days_ago(snapshot, created_at))
     authors, asked = ends(snapshot.edges[ASKED])
     facts = {
         "topics": np.log1p(np.bincount(snapshot.edges[ABOUT]["source"], minlength=size)),
         "citations": np.log1p(np.bincount(snapshot.edges[CITES]["source"], minlength=size)),
     }
-    for relation in (VIEWED, ASKED):
-        counts = np.bincount(snapshot.evidence(relation)["source"], minlength=len(snapshot.doctors))
-        facts[f"author {relation.name}"] = np.log1p(np.bincount(asked, counts[authors], size))
+    for name, counts in tallies.authors.items():
+        facts[f"author {name}"] = np.log1p(np.bincount(asked, counts[authors], size))
     orders = {
         **_giving("trending", {name: activity[name] for name in QUESTION_ORDERS}),
         NEW: -age,

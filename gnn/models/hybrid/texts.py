@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ...data.snapshot import Snapshot
 from ...features.text import BUCKETS, TFIDF, Vocabulary, sentence_vectors
 from ..base import Context
-from .neighbours import worded_alike
+from .neighbours import with_changed, worded_alike
 
 NO_TEXT = "none"
 
@@ -21,6 +21,7 @@ class Texts:
     ids: pd.Index
     counts: sp.csr_array
     vectors: np.ndarray
+    first: "Texts | None" = None  # of a graph that keeps changing: as they were when it started
 
     @classmethod
     def of(
@@ -46,4 +47,10 @@ class Texts:
     @cached_property
     def neighbours(self) -> sp.csr_array:
         """Among these questions alone, so that a cut has as many as the live site."""
-        return worded_alike(self.terms)
+        if self.first is None:
+            return worded_alike(self.terms)
+        return with_changed(self.first.neighbours, self.terms, self.differ(self.first.counts))
+
+    def differ(self, counts: sp.csr_array) -> np.ndarray:
+        """Which questions have other counts than these."""
+        return np.diff(sp.csr_array(self.counts != counts).indptr) > 0

@@ -2,8 +2,8 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self, cast
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -13,9 +13,8 @@ from ...data.relations import DAY, HOUR
 from ...features.fast_state import HALF_LIVES
 from .candidates import Blocks, Candidates, choose
 from .evidence import Evidence, Shortlist, Side
-from .features import MEANING, SPECIALTY_READERS, TASTE, Feature
-from .links import Similarity, Table
-from .readers import Peers, reader_edges
+from .features import Feature
+from .readers import reader_edges
 from .subgraphs import Subgraphs
 from .visit_signals import visit_signals
 
@@ -59,11 +58,17 @@ class VisitSide(Side):
         created_at = self.exporter.created_at
         return max(self.exporter.state.now, created_at.max(where=created_at <= clock, initial=0))
 
+    @property
+    def is_searched(self) -> bool:
+        return False
+
     @torch.no_grad()
     def shortlist(self, anchors: np.ndarray) -> Shortlist:
         blocks, (free, unseen) = self.blocks(anchors), self.free(anchors)
         personal = self.mixture.scores(self.weights, blocks, unseen)
-        arrival = self.arrive(anchors, personal.cpu(), unseen.cpu(), free.cpu(), self.now)
+        arrival = self.arrive(
+            self.evidence.on_site(anchors), personal.cpu(), unseen.cpu(), free.cpu(), self.now
+        )
         return self.described(anchors, blocks, arrival)
 
     def arrive(
@@ -88,19 +93,15 @@ class VisitSide(Side):
 
     def subgraphs(self, anchors: np.ndarray, others: Tensor, now: float | None = None) -> Subgraphs:
         site, questions, now = self.exporter, others.cpu().numpy(), self.now if now is None else now
-        readers = reader_edges(site.state, self._peers, anchors, questions, site.askers[questions], now)
-        return site.around(self.anchor, anchors, questions, now)._replace(readers=torch.from_numpy(readers))
+        likeness = partial(self.evidence.peers.likeness, self.evidence.visitors.take(anchors))
+        doctors = self.evidence.on_site(anchors)
+        readers = reader_edges(site.state, likeness, doctors, questions, site.askers[questions], now)
+        return site.around(self.anchor, doctors, questions, now)._replace(readers=torch.from_numpy(readers))
 
     def described(self, doctors: np.ndarray, blocks: Blocks, arrival: Arrival) -> Shortlist:
         device = self.prior.device
         shortlist = self.describe(doctors, blocks, Candidates(*(x.to(device) for x in arrival.candidates)))
         return shortlist._replace(pairs=torch.cat([shortlist.pairs, arrival.features.to(device)], -1))
-
-    @cached_property
-    def _peers(self) -> Peers:
-        taste, meaning = (cast(Similarity, self.links[each]).first[:, 0] for each in (TASTE, MEANING))
-        specialties = cast(Table, self.links[SPECIALTY_READERS]).groups
-        return Peers(*(each.cpu().numpy() for each in (taste, meaning, specialties)))
 
     @cached_property
     def _listable(self) -> np.ndarray:

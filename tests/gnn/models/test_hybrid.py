@@ -17,7 +17,7 @@ from mednet.gnn.models.hybrid.candidates import Candidates, fit_weights
 from mednet.gnn.models.hybrid.encoder import Encoder, Residuals, fit_encoder
 from mednet.gnn.models.hybrid.examples import thin_out
 from mednet.gnn.models.hybrid.features import DESIGN
-from mednet.gnn.models.hybrid.links import TwoHops
+from mednet.gnn.models.hybrid.links import Matrix, TwoHops
 from mednet.gnn.models.hybrid.texts import Texts
 from mednet.gnn.ranking.trained import TrainedModel
 from support.models import busy_site, fitted
@@ -35,8 +35,8 @@ def model():
 
 
 def test_a_path_is_the_product_of_its_steps_from_either_side():
-    path = TwoHops(sparse(6, 9), sparse(9, 7, seed=1))
-    steps = path.first.toarray()[:, :, None] * path.second.toarray()
+    path = TwoHops(Matrix(sparse(6, 9)), Matrix(sparse(9, 7, seed=1)))
+    steps = path.first.rows.toarray()[:, :, None] * path.second.rows.toarray()
     doctors, questions = np.indices((6, 7)).reshape(2, -1)
 
     assert path.block(np.array([4, 1]), CPU).numpy() == pytest.approx(steps.sum(1)[[4, 1]])
@@ -53,7 +53,7 @@ def test_the_regression_is_ease_whichever_side_is_inverted(shape):
     inverse = np.linalg.inv(gram + regression.RIDGE * gram.diagonal().mean() * np.eye(shape[1]))
     expected = readers @ (np.eye(shape[1]) - inverse / inverse.diagonal())
 
-    link = regression.Regression.fit(readers, readers, CPU)
+    link = regression.Regression(readers, regression.Weights.fit(readers, CPU))
 
     assert link.block(np.arange(shape[0]), CPU).numpy() == pytest.approx(expected, abs=1e-5)
     assert link.flipped.block(np.arange(shape[1]), CPU).numpy() == pytest.approx(expected.T, abs=1e-5)
