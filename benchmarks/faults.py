@@ -1,6 +1,10 @@
-"""Keep readers on feed.cypher while SIGKILL hits the refresh, Neo4j and Postgres in each stage.
+"""SIGKILL to the jobs and the servers, at the worst moments.
 
-    python benchmarks/faults.py [--faults 30] [--reads 100000] [--scale 0.002]
+    python benchmarks/faults.py [--faults 100] [--refresh-share 0.3] [--reads 20000] [--scale 0.002]
+
+First it hits a refresh, Neo4j and Postgres in each stage, while readers stay on feed.cypher. Then, under
+20 events a second, it hits followers: as they load, sync and write, with a standby, beside a refresh, and
+through their servers.
 
 It runs on servers of its own, and exits 1 if a promise was broken.
 """
@@ -17,6 +21,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from signal import SIGKILL
 
+from follower_faults import FollowerTrial
 from live_site import Command, ListKey, change, fill, is_whole, list_sizes, succeeds, temporary_site
 from neo4j import Session
 from neo4j.exceptions import DriverError, Neo4jError
@@ -196,26 +201,55 @@ def report(faults: list[Fault], readers: Readers) -> bool:
     return rare and not readers.count("not whole when repeated") and all(fault.survived for fault in faults)
 
 
+def hit_refreshes(site: Site, count: int, reads: int, seed: int) -> bool:
+    assert succeeds(*REFRESH)
+    trial, faults = Trial(site, seed), list[Fault]()
+    with trial.readers.reading():
+        for victim, stage in plan(faults):
+            hits = sum(fault.stage != TOO_LATE for fault in faults)
+            if hits >= count and trial.readers.count("answered") >= reads:
+                break
+            faults.append(trial.inflict(victim, stage))
+            print(f"{len(faults):3} {faults[-1]}, {trial.readers.count('answered'):,} reads", flush=True)
+    return report(faults, trial.readers)
+
+
+def hit_followers(site: Site, count: int, model: str, seed: int) -> bool:
+    assert succeeds("refresh", "--model", model, "--force")
+    trial, faults = FollowerTrial(site, seed), []
+    with trial.running():
+        for number in range(count):
+            faults.append(trial.inflict(number))
+            print(f"{len(faults):3} {faults[-1]}", flush=True)
+    survived, is_clean = sum(fault.survived for fault in faults), succeeds("check", "--sync")
+    print(
+        f"\n{count} faults under a follower, {survived} survived; check is {'' if is_clean else 'not '}clean"
+    )
+    print(
+        f"  {sum(fault.events for fault in faults):,} events; {dict(Counter(fault.kind for fault in faults))}"
+    )
+    return survived == count and is_clean
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--faults", type=int, default=30, help="at least this many")
-    parser.add_argument("--reads", type=int, default=100_000, help="go on until this many are answered")
+    parser.add_argument("--faults", type=int, default=100, help="at least this many in all")
+    parser.add_argument("--refresh-share", type=float, default=0.3, help="of them, with no follower")
+    parser.add_argument(
+        "--reads", type=int, default=20_000, help="hit refreshes until this many are answered"
+    )
+    parser.add_argument("--model", default="hybrid", help="for the followers")
     parser.add_argument("--scale", type=float, default=0.002)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    faults = []
+    first, held = round(options.faults * options.refresh_share), []
     with temporary_site() as site:
         fill(site, options.scale, options.seed)
-        assert succeeds(*REFRESH)
-        trial = Trial(site, options.seed)
-        with trial.readers.reading():
-            for victim, stage in plan(faults):
-                hits = sum(fault.stage != TOO_LATE for fault in faults)
-                if hits >= options.faults and trial.readers.count("answered") >= options.reads:
-                    break
-                faults.append(trial.inflict(victim, stage))
-                print(f"{len(faults):3} {faults[-1]}, {trial.readers.count('answered'):,} reads", flush=True)
-    sys.exit(0 if report(faults, trial.readers) else 1)
+        if first:
+            held.append(hit_refreshes(site, first, options.reads, options.seed))
+        if rest := options.faults - first:
+            held.append(hit_followers(site, rest, options.model, options.seed))
+    sys.exit(0 if all(held) else 1)
 
 
 if __name__ == "__main__":

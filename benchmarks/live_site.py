@@ -22,7 +22,13 @@ from mednet.store.site import Site
 # With no tolerance, every refresh rewrites every list whose scores have moved: the worst case.
 ENVIRONMENT = {"MEDNET_PUBLISH_TOLERANCE": "0", "MEDNET_LOG_LEVEL": "warning"}
 FORKS = multiprocessing.get_context("forkserver")
-PRELOADED = ["mednet.jobs.pipeline.refresh", "mednet.gnn.baselines.neighbours", "mednet.schema.migrate"]
+PRELOADED = [
+    "mednet.jobs.pipeline.refresh",
+    "mednet.jobs.pipeline.follow",
+    "mednet.gnn.models.hybrid.model",
+    "mednet.gnn.baselines.neighbours",
+    "mednet.schema.migrate",
+]
 VISITOR = "visitor-"
 
 VISIT = """
@@ -74,10 +80,10 @@ def change(site: Site, draws: random.Random) -> None:
 class Command:
     """A `mednet` command in a process of its own, forked from one that has loaded torch already."""
 
-    def __init__(self, *words: str) -> None:
+    def __init__(self, *words: str, **variables: str) -> None:
         FORKS.set_forkserver_preload(["live_site", *PRELOADED])
         self._output, writer = FORKS.Pipe(duplex=False)
-        self.process = FORKS.Process(target=_run, args=(words, dict(os.environ), writer), daemon=True)
+        self.process = FORKS.Process(target=_run, args=(words, os.environ | variables, writer), daemon=True)
         self.process.start()
         writer.close()
 

@@ -1,6 +1,7 @@
 """What every stage shares: the site, timed commands, and the rows of the result."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ from typing import Any
 
 from mednet.store.site import Site
 
+MEDNET = (sys.executable, "-m", "mednet.jobs")
 LINE = "{:<44}{:>11}{:>9}{:>13}{:>8}  {}"
 HEADING = LINE.format("stage", "time", "peak MB", "reference", "ratio", "")
 
@@ -22,6 +24,7 @@ class Row:
     peak_mb: int | None = None
     reference_seconds: float | None = None
     note: str = ""
+    rival: str = ""  # the stage of an earlier commit that did this work, if it has another name
 
     def __str__(self) -> str:
         memory = f"{self.peak_mb:,}" if self.peak_mb else ""
@@ -36,6 +39,7 @@ class Bench:
     scale: float
     seed: int
     data: Path
+    minutes: float
 
     @property
     def snapshot(self) -> Path:
@@ -56,9 +60,7 @@ class Bench:
 def command(*words: object) -> tuple[float, int]:
     """Run `mednet`, and give its seconds and its peak memory in MB."""
     started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "mednet.jobs", *map(str, words)], stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen([*MEDNET, *map(str, words)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -70,6 +72,11 @@ def seconds(action: Callable[[], object]) -> float:
     started = time.perf_counter()
     action()
     return time.perf_counter() - started
+
+
+def latency(stage: str, times: list[float]) -> Row:
+    note = f"median {statistics.median(times) * 1000:.1f} ms, of {len(times):,} reads"
+    return Row(stage, statistics.quantiles(times, n=100)[-1], note=note)
 
 
 def _duration(seconds: float) -> str:

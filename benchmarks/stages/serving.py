@@ -16,7 +16,7 @@ from mednet.schema.queries import query
 
 from . import references
 from .loading import script
-from .measuring import Bench, Row, command, seconds
+from .measuring import Bench, Row, command, latency, seconds
 
 READS = 2_000
 PAUSE = 0.05  # between reads during a refresh, so that the reader takes little of the machine
@@ -24,7 +24,7 @@ PUBLISHED_DOCTORS = 5_000
 
 
 def first_refresh(bench: Bench) -> Iterator[Row]:
-    yield Row("first refresh", *command("refresh"))
+    yield Row("first refresh", *command("refresh"), note=_published(bench))
     yield from _inner_stages(bench, "refresh")
 
 
@@ -36,16 +36,18 @@ def nightly_refresh(bench: Bench) -> Iterator[Row]:
         while not refresh.done():
             times.append(seconds(read))
             time.sleep(PAUSE)
-    yield Row("nightly refresh", *refresh.result(), note=f"after a day with {events:,} events")
+    yield Row(
+        "nightly refresh", *refresh.result(), note=f"after a day with {events:,} events; {_published(bench)}"
+    )
     yield from _inner_stages(bench, "refresh")
-    yield _latency("feed.cypher p99, during that refresh", times)
+    yield latency("feed.cypher p99, during that refresh", times)
 
 
 def update(bench: Bench) -> Iterator[Row]:
     events = _let_in(bench, until="'infinity'", questions=10, events=1_000)
     measured = command("update")
-    rescored = bench.last_run("update")["rescored"]
-    yield Row("update", *measured, note=f"{events:,} events, 10 questions; {rescored:,} doctors rescored")
+    done = "{rescored:,} doctors rescored, {written:,} lists written".format(**bench.last_run("update"))
+    yield Row("update", *measured, note=f"{events:,} events, 10 questions; {done}")
     yield from _inner_stages(bench, "update")
 
 
@@ -60,7 +62,7 @@ def score(bench: Bench) -> Iterator[Row]:
 def feed(bench: Bench) -> Iterator[Row]:
     read = _reader(bench)
     times = [seconds(read) for _ in range(2 * READS)]
-    yield _latency("feed.cypher p99, at rest", times[READS:])  # the first half warms the server up
+    yield latency("feed.cypher p99, at rest", times[READS:])  # the first half warms the server up
 
 
 def publish(bench: Bench) -> Iterator[Row]:
@@ -74,8 +76,9 @@ def publish(bench: Bench) -> Iterator[Row]:
     swapped = own.assign(doctor_id=own["doctor_id"].map(dict(zip(doctors, doctors[::-1], strict=True))))
     plain = own.astype(object).where(own.notna(), None).to_dict("records")
     reference = len(own) * references.replace_lists(graph, plain)
-    publish_lists(graph, [Lists(doctors, swapped)], release, 0)
-    again = partial(publish_lists, graph, [Lists(doctors, own)], release)
+    [(as_of,)] = bench.sql("SELECT synced_at FROM mednet.sync_state")
+    publish_lists(graph, [Lists(doctors, swapped)], release, 0, as_of=as_of)
+    again = partial(publish_lists, graph, [Lists(doctors, own)], release, as_of=as_of)
     note = f"{len(own):,} edges of {len(doctors):,} doctors; reference: DELETE and UNWIND MERGE"
     yield Row("publish, all lists changed", seconds(partial(again, 0)), None, reference, note)
     tolerance = bench.site.settings.publish_tolerance
@@ -101,6 +104,13 @@ def _let_in(bench: Bench, **limits: object) -> int:
     return before - bench.sql("SELECT count(*) FROM benchmark.activity")[0][0]
 
 
+def _published(bench: Bench) -> str:
+    [(outcome,)] = bench.sql("SELECT outcome FROM mednet.releases ORDER BY id DESC LIMIT 1")
+    return "{}, {written:,} lists written, {unchanged:,} unchanged".format(
+        outcome, **bench.last_run("refresh")
+    )
+
+
 def _inner_stages(bench: Bench, job: str) -> Iterator[Row]:
     """As the job recorded them. A stage's memory is the job's peak up to its end."""
     details = bench.last_run(job)
@@ -118,8 +128,3 @@ def _reader(bench: Bench) -> Callable[[], object]:
         raise SystemExit("This home has no lists; run the stage `refresh` first.")
     doctors, draws, cypher = _doctors(bench), random.Random(bench.seed), query("feed")
     return lambda: bench.site.graph.read(cypher, doctor=draws.choice(doctors), task="view", k=20)
-
-
-def _latency(stage: str, times: list[float]) -> Row:
-    note = f"median {statistics.median(times) * 1000:.1f} ms, of {len(times):,} reads"
-    return Row(stage, statistics.quantiles(times, n=100)[-1], note=note)

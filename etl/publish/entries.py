@@ -52,4 +52,4 @@ def owners(lists: np.ndarray, doctor_ids: Sequence[str]) -> tuple[np.ndarray, np
 
 
 def _places(values: np.ndarray, among: Sequence[str]) -> np.ndarray:
-    return pd.Index(among, dtype=object).get_indexer(pd.Index(values, dtype=object))
+    return pd.Index(np.array(among, object), dtype="object").get_indexer(pd.Index(values, dtype="object"))
