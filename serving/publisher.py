@@ -1,6 +1,7 @@
 """Keeps the stored lists and routes fresh from a follower, in rounds so short that nobody waits long."""
 
 import time
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..etl.sync.position import Position
@@ -38,10 +39,14 @@ class Publisher:
     def __init__(self, site: Site) -> None:
         self.site, self.follower, self.backlog = site, Follower(site), Backlog()
         owed = self.follower.unreflected
-        in_order = [id for id in self.follower.recommender.doctor_ids() if id in owed.doctor_ids]
+        everyone = self.follower.recommender.doctor_ids()
+        in_order = [id for id in everyone if id in owed.doctor_ids]
         self.backlog.add_doctors(in_order, owed.after)
         self.backlog.add(owed)
         self._reflected = owed.after
+        # What the oldest lists had seen that were written and not settled; at first, by one that was killed.
+        is_doubtful = len(in_order) < len(everyone)
+        self._unsettled = replace(self.follower.position, number=owed.after) if is_doubtful else None
         self._may_be_stale, self._may_lack_routes = owed.ranking_moved, True
         self._next = dict.fromkeys([*SPACING, "take in"], 0.0)  # when each may next be done
         self._allowance, self._allowed_at = 0.0, time.monotonic()
@@ -63,6 +68,7 @@ class Publisher:
         if backlog.doctors or backlog.questions or visitors or chores:
             with self.site.locks.holding("live"):
                 follower.check()  # a rollback may have held the lock
+                self._unsettled = self._unsettled or follower.position
                 self._write(acting, visitors, chores)
                 self._settle()
         elif backlog.paid_through(follower.position.number) > self._reflected:
@@ -133,8 +139,8 @@ class Publisher:
 
     def _settle(self) -> None:
         through = self.backlog.paid_through(self.follower.position.number)
-        settle(self.site, self.follower.position, through)
-        self._reflected = max(self._reflected, through)
+        settle(self.site, self._unsettled or self.follower.position, through)
+        self._reflected, self._unsettled = max(self._reflected, through), None
 
     def _is_time(self, name: str) -> bool:
         return time.monotonic() >= self._next[name]

@@ -16,6 +16,8 @@ from .logs import redact
 START = "run `mednet up`, or check {} and that the server is running"
 FREE_SPACE = "free some space and run the command again. The published lists stay in place"
 AGAIN = "run the command again"
+NEO4J_AWAY = "ServiceUnavailable|SessionExpired|ConnectionPoolError|BoltError"
+NEO4J_CANCELLED = "TransientError|Terminated|LockClientStopped|LockAcquisitionTimeout|EntityNotFound"
 
 # The first pattern that is found in the error's code or its classes' names gives the cause and the remedy.
 NEO4J_FAILURES = {
@@ -52,12 +54,8 @@ NEO4J_FAILURES = {
         "MEDNET_NEO4J_URL cannot be used; write it as neo4j://HOST:7687, without user or password."
     ),
     r"\bDatabaseError": "Neo4j failed ({said}); check its disk space and debug.log, then restart it.",
-    "ServiceUnavailable|SessionExpired|ConnectionPoolError|BoltError": (
-        f"Neo4j is not available ({{said}}); {START.format('MEDNET_NEO4J_URL')}."
-    ),
-    "TransientError|Terminated|LockClientStopped|LockAcquisitionTimeout|EntityNotFound": (
-        f"Neo4j cancelled the work ({{said}}); {AGAIN}."
-    ),
+    NEO4J_AWAY: (f"Neo4j is not available ({{said}}); {START.format('MEDNET_NEO4J_URL')}."),
+    NEO4J_CANCELLED: (f"Neo4j cancelled the work ({{said}}); {AGAIN}."),
 }
 OTHER_NEO4J_FAILURE = (
     "Neo4j could not do the work ({kind}: {said}); if that happens again, report it as a bug."
@@ -71,7 +69,7 @@ def explain(error: BaseException) -> str | None:
         line = str(cause)
     elif isinstance(cause, psycopg.Error):
         line = _postgres(cause)
-    elif type(cause).__module__.partition(".")[0] == "neo4j":  # some of its errors have no public base
+    elif _is_from_neo4j(cause):
         line = _neo4j(cause)
     else:
         line = _machine(cause)
@@ -80,8 +78,10 @@ def explain(error: BaseException) -> str | None:
 
 def is_outage(error: BaseException) -> bool:
     """Whether a server is away or has dropped the work, so that the same work may succeed later."""
-    lost = psycopg.OperationalError | neo4j.ServiceUnavailable | neo4j.SessionExpired | neo4j.TransientError
-    return isinstance(getattr(error, "orig", None) or error, lost | ServerAway)
+    cause = getattr(error, "orig", None) or error
+    if _is_from_neo4j(cause):
+        return bool(re.search(f"{NEO4J_AWAY}|{NEO4J_CANCELLED}", " ".join(_kinds(cause))))
+    return isinstance(cause, psycopg.OperationalError | ServerAway)
 
 
 def _postgres(error: psycopg.Error) -> str | None:
@@ -113,9 +113,18 @@ def _postgres(error: psycopg.Error) -> str | None:
 def _neo4j(error: BaseException) -> str:
     is_reply = isinstance(error, neo4j.Neo4jError)
     said = str(error.message if is_reply else error).partition("\n")[0].rstrip(":.")
-    kinds = [*([str(error.code)] if is_reply else []), *(kind.__name__ for kind in type(error).__mro__)]
+    kinds = _kinds(error)
     lines = (line for pattern, line in NEO4J_FAILURES.items() if re.search(pattern, " ".join(kinds)))
     return next(lines, OTHER_NEO4J_FAILURE).format(said=said, kind=kinds[0])
+
+
+def _is_from_neo4j(error: BaseException) -> bool:
+    return type(error).__module__.partition(".")[0] == "neo4j"  # some of its errors have no public base
+
+
+def _kinds(error: BaseException) -> list[str]:
+    codes = [str(error.code)] if isinstance(error, neo4j.Neo4jError) else []
+    return [*codes, *(kind.__name__ for kind in type(error).__mro__)]
 
 
 def _machine(error: BaseException) -> str | None:

@@ -1,21 +1,28 @@
-"""Keep the lists seconds old, until stopped: one follower publishes, and any others stand by."""
+"""Keep the lists seconds old, until stopped: one follower publishes, and any others stand by.
+
+Torch is loaded only once it is this one's turn, so that an update which starts beside it finds it in time.
+"""
+
+from __future__ import annotations
 
 import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 import psycopg
 
 from ...gnn.devices import sparing_a_core
-from ...serving.follower import Outdated, release_memory
-from ...serving.publisher import Publisher
 from ...store.catalogue import FOLLOW
 from ...store.failures import explain, is_outage
 from ...store.locks import FOLLOWER, try_lock
 from ...store.releases import live_release_id
 from ...store.runs import running
 from ...store.site import Site
+
+if TYPE_CHECKING:
+    from ...serving.publisher import Publisher
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +32,7 @@ WAIT_SECONDS = 1  # for a release, a server, or another follower's end
 
 def follow(site: Site) -> None:
     live_release_id(site)  # a server that was never there is a mistake, not an outage
-    with sparing_a_core(), suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt):
         _Following(site).forever()
     log.info("Stopped")
 
@@ -40,11 +47,15 @@ class _Following:
         while True:
             with self._outlasting_outages(), self._site.locks.session(FOLLOW.name) as connection:
                 self._stand_by(connection)
+                with sparing_a_core():
+                    self._publish()
+
+    def _publish(self) -> None:
+        while True:
+            with self._outlasting_outages():
                 while True:
-                    with self._outlasting_outages():
-                        self._step()
-                        continue
-                    self._site.locks.confirm()  # if only Neo4j was lost, it is still this one's turn
+                    self._step()
+            self._site.locks.confirm()  # if only Neo4j was lost, it is still this one's turn
 
     @contextmanager
     def _outlasting_outages(self) -> Iterator[None]:
@@ -59,13 +70,13 @@ class _Following:
 
     def _stand_by(self, connection: psycopg.Connection) -> None:
         while other := try_lock(connection, FOLLOWER):
-            if self._publisher:
-                self._publisher = None
-                release_memory()
+            self._unload()
             self._say(f"Standing by for {other}")
             time.sleep(WAIT_SECONDS)
 
     def _step(self) -> None:
+        from ...serving.follower import Outdated
+
         try:
             if self._publisher:
                 is_busy = self._publisher.round()
@@ -82,10 +93,20 @@ class _Following:
 
     def _load(self) -> None:
         """A load and its first round are recorded as a run, which also mends an earlier failure."""
+        from ...serving.follower import Outdated
+        from ...serving.publisher import Publisher
+
         with running(self._site, FOLLOW) as run, run.stage("load"):
             self._publisher = Publisher(self._site)
             with suppress(Outdated):  # the next round finds that again
                 self._publisher.round()
+
+    def _unload(self) -> None:
+        if self._publisher:
+            from ...serving.follower import release_memory
+
+            self._publisher = None
+            release_memory()
 
     def _say(self, line: str, level: int = logging.INFO) -> None:
         if line != self._said:

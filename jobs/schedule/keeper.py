@@ -27,7 +27,11 @@ class Keeper(threading.Thread):
         failures, about = 0, {"job": FOLLOW.name}
         while True:
             started = time.monotonic()
+            # A load mends the last failure sooner, but one that stands by never loads.
+            settled = threading.Timer(SETTLED_SECONDS, self._record, [None])
+            settled.start()
             failure = self._commands.run([FOLLOW.name]) or "It was stopped, and not by the scheduler."
+            settled.cancel()
             if self._commands.stopped:
                 return
             failures = 1 if time.monotonic() - started > SETTLED_SECONDS else failures + 1
@@ -36,7 +40,7 @@ class Keeper(threading.Thread):
             log.error("Failed (%d in a row); next try in %g s", failures, wait, extra=about)
             time.sleep(wait)
 
-    def _record(self, failure: str) -> None:
+    def _record(self, failure: str | None) -> None:
         try:
             with Site(self._settings) as site, site.connect() as connection:
                 record_outcome(connection, FOLLOWING, [FOLLOW.name], failure)

@@ -168,3 +168,14 @@ def test_a_round_closes_the_routes_that_its_changes_end(site):
     sql(site, "INSERT INTO mednet.activity VALUES (:id, 'new', 'answer', now())", id=expert)
     sync_site(site, sweep=False)
     assert joined(site, "ROUTED_TO") == []
+
+
+def test_a_successor_mends_what_was_written_after_a_sync_had_forbidden_it(site):
+    sql(site, "UPDATE mednet.doctors SET status = 'deactivated' WHERE id = :id", id=ANN)
+    sync_site(site)
+    late = "MATCH (d:Doctor {id: $id}), (q:Question {id: 'Neurology-q1'}) CREATE (d)-[:RECOMMENDED]->(q)"
+    site.graph.write(late, id=ANN)
+
+    drain(Publisher(site))
+
+    assert ANN not in dict(joined(site, "RECOMMENDED"))
