@@ -20,7 +20,7 @@ from .traffic import Event, Traffic, unreflected, unrouted
 POLL_SECONDS = 0.2
 QUESTION_SECONDS = 60
 LOAD_SECONDS, DRAIN_SECONDS = 3600, 120  # after which it is given up
-WARM_UP, WINDOW = 0.1, 0.05  # shares of the run: before memory is first read, and over which it is read
+WARM_UP, WINDOW = 0.1, 0.05  # shares of the run: the warm-up, and over which memory is read
 
 CAUGHT_UP = """
     SELECT reflected >= position AND NOT EXISTS (TABLE mednet.changes) AND EXISTS (
@@ -54,7 +54,7 @@ class _Watch:
         self._site, self._follower, self._cypher = bench.site, follower, query("feed")
         self._traffic = Traffic(bench.site, bench.seed, self._feed)
         self._waiting, self._asked = list[Event](), dict[str, float]()
-        self._reads, self._delays, self._memory = list[float](), list[float](), list[int]()
+        self._reads, self._delays, self._memory = list[float](), dict[Event, float](), list[int]()
         self._routed, self._reached, self._holders = dict[str, float](), dict[str, float](), list[int]()
 
     def run(self, seconds: float) -> Iterator[Row]:
@@ -93,7 +93,7 @@ class _Watch:
         _require_running(self._follower)
         graph, events = self._site.graph, self._waiting + self._traffic.new_events()
         self._waiting = unreflected(graph, events)
-        self._delays += [time.time() - event.sent_at for event in set(events) - set(self._waiting)]
+        self._delays |= {event: time.time() - event.sent_at for event in set(events) - set(self._waiting)}
         to_route, to_reach = (
             list(self._asked.keys() - done.keys()) for done in (self._routed, self._reached)
         )
@@ -109,10 +109,13 @@ class _Watch:
 
     def _delay_rows(self, seconds: float) -> Iterator[Row]:
         """What never came counts as endless."""
-        delays = [*self._delays, *[np.inf] * len(self._waiting)]
+        by_event = self._delays | dict.fromkeys(self._waiting, np.inf)
+        delays = [by_event[event] for event in sorted(by_event, key=lambda event: event.sent_at)]
         median, p95, worst = np.quantile(delays, [0.5, 0.95, 1], method="higher")
         note = f"median {median:.2f} s, worst {worst:.1f} s; {len(delays) / seconds:.1f} events a second"
         yield Row("commit to new list, p95", p95, note=note, rival="update")
+        warm = np.quantile(delays[int(len(delays) * WARM_UP) :], 0.95, method="higher")
+        yield Row("  after the warm-up", warm, note="in which Neo4j plans its queries", rival="update")
         if not self._asked:
             return
         held = f"then in {min(self._holders, default=0):,} to {max(self._holders, default=0):,} view lists"

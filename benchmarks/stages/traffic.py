@@ -19,7 +19,7 @@ from mednet.store.errors import SiteError
 from mednet.store.site import Site
 
 EVENTS_PER_SECOND = 20
-FROM_FEED, ANSWERS = 0.5, 0.03  # shares of the events
+FROM_FEED, ANSWERS = 0.25, 0.03  # shares of the events
 ASKED = "asked-"
 # A sync reads its clock just before its snapshot, so it can take in an event that is this much later.
 SLACK_SECONDS = 0.2
@@ -114,10 +114,10 @@ class Traffic:
 
     def _act(self, connection: psycopg.Connection) -> None:
         draws, doctor = self._draws, self._draws.choice(self._readers)
-        offered = self._feed(doctor)
+        offered = self._feed(doctor) if draws.random() < FROM_FEED else []
         # Evenly in the logarithm of the place by age: at full size, half are among the newest 140.
         browsed = [self._questions[-int(len(self._questions) ** draws.random())] for _ in range(8)]
-        picked = draws.sample(offered, min(len(offered), 3)) if draws.random() < FROM_FEED else []
+        picked = draws.sample(offered, min(len(offered), 3))
         kind, sent_at = "answer" if draws.random() < ANSWERS else "view", time.time()
         values = {"doctor": doctor, "questions": picked + browsed, "kind": kind, "at": self._now()}
         for (question,) in connection.execute(ACT.encode(), values):
