@@ -9,6 +9,7 @@ import argparse
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,13 @@ from mednet.gnn.data.splits import Split, time_splits
 from mednet.gnn.data.storage import read_snapshot
 from mednet.gnn.devices import choose_device
 from mednet.gnn.evaluation.metrics import ndcg
-from mednet.gnn.evaluation.outcomes import LIST_SIZES, Outcome
+from mednet.gnn.evaluation.outcomes import LIST_SIZES, Outcome, evaluate
 from mednet.gnn.evaluation.reliability import Shown, calibrate
 from mednet.gnn.evaluation.tables import pooled, summary
 from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.lifecycle.trial import held_out_reliability, try_out
-from mednet.gnn.models.base import Context
+from mednet.gnn.models.base import Context, Model
+from mednet.gnn.models.hybrid import evidence, tiers
 from mednet.gnn.ranking.recommender import Recommender
 from mednet.gnn.ranking.trained import TrainedModel
 from mednet.gnn.ranking.variety import vary
@@ -46,6 +48,10 @@ def main() -> None:
     _show("The whole model", table[table["metric"].isin(["ndcg", "missed_by_candidates"])])
     _show("Predicted over observed, by decile", _calibration(samples))
     _show("Change in view NDCG by topic share", pd.DataFrame(_variety(outcomes, splits)))
+    _show(
+        "Change in NDCG when scored as a large site",
+        pd.DataFrame(_as_if_large(model, splits, outcomes, context)),
+    )
     trained = TrainedModel("hybrid", model, 0, options.horizon_days, calibration=calibrate(samples))
     _show("Keeping yesterday's list", pd.DataFrame(_tolerance(trained, splits, outcomes, context)))
 
@@ -75,6 +81,20 @@ def _variety(outcomes: Sequence[Outcome], splits: Sequence[Split]) -> Iterator[d
             for outcome, split in zip(views, splits, strict=True)
         ]
         yield {"share": share, "change": change(pooled(views, "view", "ndcg"), np.concatenate(varied))}
+
+
+def _as_if_large(
+    model: Model, splits: Sequence[Split], exact: Sequence[Outcome], context: Context
+) -> Iterator[dict]:
+    for doctors, share in ("all as regulars", 1), ("all as if long away", 0):
+        with (
+            patch.object(evidence, "MOST_PAIRS", 0),
+            patch.multiple(tiers, FEWEST_REGULARS=0, REGULARS_SHARE=share),
+        ):
+            found = evaluate(model, splits, context)
+        for task in splits[0].past.tasks:
+            before, after = (pooled(each, task, "ndcg") for each in (exact, found))
+            yield {"doctors": doctors, "task": task, "ndcg": before.mean(), "change": change(before, after)}
 
 
 def _tolerance(

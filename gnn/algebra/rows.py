@@ -12,8 +12,8 @@ CHUNK_ROWS = 512
 SMALLEST_GROUP = 8
 
 
-def chunks(rows: np.ndarray, width: int) -> list[np.ndarray]:
-    size = int(np.clip(CHUNK_CELLS // max(width, 1), 1, CHUNK_ROWS))
+def chunks(rows: np.ndarray, width: int, cells: int | None = None) -> list[np.ndarray]:
+    size = int(np.clip((cells or CHUNK_CELLS) // max(width, 1), 1, CHUNK_ROWS))
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
@@ -35,11 +35,6 @@ def largest_products(first: sp.sparray, second: sp.sparray, k: int, least: float
     """Of `first @ second`, the k largest entries of each row that are above `least`, best first."""
     left, right = (sp.csr_matrix(each, dtype=np.float32) for each in (first, second))
     return sp.csr_array(sp_matmul_topn(left, right, k, threshold=least, sort=True))
-
-
-def looked_up(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Where each of `wanted` is among the distinct `keys`, or -1."""
-    return pd.Index(keys, copy=False).get_indexer(pd.Index(wanted, copy=False))
 
 
 def found(truth: sp.csr_array, lists: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from ..data.fading import fading_counts
-from ..data.order import stable_order
+from ..data.order import order_of_times, stable_order
 from ..data.relations import ACTIVITY, ANSWERED, ASKED, DAY, HOUR, VIEWED, Relation
 from ..data.snapshot import Snapshot, ends
 
@@ -34,7 +34,7 @@ class Events(NamedTuple):
         doctors, questions = map(np.concatenate, zip(*map(ends, frames), strict=True))
         kinds = np.repeat(np.arange(len(KINDS), dtype=np.int8), [len(frame) for frame in frames])
         times = np.concatenate([frame["first_at"] for frame in frames]).clip(min=0)  # undated is long ago
-        return cls(doctors, questions, kinds, times).take(np.argsort(times, kind="stable"))
+        return cls(doctors, questions, kinds, times).take(order_of_times(times))
 
     def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)(*(column[rows] for column in self))
@@ -57,7 +57,8 @@ class FadingCounts:
     def add(self, nodes: np.ndarray, times: np.ndarray) -> None:
         np.maximum.at(self.latest, nodes, times)
         codes, distinct = pd.factorize(nodes)
-        counts = fading_counts(codes, self.latest[nodes] - times, self.half_lives, len(distinct))
+        ages = (self.latest[nodes] - times).astype(np.float32)
+        counts = fading_counts(codes, ages, self.half_lives, len(distinct))
         added = np.log2(counts) + self._rates[:, None] * self.latest[distinct]
         self.logs[:, distinct] = np.logaddexp2(self.logs[:, distinct], added)
 
@@ -78,11 +79,14 @@ class Recent:
     def add(self, nodes: np.ndarray, **fields: np.ndarray) -> None:
         order, depth = stable_order(nodes), self._rings.shape[1]
         nodes = nodes[order]
-        numbers = self.counts[nodes] + np.arange(len(nodes)) - np.searchsorted(nodes, nodes)
-        np.add.at(self.counts, nodes, 1)
-        kept = numbers >= self.counts[nodes] - depth
+        starts = np.flatnonzero(np.diff(nodes, prepend=-1))
+        sizes = np.diff(starts, append=len(nodes))
+        self.counts[nodes[starts]] += sizes
+        from_last = np.repeat(starts + sizes, sizes) - np.arange(len(nodes))
+        nodes, order, from_last = (each[from_last <= depth] for each in (nodes, order, from_last))
+        cells = nodes.astype(np.intp) * depth + (self.counts[nodes] - from_last) % depth
         for name, values in fields.items():
-            self._rings[name][nodes[kept], numbers[kept] % depth] = values[order[kept]]
+            self._rings.reshape(-1)[name][cells] = values[order]
 
     def clear(self, nodes: np.ndarray) -> None:
         self._rings[nodes], self.counts[nodes] = 0, 0

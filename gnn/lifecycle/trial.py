@@ -2,8 +2,9 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -16,6 +17,8 @@ from ..evaluation.reliability import Shown, calibrate, predictions, reliability,
 from ..evaluation.tables import pooled, summary
 from ..models.base import Context, Model
 from ..ranking.trained import TrainedModel
+from ..threads import side_by_side
+from ..training import cluster
 from .registry import create_model
 
 CHEAP_BASELINES = ("popularity", "item-knn")
@@ -28,27 +31,42 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Training:
-    """`trained` has seen everything; its `trial` copy only what came before the held-out windows."""
+    """`trained` has seen everything; its `trial` copy leaves out the last days."""
 
     trained: TrainedModel
     trial: TrainedModel
 
 
-def train(name: str, model: Model, snapshot: Snapshot, context: Context) -> Training:
+def train(
+    name: str, model: Model, snapshot: Snapshot, context: Context, trial_until: float = -math.inf
+) -> Training:
+    """The trial copy is refitted up to `trial_until`, if that is later than what it has seen."""
     windows = min(math.ceil(WEEK_DAYS / context.horizon_days), MAX_WINDOWS)  # weekends differ
     splits = time_splits(snapshot, context.horizon_days, windows)
     if "answer" not in snapshot.tasks:
         log.warning("The site has no answers, so only the view task is trained.")
     model.fit(splits[0].past, context)
-    outcomes, samples = try_out(model, splits, context)
+    seen = snapshot.until(trial_until) if trial_until > splits[0].past.now else splits[0].past
+    stages: list[Callable[[], Any]] = [
+        partial(try_out, model, splits, context),
+        partial(model.refit, snapshot, context),
+        lambda: model if seen is splits[0].past else model.refit(seen, context),
+        partial(_rivals, [each for each in CHEAP_BASELINES if each != name], splits, context),
+    ]
+    (outcomes, samples), whole, trial, rivals = side_by_side(stages, may=shares_cores([name], context))
     calibration = calibrate(samples, stretch=context.horizon / splits[0].seconds)
-    evaluation = _evaluation(outcomes, splits, context, [each for each in CHEAP_BASELINES if each != name])
+    evaluation = _evaluation(outcomes, rivals, splits[0].past.now)
 
     def described(fitted: Model, seen: Snapshot) -> TrainedModel:
         facts = seen.now, context.horizon_days, context.seed, [*seen.tasks]
         return TrainedModel(name, fitted, *facts, calibration, evaluation)
 
-    return Training(described(model.refit(snapshot, context), snapshot), described(model, splits[0].past))
+    return Training(described(whole, snapshot), described(trial, seen))
+
+
+def shares_cores(names: Sequence[str], context: Context) -> bool:
+    """Whether those models may be fitted and bound in two threads at once. Only one is known to bear it."""
+    return set(names) == {"hybrid"} and context.device.type == "cpu" and cluster.size() == 1
 
 
 def try_out(model: Model, splits: Sequence[Split], context: Context) -> tuple[list[Outcome], list[Shown]]:
@@ -93,15 +111,18 @@ def compare(ours: Sequence[Outcome], theirs: Sequence[Outcome], rival: str) -> l
     return rows
 
 
-def _evaluation(
-    outcomes: Sequence[Outcome], splits: Sequence[Split], context: Context, rivals: Sequence[str]
-) -> dict[str, Any]:
-    comparisons = []
-    for rival in context.progress(rivals, "Comparing with baselines"):
-        baseline = create_model(rival)
+def _rivals(names: Sequence[str], splits: Sequence[Split], context: Context) -> dict[str, list[Outcome]]:
+    outcomes = {}
+    for name in context.progress(names, "Comparing with baselines"):
+        baseline = create_model(name)
         baseline.fit(splits[0].past, context)
-        comparisons += compare(outcomes, evaluate(baseline, splits, context), rival)
+        outcomes[name] = evaluate(baseline, splits, context)
+    return outcomes
+
+
+def _evaluation(outcomes: Sequence[Outcome], rivals: dict[str, list[Outcome]], cut: float) -> dict[str, Any]:
+    comparisons = [row for rival, theirs in rivals.items() for row in compare(outcomes, theirs, rival)]
     metrics: dict[str, dict[str, float]] = {}
     for task, metric, cases, value in summary(outcomes)[["task", "metric", "cases", "value"]].to_numpy():
         metrics.setdefault(task, {"cases": cases})[metric] = value
-    return {"held_out_after": splits[0].past.now, "metrics": metrics, "comparisons": comparisons}
+    return {"held_out_after": cut, "metrics": metrics, "comparisons": comparisons}

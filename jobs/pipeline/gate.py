@@ -1,7 +1,8 @@
 """Whether a candidate model may replace the live one."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from ...gnn.data.relations import VIEWED
 from ...gnn.data.snapshot import Snapshot
 from ...gnn.data.splits import time_split
 from ...gnn.evaluation.outcomes import evaluate, sample
-from ...gnn.lifecycle.trial import compare
+from ...gnn.lifecycle.trial import compare, shares_cores
 from ...gnn.models.base import Context
 from ...gnn.ranking.recommender import Recommender
 from ...gnn.ranking.trained import TrainedModel
+from ...gnn.threads import side_by_side
 from ...store.releases import Release
 from .incumbent import Incumbent
 from .publishing import volume
@@ -40,14 +42,9 @@ class Verdict:
         return "; ".join(self.faults + ([] if by_hand else self.doubts)) or None
 
 
-def even_contender(
-    trial: TrainedModel, live_until: float, snapshot: Snapshot, context: Context
-) -> TrainedModel:
-    """The trial copy, given all the data that the live model has seen, if there will be a contest."""
-    if live_until <= trial.data_until or not _has_cases(snapshot, live_until):
-        return trial
-    past = snapshot.until(live_until)
-    return replace(trial, model=trial.model.refit(past, context), data_until=live_until, tasks=[*past.tasks])
+def contest_moment(live_until: float, snapshot: Snapshot) -> float:
+    """The trial copy must have seen all that the live model has, but only if there will be a contest."""
+    return live_until if _has_cases(snapshot, live_until) else -math.inf
 
 
 def against_live(
@@ -61,8 +58,11 @@ def against_live(
     if not _has_cases(snapshot, moment):
         return []
     split = time_split(snapshot, moment, snapshot.now - moment)
-    ours = evaluate(contender.model, [split], context)
-    theirs = incumbent.attempt(lambda live: evaluate(live.model, [split], context)) or []
+    contestants = [
+        lambda: evaluate(contender.model, [split], context),
+        lambda: incumbent.attempt(lambda live: evaluate(live.model, [split], context)) or [],
+    ]
+    ours, theirs = side_by_side(contestants, may=shares_cores([contender.name, live.name], context))
     shared = set(contender.tasks) & set(live.tasks)
     return [row for row in compare(ours, theirs, "the live model") if row["task"] in shared]
 

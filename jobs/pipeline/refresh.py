@@ -26,7 +26,7 @@ from ...store.runs import Run, running
 from ...store.site import Site
 from ...store.snapshots import catch_up
 from .deadline import training_deadline
-from .gate import Verdict, against_live, even_contender, judge_candidate
+from .gate import Verdict, against_live, contest_moment, judge_candidate
 from .incumbent import Incumbent
 from .publishing import publish_release
 from .shares import Shares
@@ -103,9 +103,8 @@ def _train(
     try:
         with run.stage("train"), training_deadline(minutes):
             if isinstance(start, Model):
-                training = train(name, start, snapshot, context)
-                trained = training.trained
-                contender = even_contender(training.trial, live_until, snapshot, context)
+                training = train(name, start, snapshot, context, contest_moment(live_until, snapshot))
+                trained, contender = training.trained, training.trial
             else:
                 trained = contender = start
         with run.stage("compare"):

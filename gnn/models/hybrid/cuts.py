@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from ...data.snapshot import Snapshot, ends
 from ...data.splits import Split, time_split, window_seconds
 from ...errors import GnnError
 from ...features.fast_state import Events
+from ...threads import side_by_side
 from ...training import cluster
 from ..base import Context
 from .candidates import fit_weights
@@ -53,7 +55,9 @@ def make_cuts(
     cutter = Cutter(snapshot, Events.of(snapshot), texts, window, quota, config.candidates, context)
     later = [moment for moment in moments if not known or moment > known[0].moment + window / 10]
     own = list(zip(later, [np.inf, *later], strict=False))[cluster.rank() :: cluster.size()]
-    made = [cutter.cut(*each) for each in context.progress(own, "Replaying history")]
+    tasks = [partial(cutter.cut, *each) for each in own]
+    made = side_by_side(tasks, may=context.device.type == "cpu")
+    made = list(context.progress(made, "Replaying history", len(tasks)))
     cuts = [cut for some in cluster.gathered(made) for cut in some if cut.examples]
     if not any("doctor" in cut.examples for cut in (*cuts, *known)):
         raise GnnError(

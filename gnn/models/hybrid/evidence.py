@@ -1,7 +1,6 @@
 """Find candidates cheaply, and describe only those to the ranker."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from ...data.eligibility import Eligibility
 from ...data.relations import VIEWED
 from ...data.snapshot import Snapshot
 from ...features.fast_state import FastState
+from ...threads import cached
 from ..base import Context
 from . import features
 from .candidates import SEEN_SHARE, Blocks, Candidates, Mixture, choose, fixed_sources
@@ -69,57 +69,57 @@ class Evidence:
     def device(self) -> torch.device:
         return self.context.device
 
-    @cached_property
+    @cached
     def signals(self) -> dict[str, Signals]:
         questions = question_signals(self.snapshot, self.tallies)
         return {"doctor": doctor_signals(self.snapshot), "question": questions}
 
-    @cached_property
+    @cached
     def tallies(self) -> Tallies:
         return Tallies.of(self.snapshot)
 
-    @cached_property
+    @cached
     def nodes(self) -> dict[str, Tensor]:
         return {kind: stacked(signals, self.device) for kind, signals in self.signals.items()}
 
-    @cached_property
+    @cached
     def links(self) -> dict[Feature, Link]:
         return pair_evidence(self.snapshot, self.profiles, self.subjects)
 
-    @cached_property
+    @cached
     def subjects(self) -> Subjects:
         history, words = self._history, torch.from_numpy(self.texts.vectors).to(self.device)
         if self.slow_until < self.snapshot.now:
             history = History.of(replace(self.snapshot, now=self.slow_until), self.context.horizon_days)
         return Subjects.of(self.snapshot, self.texts, Readership.of(self.snapshot.doctors, history, words))
 
-    @cached_property
+    @cached
     def profiles(self) -> Profiles:
         return Profiles.of(self._history, self.subjects, self.design)
 
-    @cached_property
+    @cached
     def visitors(self) -> Peers:
         return peers_of(self.snapshot, self.profiles, self.subjects.readership)
 
-    @cached_property
+    @cached
     def peers(self) -> Peers:
         """All doctors, as others' readers."""
         return self.visitors
 
-    @cached_property
+    @cached
     def _history(self) -> History:
         return History.of(self.snapshot, self.context.horizon_days)
 
-    @cached_property
+    @cached
     def readers(self) -> np.ndarray:
         return np.bincount(self.snapshot.evidence(VIEWED)["target"], minlength=len(self.snapshot.questions))
 
-    @cached_property
+    @cached
     def crowded(self) -> np.ndarray:
         """Only such questions are called alike by their readers: with fewer, it tells what an asker read."""
         return self.readers >= CROWD
 
-    @cached_property
+    @cached
     def exporter(self) -> SubgraphExporter:
         return SubgraphExporter(self.snapshot, self.texts, FastState.of(self.snapshot))
 
@@ -168,11 +168,11 @@ class Side:
     def exporter(self) -> SubgraphExporter:
         return self.evidence.exporter
 
-    @cached_property
+    @cached
     def now(self) -> float:
         return self.evidence.snapshot.now
 
-    @cached_property
+    @cached
     def mixture(self) -> Mixture:
         shares = pages(self.evidence.signals[self.other], (self.prior > 0).cpu().numpy())
         return Mixture(
@@ -189,15 +189,15 @@ class Side:
         pairs = len(self.evidence.snapshot.doctors) * len(self.prior)
         return self.anchor == "doctor" and self.evidence.design > 1 and pairs > MOST_PAIRS
 
-    @cached_property
+    @cached
     def _search(self) -> NeighbourSearch:
         return NeighbourSearch(self.links, self.mixture, self.weights, self.size)
 
-    @cached_property
+    @cached
     def pair_columns(self) -> list[Feature]:
         return [feature for feature, link in self.links.items() for _ in range(_width(link))]
 
-    @cached_property
+    @cached
     def columns(self) -> list[Feature]:
         """What the ranker reads: the pair's features on two scales, the doctor's, and the question's."""
         signals = self.evidence.signals

@@ -1,6 +1,5 @@
 """One head of the network at work: from anchors to their candidates' scores and reasons."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import embedding
 
 from ...data.relations import TASKS, Task
+from ...threads import cached
 from ..base import Reasons
 from .encoder import Encoder
 from .evidence import Evidence, Shortlist, Side
@@ -20,7 +20,7 @@ FLOOR = -30.0  # below every candidate
 BARRED = -1e4
 HEARING = 64  # candidates of a list that get messages
 WHOLE_FIELD = 20  # fewer questions that name a specialty get less of its part, lest one top every list
-PAIRS_AT_ONCE = 1024  # the ranker's activations then stay in the processor's cache
+PAIRS_AT_ONCE = 4096  # the ranker's activations then stay in the processor's cache
 
 
 class Ranked(NamedTuple):
@@ -38,7 +38,7 @@ class Embedded:
     def __init__(self, encoder: Encoder, evidence: Evidence) -> None:
         self._encoder, self._evidence = encoder.to(evidence.device), evidence
 
-    @cached_property
+    @cached
     @torch.no_grad()
     def embeddings(self) -> dict[str, Tensor]:
         text = torch.from_numpy(self._evidence.texts.vectors).to(self._evidence.device)
@@ -133,7 +133,7 @@ class Head:
         scores = self._ranker.finish(self._ranker.project(torch.cat([features, messages[best]], -1)))
         log_shares[best] = (scores + offsets[best]).log_softmax(1) + log_shares[best].logsumexp(1, True)
 
-    @cached_property
+    @cached
     def _projected_others(self) -> Tensor:
         return self._ranker.project(self._side.nodes[self._side.other], self._columns(self._side.other))
 

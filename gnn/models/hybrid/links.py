@@ -5,24 +5,19 @@ candidates for each of them.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, Self, cast
+from typing import Self, cast
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
 from ...algebra.adjacency import to_torch
-from ...algebra.rows import looked_up
-from ...data.patch import pair_codes
+from ...algebra.rows import chunks
+from ...threads import cached
 
-
-class Paths(NamedTuple):
-    pairs: np.ndarray
-    middles: np.ndarray
-    weights: np.ndarray
+LOOK_UP_COST = 10  # of finding an entry in a sparse matrix, in steps along a path
+CACHED_CELLS = 500_000
 
 
 class Matrix:
@@ -31,11 +26,11 @@ class Matrix:
     def __init__(self, given: sp.sparray) -> None:
         self.given = cast(sp.csr_array | sp.csc_array, given)
 
-    @cached_property
+    @cached
     def rows(self) -> sp.csr_array:
         return sp.csr_array(self.given, dtype=np.float32)
 
-    @cached_property
+    @cached
     def columns(self) -> sp.csr_array:
         return sp.csr_array(self.given.T, dtype=np.float32)
 
@@ -84,38 +79,38 @@ class TwoHops:
         return self.first.rows, self.second.rows
 
     def at(self, doctors: Tensor, questions: Tensor) -> Tensor:
-        """Doctors x candidates x 1."""
-        wanted = questions.cpu().numpy()
-        pairs, paths = self._between(np.repeat(doctors.cpu().numpy(), wanted.shape[1]), wanted.ravel())
-        values = np.bincount(paths.pairs, paths.weights, pairs.size).astype(np.float32)[pairs]
+        """Doctors x candidates x 1, from the candidates' end if that is cheaper than following every path."""
+        rows, wanted = doctors.cpu().numpy(), questions.cpu().numpy()
+        paths = _sizes(self.second.rows, self.first.rows[rows].indices).sum()
+        if paths < LOOK_UP_COST * _sizes(self.second.columns, wanted).sum():
+            parts = chunks(np.arange(len(rows)), len(self.second.columns.indptr), CACHED_CELLS)
+            return torch.cat([self.block(rows[i], questions.device).gather(1, questions[i]) for i in parts])[
+                ..., None
+            ]
+        pairs, _, weights = self._between(np.repeat(rows, wanted.shape[1]), wanted.ravel())
+        values = np.bincount(pairs, weights, wanted.size).astype(np.float32)
         return torch.from_numpy(values).view(*wanted.shape, 1).to(questions.device)
 
     def strongest_middles(self, doctors: np.ndarray, questions: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """For each pair, the usable middle node that adds most to it, or -1."""
-        pairs, paths = self._between(doctors, questions)
-        weights = paths.weights * usable[paths.middles]
-        best, middles = np.zeros(len(pairs), weights.dtype), np.full(len(pairs), -1, paths.middles.dtype)
-        np.maximum.at(best, paths.pairs, weights)
-        winners = (weights == best[paths.pairs]) & (weights > 0)
-        np.maximum.at(middles, paths.pairs[winners], paths.middles[winners])
-        return middles[pairs]
+        pairs, middles, weights = self._between(doctors, questions)
+        weights *= usable[middles]
+        best, strongest = np.zeros(len(doctors), weights.dtype), np.full(len(doctors), -1, middles.dtype)
+        np.maximum.at(best, pairs, weights)
+        winners = (weights == best[pairs]) & (weights > 0)
+        np.maximum.at(strongest, pairs[winners], middles[winners])
+        return strongest
 
-    def _between(self, doctors: np.ndarray, questions: np.ndarray) -> tuple[np.ndarray, Paths]:
-        """A number for each distinct pair, and their paths, followed from whichever end has fewer."""
-        owners, distinct = pd.factorize(doctors)
-        pairs, cells = pd.factorize(pair_codes(owners, questions))
-        first, second, ends = self.first.rows[distinct], self.second, cells.astype(np.int32)
-        if _sizes(second.rows, first.indices).sum() < _sizes(second.columns, ends).sum():
-            steps = second.rows[first.indices]
-            starts = _rows_of(steps)
-            found = looked_up(cells, pair_codes(_rows_of(first)[starts], steps.indices))
-            starts, weights = starts[found >= 0], steps.data[found >= 0]
-            return pairs, Paths(found[found >= 0], first.indices[starts], first.data[starts] * weights)
-        steps = second.columns[ends]
-        numbers = _rows_of(steps)
-        starts = looked_up(_cells(first), pair_codes((cells >> 32)[numbers], steps.indices))
-        numbers, weights, starts = numbers[starts >= 0], steps.data[starts >= 0], starts[starts >= 0]
-        return pairs, Paths(numbers, first.indices[starts], first.data[starts] * weights)
+    def _between(self, doctors: np.ndarray, questions: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The paths of some pairs: each one's pair, middle node and weight, which may be zero."""
+        first, second = self.first.rows, self.second
+        if _sizes(first, doctors).sum() < _sizes(second.columns, questions).sum():
+            pairs = _rows_of(steps := first[doctors])
+            rest = _entries(second.rows, steps.indices, questions[pairs])
+        else:
+            pairs = _rows_of(steps := second.columns[questions])
+            rest = _entries(first, doctors[pairs], steps.indices)
+        return pairs, steps.indices, steps.data * rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,5 +168,5 @@ def _rows_of(matrix: sp.csr_array | sp.csc_array) -> np.ndarray:
     return np.repeat(np.arange(len(matrix.indptr) - 1), np.diff(matrix.indptr))
 
 
-def _cells(matrix: sp.csr_array) -> np.ndarray:
-    return pair_codes(_rows_of(matrix), matrix.indices)
+def _entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.asarray(matrix[rows, columns]) if len(rows) else np.zeros(0, np.float32)

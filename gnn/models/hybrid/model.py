@@ -1,6 +1,7 @@
 """The default model, from a snapshot to trained weights."""
 
 import logging
+import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -34,6 +35,8 @@ from .scorer import HybridScorer, knows_visits
 from .texts import Texts
 
 log = logging.getLogger(__name__)
+
+DRAWING = threading.Lock()  # torch has one generator, and two refits may run side by side
 
 
 class Hybrid(Model, Followable):
@@ -105,7 +108,7 @@ class Hybrid(Model, Followable):
         texts = self._texts(snapshot, counts, context)
         self._cuts = make_cuts(snapshot, texts, self.config, context, known)
         self.learned = _facts(self._cuts, texts, context)
-        with torch.random.fork_rng(devices=[]):
+        with DRAWING, torch.random.fork_rng(devices=[]):
             torch.manual_seed(context.seed)
             self._network = Network(self.config, self.learned).to(context.device)
             fitting = Fitting(self._network, self._cuts, self.config, context)

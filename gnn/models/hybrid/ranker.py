@@ -67,6 +67,14 @@ class Ranker(nn.Module):
         ranker.direct = nn.Parameter(placement @ self.direct)
         return ranker
 
+    def first_member(self) -> Self:
+        ranker, hidden = copy.deepcopy(self), self.second.shape[1]
+        ranker.first.weight, ranker.first.bias = (nn.Parameter(x[:hidden]) for x in self.first.parameters())
+        ranker.second, ranker.third, ranker.direct = (
+            nn.Parameter(x[:1]) for x in (self.second, self.third, self.direct)
+        )
+        return ranker
+
     def size(self) -> Tensor:
         """The sum of squared weights, where those next to the output count most."""
         inner = self.first.weight.square().sum() + self.second.square().sum()
@@ -87,8 +95,9 @@ class Ranker(nn.Module):
         return torch.cat([self.first.weight.T, self.direct.transpose(0, 1).flatten(1)], 1)
 
     def _members(self, projected: Tensor) -> Tensor:
-        hidden, linear = projected.split([len(self.first.bias), MEMBERS * OUTPUTS], 1)
-        hidden = (hidden + self.first.bias).relu_().unflatten(1, (MEMBERS, -1)).transpose(0, 1)
+        members = len(self.second)
+        hidden, linear = projected.split([len(self.first.bias), members * OUTPUTS], 1)
+        hidden = (hidden + self.first.bias).relu_().unflatten(1, (members, -1)).transpose(0, 1)
         scores = (hidden @ self.second).relu_() @ self.third
-        scores = scores + linear.unflatten(1, (MEMBERS, OUTPUTS)).transpose(0, 1)
+        scores = scores + linear.unflatten(1, (members, OUTPUTS)).transpose(0, 1)
         return scores[..., :1] + scores[..., 1:]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...data.relations import DAY, Task
+from ...threads import cached
 from ..base import Reasons
 from ..shortlisting import Shortlisting
 from .encoder import PAIR
@@ -73,7 +73,7 @@ class HybridScorer(Shortlisting):
     def embeddings(self) -> dict[str, Tensor]:
         return self._embedded.embeddings if self._embedded else {}
 
-    @cached_property
+    @cached
     def _lists(self) -> Head | Tiers:
         if self.at_visit:
             visitors = VisitSide.of(self.evidence)
@@ -83,11 +83,11 @@ class HybridScorer(Shortlisting):
             return self._for_horizon(side)
         return Tiers(self._for_horizon(side), self._for_horizon(replace(side, depth=QUICK_SHARE)), is_regular)
 
-    @cached_property
+    @cached
     def _experts(self) -> Head:
         return self._for_horizon(self.evidence.from_questions())
 
-    @cached_property
+    @cached
     def _embedded(self) -> Embedded | None:
         """None unless GraphSAGE earned its place."""
         encoder = self.network.encoder
@@ -105,7 +105,12 @@ class HybridScorer(Shortlisting):
         if self.evidence.design > 1:
             side = replace(side, weights=self.learned["mixtures"][side.anchor])
         ranker = self.network.ranker(name).placed(placement).to(side.prior.device)
-        return Head(side, ranker, embedded, self.own_field and side.anchor == "doctor")
+        return Head(
+            side,
+            ranker if side.depth == 1 else ranker.first_member(),
+            embedded,
+            self.own_field and side.anchor == "doctor",
+        )
 
     def _node_placements(self) -> dict[str, Tensor]:
         return {

@@ -36,7 +36,7 @@ class NeighbourSearch:
         for feature in (*PERSONAL, features.SPECIALTY_NAMED):
             if not (link := cast(TwoHops | Regression | Table, links[feature])).empty:
                 first, second = link.hops()
-                squares = (second @ tilt).power(2).sum(1)
+                squares = second.power(2) @ prior**PRIOR_TILT
                 self._guesses[feature] = first, _Hop(largest_products(second, tilt, size // 2)), squares
         same = sp.diags_array((prior > 0).astype(np.float32), format="csr")
         self._viewed, self._same = cast(TwoHops, links[features.SEEN_VIEWED]).first.rows, _Hop(same)

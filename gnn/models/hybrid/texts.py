@@ -1,7 +1,6 @@
 """The text of a snapshot's questions, prepared once and shared by all its cuts."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy.sparse as sp
 
 from ...data.snapshot import Snapshot
 from ...features.text import BUCKETS, TFIDF, Vocabulary, sentence_vectors
+from ...threads import cached
 from ..base import Context
 from .neighbours import with_changed, worded_alike
 
@@ -39,12 +39,12 @@ class Texts:
         rows = self.ids.get_indexer(cut.questions.index)
         return type(self)(cut.questions.index, self.counts[rows], self.vectors[rows])
 
-    @cached_property
+    @cached
     def terms(self) -> sp.csr_array:
         """TF-IDF. New words are not in the model's vocabulary, but they do make two new questions alike."""
         return Vocabulary.fit(self.counts, width=0).tfidf(self.counts)
 
-    @cached_property
+    @cached
     def neighbours(self) -> sp.csr_array:
         """Among these questions alone, so that a cut has as many as the live site."""
         if self.first is None:

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ...data.relations import DAY, HOUR
 from ...features.fast_state import HALF_LIVES
+from ...threads import cached
 from .candidates import Blocks, Candidates, choose
 from .evidence import Evidence, Shortlist, Side
 from .features import Feature
@@ -43,13 +44,13 @@ class VisitSide(Side):
         nodes = {kind: signals[:, :0] for kind, signals in side.nodes.items()}
         return cls(evidence, side.anchor, links, nodes, side.seen, side.done, side.prior)
 
-    @cached_property
+    @cached
     def columns(self) -> list[Feature]:
         nobody = np.zeros(0, int)
         fast = visit_signals(self.exporter, nobody, nobody[:, None], self._pages(self.now), self.now)
         return [*self.pair_columns, *self.pair_columns, *fast]
 
-    @cached_property
+    @cached
     def now(self) -> float:
         return self.newest(time.time())
 
@@ -103,7 +104,7 @@ class VisitSide(Side):
         shortlist = self.describe(doctors, blocks, Candidates(*(x.to(device) for x in arrival.candidates)))
         return shortlist._replace(pairs=torch.cat([shortlist.pairs, arrival.features.to(device)], -1))
 
-    @cached_property
+    @cached
     def _listable(self) -> np.ndarray:
         return (self.prior > 0).cpu().numpy()
 
