@@ -1,7 +1,5 @@
 """One relation's edges, to be found and replaced by either end at a cost that follows their number."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -10,59 +8,78 @@ from .patch import pair_codes
 
 MOST_RECENT = 50_000  # edges that are searched one by one, before they join the indexed ones
 
+Columns = dict[str, np.ndarray]
 Place = dict[str, np.ndarray]  # some `source` or `target` indexes; given both, those pairs
 
 
 class EdgeStore:
+    """It shares the memory of the edges that it is given, and gives edges in the order of a snapshot."""
+
     def __init__(self, edges: pd.DataFrame) -> None:
-        self._index(np.asarray(edges.to_records(index=False)))
+        self._index(_joined([{str(name): column.to_numpy() for name, column in edges.items()}]))
 
     def at(self, *places: Place) -> pd.DataFrame:
-        found = [self._recent[:0]]
+        found = [_take(self._recent, slice(0))]
         for place in places:
-            found += [self._indexed[self._rows(place)], self._recent[_is_at(self._recent, place)]]
-        return _frame(found)
+            found += [
+                _take(self._indexed, self._rows(place)),
+                _take(self._recent, _is_at(self._recent, place)),
+            ]
+        return pd.DataFrame(_joined(found), copy=False)
 
     def whole(self) -> pd.DataFrame:
-        return _frame([self._indexed[self._alive], self._recent])
+        return pd.DataFrame(self._whole(), copy=False)
 
     def replace(self, place: Place, fresh: pd.DataFrame | None = None) -> None:
         self._alive[self._rows(place)] = False
-        self._recent = self._recent[~_is_at(self._recent, place)]
+        self._recent = _take(self._recent, ~_is_at(self._recent, place))
         if fresh is not None and len(fresh):
-            records = fresh[list(self._recent.dtype.names or ())].to_records(index=False)
-            self._recent = np.concatenate([self._recent, records.astype(self._recent.dtype)])
-        if len(self._recent) > MOST_RECENT:
-            self._index(np.concatenate([self._indexed[self._alive], self._recent]))
+            added = {name: fresh[name].to_numpy(column.dtype) for name, column in self._recent.items()}
+            self._recent = _joined([self._recent, added])
+        if len(self._recent["source"]) > MOST_RECENT:
+            self._index(self._whole())
 
-    def _index(self, records: np.ndarray) -> None:
-        self._indexed, self._alive, self._recent = records, np.ones(len(records), bool), records[:0].copy()
-        self._orders, self._starts = {}, {}
-        for end in ("source", "target"):
-            self._orders[end] = stable_order(records[end])
-            self._starts[end] = np.append(0, np.bincount(records[end]).cumsum()).astype(np.int32)
+    def _whole(self) -> Columns:
+        return _joined(
+            [self._indexed if self._alive.all() else _take(self._indexed, self._alive), self._recent]
+        )
+
+    def _index(self, edges: Columns) -> None:
+        self._indexed, self._alive = edges, np.ones(len(edges["source"]), bool)
+        self._recent = {name: np.empty(0, column.dtype) for name, column in edges.items()}
+        self._by_target = stable_order(edges["target"])
+        self._starts = {end: np.append(0, np.bincount(edges[end]).cumsum()) for end in ("source", "target")}
 
     def _rows(self, place: Place) -> np.ndarray:
         end = min(place)  # of a pair the source, since a doctor has fewer edges than a question
         starts, nodes = self._starts[end], np.unique(place[end])
         nodes = nodes[nodes < len(starts) - 1]
         sizes = starts[nodes + 1] - starts[nodes]
-        steps = np.repeat(starts[nodes] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
-        rows = self._orders[end][steps]
+        rows = np.repeat(starts[nodes] - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
+        rows = rows if end == "source" else self._by_target[rows]
         rows = rows[self._alive[rows]]
-        return rows[_is_at(self._indexed[rows], place)] if len(place) == 2 else rows
+        return rows[_is_at(_take(self._indexed, rows), place)] if len(place) == 2 else rows
 
 
-def _is_at(records: np.ndarray, place: Place) -> np.ndarray:
+def _take(edges: Columns, rows: np.ndarray | slice) -> Columns:
+    return {name: column[rows] for name, column in edges.items()}
+
+
+def _is_at(edges: Columns, place: Place) -> np.ndarray:
     if len(place) == 2:
-        pairs = pair_codes(records["source"], records["target"])
-        return pd.Index(pairs).isin(pair_codes(place["source"], place["target"]))
+        return pd.Index(_pairs(edges)).isin(_pairs(place))
     [(end, nodes)] = place.items()
-    return np.isin(records[end], nodes)
+    return np.isin(edges[end], nodes)
 
 
-def _frame(parts: Sequence[np.ndarray]) -> pd.DataFrame:
-    """Each edge once, in the order of a snapshot."""
-    records = np.concatenate(parts)
-    _, rows = np.unique(pair_codes(records["source"], records["target"]), return_index=True)
-    return pd.DataFrame({name: records[name][rows] for name in records.dtype.names or ()}, copy=False)
+def _pairs(edges: Columns) -> np.ndarray:
+    return pair_codes(edges["source"], edges["target"])
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    """Each edge once, in order. What is so already is not copied."""
+    edges, *others = [part for part in parts if len(part["source"])] or parts[:1]
+    if others:
+        edges = {name: np.concatenate([part[name] for part in (edges, *others)]) for name in edges}
+    pairs = _pairs(edges)
+    return edges if (pairs[1:] > pairs[:-1]).all() else _take(edges, np.unique(pairs, return_index=True)[1])

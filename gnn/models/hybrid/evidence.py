@@ -88,14 +88,14 @@ class Evidence:
 
     @cached
     def subjects(self) -> Subjects:
-        history, words = self._history, torch.from_numpy(self.texts.vectors).to(self.device)
+        history, words = self.history, torch.from_numpy(self.texts.vectors).to(self.device)
         if self.slow_until < self.snapshot.now:
             history = History.of(replace(self.snapshot, now=self.slow_until), self.context.horizon_days)
         return Subjects.of(self.snapshot, self.texts, Readership.of(self.snapshot.doctors, history, words))
 
     @cached
     def profiles(self) -> Profiles:
-        return Profiles.of(self._history, self.subjects, self.design)
+        return Profiles.of(self.history, self.subjects, self.design)
 
     @cached
     def visitors(self) -> Peers:
@@ -107,7 +107,7 @@ class Evidence:
         return self.visitors
 
     @cached
-    def _history(self) -> History:
+    def history(self) -> History:
         return History.of(self.snapshot, self.context.horizon_days)
 
     @cached

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ...data.eligibility import Eligibility
-from ...data.live import BLANK, DATED, Difference, LiveGraph
+from ...data.live import BLANK, Difference, LiveGraph
 from ...data.relations import ABOUT, ASKED, CITES
 from ...data.snapshot import Snapshot
 from ...features.fast_state import FastState
@@ -22,7 +22,7 @@ from ...features.mending import follow_events
 from ..base import Scorer
 from ..following import Following
 from .evidence import Evidence, stacked
-from .pairs import Subjects, peers_of
+from .pairs import Profiles, Subjects, peers_of
 from .readers import Peers
 from .scorer import HybridScorer
 from .signals import question_signals
@@ -39,9 +39,12 @@ class SlowState:
     def __init__(self, scorer: HybridScorer) -> None:
         evidence = scorer.evidence
         self.now, self.texts, self.tallies = evidence.snapshot.now, evidence.texts, evidence.tallies
-        self.doctor_signals, self.doctor_nodes = evidence.signals["doctor"], evidence.nodes["doctor"]
-        self.readership, self.profiles = evidence.subjects.readership, evidence.profiles
-        self.profiles.turn()
+        self.doctor_nodes = evidence.nodes["doctor"]
+        self.doctor_signals = dict(
+            zip(evidence.signals.pop("doctor"), self.doctor_nodes.cpu().numpy().T, strict=True)
+        )
+        self.readership = evidence.subjects.readership
+        self.profiles = Profiles.of(evidence.history, evidence.subjects, evidence.design, compact=True)
         self.context, self.candidates, self.design = evidence.context, evidence.candidates, evidence.design
         parts = {name: getattr(scorer, name) for name in ("network", "learned", "own_field")}
         self.scorer = partial(HybridScorer, **parts, at_visit=True, whole_graph=False)
@@ -57,12 +60,13 @@ class HybridFollowing(Following):
         self,
         graph: LiveGraph,
         terms: LiveTerms,
+        state: FastState,
         slow: SlowState,
         read: Callable[[Snapshot, sp.csr_array], Texts],
     ) -> None:
         """`read` gives the texts of some questions."""
         self._graph, self._terms, self._slow, self._read = graph, terms, slow, read
-        self._state, self._texts = FastState.of(graph.part(DATED)), slow.texts
+        self._state, self._texts = state, slow.texts
         self._unread = slow.texts.differ(terms.counts())
 
     def take(self, difference: Difference) -> None:

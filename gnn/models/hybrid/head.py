@@ -117,7 +117,7 @@ class Head:
             *(x.split(size) for x in (shortlist.pairs, shortlist.others, own)), strict=True
         ):
             projected = ranker.project(pairs, slice(width)).add_(mine)
-            scores.append(ranker.finish(projected.add_(embedding(others, self._projected_others))))
+            scores.append(ranker.finish(projected.add_(self._project_others(others))))
         return torch.cat(scores)
 
     def _pass_messages(self, ranked: Ranked, offsets: Tensor) -> None:
@@ -133,9 +133,15 @@ class Head:
         scores = self._ranker.finish(self._ranker.project(torch.cat([features, messages[best]], -1)))
         log_shares[best] = (scores + offsets[best]).log_softmax(1) + log_shares[best].logsumexp(1, True)
 
+    def _project_others(self, others: Tensor) -> Tensor:
+        """Doctors are many, and few of them are ever candidates."""
+        if self._side.other == "question":
+            return embedding(others, self._projected_questions)
+        return self._ranker.project(self._side.nodes["doctor"][others], self._columns("doctor"))
+
     @cached
-    def _projected_others(self) -> Tensor:
-        return self._ranker.project(self._side.nodes[self._side.other], self._columns(self._side.other))
+    def _projected_questions(self) -> Tensor:
+        return self._ranker.project(self._side.nodes["question"], self._columns("question"))
 
     def _columns(self, kind: str) -> slice:
         doctor, question = (self._side.nodes[each].shape[1] for each in ("doctor", "question"))

@@ -157,7 +157,7 @@ class Similarity:
     def at(self, anchors: Tensor, others: Tensor) -> Tensor:
         """Anchors x candidates x profiles."""
         candidates = self.second.index_select(0, others.flatten()).view(len(anchors), -1, self.first.shape[2])
-        return torch.bmm(self.first[anchors], candidates.mT).mT.reshape(*others.shape, -1)
+        return torch.bmm(self.first[anchors].float(), candidates.float().mT).mT.reshape(*others.shape, -1)
 
 
 def _sizes(matrix: sp.csr_array, rows: np.ndarray) -> np.ndarray:

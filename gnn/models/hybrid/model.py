@@ -14,9 +14,10 @@ import torch
 from torch import Tensor
 
 from ...data.eligibility import Eligibility
-from ...data.live import LiveGraph
+from ...data.live import DATED, LiveGraph
 from ...data.relations import RELATIONS
 from ...data.snapshot import Snapshot
+from ...features.fast_state import FastState
 from ...features.live_terms import LiveTerms
 from ...features.text import Vocabulary, term_counts
 from ...training import cluster
@@ -66,10 +67,11 @@ class Hybrid(Model, Followable):
     def follow(self, graph: LiveGraph, terms: LiveTerms, context: Context) -> Following | None:
         if not knows_visits(self.learned):
             return None
+        state = FastState.of(graph.part(DATED))  # first, as making it takes much memory for a moment
         started = replace(graph.part(RELATIONS), now=graph.started)
-        scorer = self._bind(started, terms.counts(), context).for_visit()
+        slow = SlowState(self._bind(started, terms.counts(), context).for_visit())
         return HybridFollowing(
-            graph, terms, SlowState(scorer), partial(self._texts, context=replace(context, cache=None))
+            graph, terms, state, slow, partial(self._texts, context=replace(context, cache=None))
         )
 
     def _texts(self, snapshot: Snapshot, counts: sp.csr_array, context: Context) -> Texts:

@@ -1,6 +1,7 @@
 """The evidence that joins a doctor to a question, as two halves that change at their own pace."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from .regression import Regression
 from .texts import Texts
 
 JUST_NOW_DAYS = 0.5
+DOCTORS_AT_ONCE = 16_384
 NEWCOMERS_FIELD, NEWCOMERS_READS = 0.5, 8  # a share of their attention, which so many reads cut to a quarter
 BY_FIELD = {
     "specialty": (features.SPECIALTY_READERS, features.SPECIALTY_WORDS),
@@ -67,29 +69,28 @@ class Profiles:
     reads: np.ndarray
 
     @classmethod
-    def of(cls, history: History, subjects: Subjects, design: int) -> Self:
+    def of(cls, history: History, subjects: Subjects, design: int, compact: bool = False) -> Self:
+        """`compact` ones have half precision, and only the form in which a question finds its doctors."""
         ever, answers, readership = history.ever, history.answers, subjects.readership
-        # Design 1 has fixed sums over what was read lately, where later ones have messages.
-        lately = {"lately": float32(row_normalised(history.fading.power(2)))} if design == 1 else {}
-        paths = lately | {
-            "ever": ever,
-            "answers": answers,
-            "regressed": ever[:, readership.regression.kept.cpu().numpy()],
-            "topics": unit_rows(ever @ subjects.topics.columns),
-            "topics answered": unit_rows(answers @ subjects.topics.columns),
-            "askers": ever @ subjects.askers.columns,
-            "papers": ever @ subjects.papers.columns,
-        }
-        taste = _directions(readership.taste, ever, *lately.values())
-        meaning = _directions(subjects.words, ever, *lately.values(), answers)
-        return cls(
-            {name: Matrix(each) for name, each in paths.items()}, taste, meaning, history.touched.sum(1)
-        )
 
-    def turn(self) -> None:
-        """Hold only the form in which a question finds its doctors."""
-        for name in self.paths.keys() - {"regressed"}:
-            self.paths[name] = Matrix(self.paths[name].columns.T)
+        def held(matrix: sp.csr_array) -> Matrix:
+            return Matrix(matrix.tocsc() if compact else matrix)
+
+        # Design 1 has fixed sums over what was read lately, where later ones have messages.
+        lately = [float32(row_normalised(history.fading.power(2)))] if design == 1 else []
+        paths = dict(zip(["lately"], map(held, lately), strict=False)) | {
+            "papers": held(ever @ subjects.papers.columns),
+            "ever": held(ever),
+            "answers": held(answers),
+            "regressed": Matrix(ever[:, readership.regression.kept.cpu().numpy()]),
+            "topics": held(unit_rows(ever @ subjects.topics.columns)),
+            "topics answered": held(unit_rows(answers @ subjects.topics.columns)),
+            "askers": held(ever @ subjects.askers.columns),
+        }
+        precision = torch.float16 if compact else torch.float32
+        taste = _directions(readership.taste, [ever, *lately], precision)
+        meaning = _directions(subjects.words, [ever, *lately, answers], precision)
+        return cls(paths, taste, meaning, history.touched.sum(1))
 
     def forget(self, doctors: np.ndarray) -> None:
         self.paths.update({name: matrix.without(doctors) for name, matrix in self.paths.items()})
@@ -155,8 +156,10 @@ def _own_contact(snapshot: Snapshot) -> dict[Feature, TwoHops]:
     return {name: TwoHops(Matrix(recency(snapshot, act, JUST_NOW_DAYS)), same) for name, act in acts.items()}
 
 
-def _directions(vectors: Tensor, *profiles: sp.csr_array) -> Tensor:
-    directions = vectors.new_empty(len(profiles[0].indptr) - 1, len(profiles), vectors.shape[1])
-    for place, profile in enumerate(profiles):
-        normalize(multiply(to_torch(profile, vectors.device), vectors), out=directions[:, place])
+def _directions(vectors: Tensor, profiles: list[sp.csr_array], precision: torch.dtype) -> Tensor:
+    doctors = len(profiles[0].indptr) - 1
+    directions = vectors.new_zeros(doctors, len(profiles), vectors.shape[1], dtype=precision)
+    for (place, profile), start in product(enumerate(profiles), range(0, doctors, DOCTORS_AT_ONCE)):
+        rows = slice(start, start + DOCTORS_AT_ONCE)
+        directions[rows, place] = normalize(multiply(to_torch(profile[rows], vectors.device), vectors))
     return directions

@@ -30,7 +30,9 @@ class Peers:
         distinct, columns = np.unique(others, return_inverse=True)
         cells = np.arange(len(others))[:, None], columns.reshape(others.shape)
         spaces = (visitors.taste, self.taste), (visitors.meaning, self.meaning)
-        cosines = [3 * (own @ everyone[distinct].T)[cells] for own, everyone in spaces]
+        cosines = [
+            3 * (own @ everyone[distinct].astype(np.float32, copy=False).T)[cells] for own, everyone in spaces
+        ]
         own = visitors.specialties[:, None]
         return [*cosines, (self.specialties[others] == own) & (own > 0)]
 

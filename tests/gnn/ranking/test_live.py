@@ -97,7 +97,10 @@ def test_at_the_start_it_ranks_as_the_model_does_when_it_is_bound(trained):
 
     some = np.arange(5, 80, 3)
     assert follower.rest_seconds == 0
-    assert_same_ranking(lists_of(follower, SITE.doctors.index[some]), lists_of(bound, some))
+    found, expected = lists_of(follower, SITE.doctors.index[some]), lists_of(bound, some)
+    # Other doctors' profiles are kept in half precision, so near ties may change places.
+    assert (found["question_id"] == expected["question_id"]).mean() > 0.98
+    assert found["score"].tolist() == pytest.approx(expected["score"].tolist(), rel=1e-3)
 
 
 def test_a_new_question_is_listed_with_a_reason_from_its_words_and_a_new_doctor_gets_a_list(trained):
