@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import gc
 import logging
 import os
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -56,16 +58,35 @@ def explain_memory(error: BaseException) -> str | None:
 
 
 @contextmanager
-def sparing_a_core() -> Iterator[None]:
-    """Torch's threads wait for each other at every step, so one that shares its core holds up all."""
+def using_threads(count: int) -> Iterator[None]:
+    """For torch, and for NumPy's matrix products."""
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with threadpool_limits(count, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def sparing_a_core() -> AbstractContextManager[None]:
+    """Those threads wait for each other at every step, so one that shares its core holds up all."""
     import torch
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(max(threads - 1, 1))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    return using_threads(max(torch.get_num_threads() - 1, 1))
+
+
+def release_memory() -> None:
+    """Binding takes far more than is kept, and the allocators would hold on to all of it."""
+    import pyarrow
+
+    gc.collect()
+    pyarrow.default_memory_pool().release_unused()
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _unsupported_card() -> str | None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
+
+from .devices import release_memory, using_threads
 
 Result = TypeVar("Result")
 
@@ -27,19 +29,10 @@ def side_by_side(tasks: Sequence[Callable[[], Result]], may: bool) -> Iterator[R
     if not may or min(threads, len(tasks)) < AT_ONCE:
         yield from (task() for task in tasks)
         return
-    with _using(threads // AT_ONCE):  # new threads start with this number
+    with using_threads(threads // AT_ONCE):  # new threads start with this number
         pool = ThreadPoolExecutor(AT_ONCE)
         try:
             yield from pool.map(lambda task: task(), tasks)
         finally:
             pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _using(threads: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+    release_memory()  # each thread had a heap of its own

@@ -1,18 +1,15 @@
 """The live model and the graph's state in memory, kept up with the queue. It publishes nothing."""
 
-import ctypes
-import gc
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-import pyarrow
 from sqlalchemy import text
 
 from ..etl.export import read_change
 from ..etl.sync.position import read_position, synced_at
 from ..etl.sync.queue import ERASURE, changes_since, reflected
 from ..gnn.data.live import Outgrown
+from ..gnn.devices import release_memory
 from ..store.releases import live_release_id, require_live_release
 from ..store.site import Site
 from ..store.snapshots import catch_up
@@ -98,11 +95,3 @@ class Follower:
         self.unreflected = News(after, fresh.doctor_ids, fresh.question_ids, fresh.ranking_moved)
         self.recommender = live_recommender_of(site, release, fresh.snapshot)
         self._doctor_ids = set(fresh.snapshot.doctors.index)  # with the deactivated, whom an erasure may name
-
-
-def release_memory() -> None:
-    """Loading takes far more than is kept, and the allocators would hold on to all of it."""
-    gc.collect()
-    pyarrow.default_memory_pool().release_unused()
-    with suppress(AttributeError):  # only glibc has it
-        ctypes.CDLL(None).malloc_trim(0)

@@ -46,14 +46,14 @@ def train(
     if "answer" not in snapshot.tasks:
         log.warning("The site has no answers, so only the view task is trained.")
     model.fit(splits[0].past, context)
-    seen = snapshot.until(trial_until) if trial_until > splits[0].past.now else splits[0].past
     stages: list[Callable[[], Any]] = [
         partial(try_out, model, splits, context),
-        partial(model.refit, snapshot, context),
-        lambda: model if seen is splits[0].past else model.refit(seen, context),
         partial(_rivals, [each for each in CHEAP_BASELINES if each != name], splits, context),
     ]
-    (outcomes, samples), whole, trial, rivals = side_by_side(stages, may=shares_cores([name], context))
+    (outcomes, samples), rivals = side_by_side(stages, may=shares_cores([name], context))
+    trial, seen = model, splits[0].past
+    if trial_until > seen.now:
+        trial = model.refit(seen := snapshot.until(trial_until), context)
     calibration = calibrate(samples, stretch=context.horizon / splits[0].seconds)
     evaluation = _evaluation(outcomes, rivals, splits[0].past.now)
 
@@ -61,7 +61,7 @@ def train(
         facts = seen.now, context.horizon_days, context.seed, [*seen.tasks]
         return TrainedModel(name, fitted, *facts, calibration, evaluation)
 
-    return Training(described(whole, snapshot), described(trial, seen))
+    return Training(described(trial.refit(snapshot, context), snapshot), described(trial, seen))
 
 
 def shares_cores(names: Sequence[str], context: Context) -> bool:
@@ -77,8 +77,8 @@ def try_out(model: Model, splits: Sequence[Split], context: Context) -> tuple[li
         for task in tasks:
             outcomes.append(judge(scorer, split, task))
             samples.append(shown(scorer, split, outcomes[-1]))
-        if (visit := scorer.for_visit()) is not scorer:
-            samples += [shown_at_visit(visit, split, task) for task in tasks]
+        if scorer is not (scorer := scorer.for_visit()):  # one at a time, as each may hold gigabytes
+            samples += [shown_at_visit(scorer, split, task) for task in tasks]
         if "answer" in tasks:
             upcoming = split.with_upcoming_questions()
             scorer = model.bind(upcoming.past, context)

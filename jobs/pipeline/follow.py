@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import psycopg
 
-from ...gnn.devices import sparing_a_core
+from ...gnn.devices import release_memory, sparing_a_core
 from ...store.catalogue import FOLLOW
 from ...store.failures import explain, is_outage
 from ...store.locks import FOLLOWER, try_lock
@@ -103,8 +103,6 @@ class _Following:
 
     def _unload(self) -> None:
         if self._publisher:
-            from ...serving.follower import release_memory
-
             self._publisher = None
             release_memory()
 

@@ -25,6 +25,7 @@ BY_CONTENT = (
     features.SPECIALTY_WORDS,
 )
 PERSONAL = (features.READERS, features.REGRESSION, *BY_CONTENT)
+SOUGHT_BY = (*PERSONAL, features.SPECIALTY_NAMED, features.SEEN_VIEWED, features.READERS_LATELY)
 SEEN_SHARE = 0.075
 PRIOR_TILT = 0.25  # the power of the prior by which personal evidence is weighted
 IMAGINED_LISTS = 0.5  # for each source, so that none is ever ruled out
@@ -91,10 +92,11 @@ class Mixture:
         self, blocks: Blocks, unseen: Tensor, wanted: tuple[Feature, ...]
     ) -> Iterator[tuple[str, Tensor, Tensor]]:
         """Evidence squared, which favours the strong, and what scales each row to one once it is tilted."""
+        tilt, kept = self.prior**PRIOR_TILT, unseen.float()
         for feature in wanted:
             if feature in blocks:
-                guess = (blocks[feature] * unseen).clamp_(min=0).square_()
-                yield feature.name, guess, 1 / (guess @ self.prior[:, None] ** PRIOR_TILT).clamp_(min=TINY)
+                guess = (blocks[feature] * kept).clamp_(min=0).square_()
+                yield feature.name, guess, 1 / (guess @ tilt)[:, None].clamp_(min=TINY)
 
 
 def fit_weights(likelihoods: pd.DataFrame) -> dict[str, float]:

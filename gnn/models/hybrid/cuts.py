@@ -20,7 +20,7 @@ from ...training import cluster
 from ..base import Context
 from .candidates import fit_weights
 from .config import HybridConfig
-from .evidence import Evidence, Side
+from .evidence import Evidence, Side, is_large
 from .examples import Examples, horizon_examples
 from .features import DESIGN
 from .graph import CutGraph
@@ -53,7 +53,10 @@ def make_cuts(
     moments = _plan(snapshot, window, config)
     quota = config.lists // len(moments)
     cutter = Cutter(snapshot, Events.of(snapshot), texts, window, quota, config.candidates, context)
-    later = [moment for moment in moments if not known or moment > known[0].moment + window / 10]
+    gap = window / (
+        4 if is_large(snapshot) else 10
+    )  # a cut that is nearer to a known one is not worth making
+    later = [moment for moment in moments if not known or moment > known[0].moment + gap]
     own = list(zip(later, [np.inf, *later], strict=False))[cluster.rank() :: cluster.size()]
     tasks = [partial(cutter.cut, *each) for each in own]
     made = side_by_side(tasks, may=context.device.type == "cpu")

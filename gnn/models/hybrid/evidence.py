@@ -1,7 +1,7 @@
 """Find candidates cheaply, and describe only those to the ranker."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,9 +15,9 @@ from ...features.fast_state import FastState
 from ...threads import cached
 from ..base import Context
 from . import features
-from .candidates import SEEN_SHARE, Blocks, Candidates, Mixture, choose, fixed_sources
+from .candidates import SEEN_SHARE, SOUGHT_BY, Blocks, Candidates, Mixture, choose, fixed_sources
 from .features import Feature
-from .links import Similarity, Table
+from .links import Similarity, Table, TwoHops
 from .pairs import Link, Profiles, Subjects, pair_evidence, peers_of
 from .readers import Peers
 from .readership import History, Readership
@@ -29,6 +29,11 @@ from .texts import Texts
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
 CROWD = 5
 MOST_PAIRS = 2e8
+
+
+def is_large(snapshot: Snapshot) -> bool:
+    """Too large to weigh every question for every doctor."""
+    return len(snapshot.doctors) * len(snapshot.questions) > MOST_PAIRS
 
 
 class Shortlist(NamedTuple):
@@ -95,7 +100,8 @@ class Evidence:
 
     @cached
     def profiles(self) -> Profiles:
-        return Profiles.of(self.history, self.subjects, self.design)
+        precision = torch.float16 if self.design > 1 and is_large(self.snapshot) else torch.float32
+        return Profiles.of(self.history, self.subjects, self.design, precision)
 
     @cached
     def visitors(self) -> Peers:
@@ -185,9 +191,7 @@ class Side:
 
     @property
     def is_searched(self) -> bool:
-        """Whether the site is too large to weigh every question for every doctor."""
-        pairs = len(self.evidence.snapshot.doctors) * len(self.prior)
-        return self.anchor == "doctor" and self.evidence.design > 1 and pairs > MOST_PAIRS
+        return self.anchor == "doctor" and self.evidence.design > 1 and is_large(self.evidence.snapshot)
 
     @cached
     def _search(self) -> NeighbourSearch:
@@ -217,12 +221,10 @@ class Side:
         return self.describe(anchors, blocks, choose({"seen": seen} | sources, free, unseen))
 
     def blocks(self, anchors: np.ndarray) -> Blocks:
-        """Anchors x all other nodes, for the evidence that is cheap to have whole."""
+        """Anchors x all other nodes, for the evidence by which candidates are found."""
+        links = {name: cast(TwoHops, self.links[name]) for name in SOUGHT_BY if name in self.links}
         return {
-            name: link.block(anchors, self.prior.device)
-            for name, link in self.links.items()
-            if not (isinstance(link, Similarity) or link.empty)
-            and (name == features.SPECIALTY_WORDS or not isinstance(link, Table))
+            name: link.block(anchors, self.prior.device) for name, link in links.items() if not link.empty
         }
 
     def free(self, anchors: np.ndarray) -> tuple[Tensor, Tensor]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
 from ...data.eligibility import Eligibility
 from ...data.live import BLANK, Difference, LiveGraph
@@ -44,7 +45,9 @@ class SlowState:
             zip(evidence.signals.pop("doctor"), self.doctor_nodes.cpu().numpy().T, strict=True)
         )
         self.readership = evidence.subjects.readership
-        self.profiles = Profiles.of(evidence.history, evidence.subjects, evidence.design, compact=True)
+        self.profiles = Profiles.of(
+            evidence.history, evidence.subjects, evidence.design, torch.float16, turned=True
+        )
         self.context, self.candidates, self.design = evidence.context, evidence.candidates, evidence.design
         parts = {name: getattr(scorer, name) for name in ("network", "learned", "own_field")}
         self.scorer = partial(HybridScorer, **parts, at_visit=True, whole_graph=False)

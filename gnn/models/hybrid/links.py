@@ -78,18 +78,17 @@ class TwoHops:
     def hops(self) -> tuple[sp.csr_array, sp.csr_array]:
         return self.first.rows, self.second.rows
 
-    def at(self, doctors: Tensor, questions: Tensor) -> Tensor:
-        """Doctors x candidates x 1, from the candidates' end if that is cheaper than following every path."""
-        rows, wanted = doctors.cpu().numpy(), questions.cpu().numpy()
-        paths = _sizes(self.second.rows, self.first.rows[rows].indices).sum()
-        if paths < LOOK_UP_COST * _sizes(self.second.columns, wanted).sum():
+    def at(self, anchors: Tensor, others: Tensor) -> Tensor:
+        """Anchors x candidates x 1, pair by pair unless it is cheaper to follow all of the anchors' paths."""
+        rows, wanted = anchors.cpu().numpy(), others.cpu().numpy()
+        if not self.by_question and self._has_few_paths(rows, wanted):
             parts = chunks(np.arange(len(rows)), len(self.second.columns.indptr), CACHED_CELLS)
-            return torch.cat([self.block(rows[i], questions.device).gather(1, questions[i]) for i in parts])[
-                ..., None
-            ]
-        pairs, _, weights = self._between(np.repeat(rows, wanted.shape[1]), wanted.ravel())
+            found = [self.block(rows[some], others.device).gather(1, others[some]) for some in parts]
+            return torch.cat(found)[..., None]
+        ends = np.repeat(rows, wanted.shape[1]), wanted.ravel()
+        pairs, _, weights = self._between(*(ends[::-1] if self.by_question else ends))
         values = np.bincount(pairs, weights, wanted.size).astype(np.float32)
-        return torch.from_numpy(values).view(*wanted.shape, 1).to(questions.device)
+        return torch.from_numpy(values).view(*wanted.shape, 1).to(others.device)
 
     def strongest_middles(self, doctors: np.ndarray, questions: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """For each pair, the usable middle node that adds most to it, or -1."""
@@ -100,6 +99,10 @@ class TwoHops:
         winners = (weights == best[pairs]) & (weights > 0)
         np.maximum.at(strongest, pairs[winners], middles[winners])
         return strongest
+
+    def _has_few_paths(self, doctors: np.ndarray, questions: np.ndarray) -> bool:
+        paths = _sizes(self.second.rows, self.first.rows[doctors].indices).sum()
+        return paths < LOOK_UP_COST * _sizes(self.second.columns, questions).sum()
 
     def _between(self, doctors: np.ndarray, questions: np.ndarray) -> tuple[np.ndarray, ...]:
         """The paths of some pairs: each one's pair, middle node and weight, which may be zero."""

@@ -69,25 +69,26 @@ class Profiles:
     reads: np.ndarray
 
     @classmethod
-    def of(cls, history: History, subjects: Subjects, design: int, compact: bool = False) -> Self:
-        """`compact` ones have half precision, and only the form in which a question finds its doctors."""
+    def of(
+        cls, history: History, subjects: Subjects, design: int, precision: torch.dtype, turned: bool = False
+    ) -> Self:
+        """Those that are `turned` hold paths only in the form in which a question finds its doctors."""
         ever, answers, readership = history.ever, history.answers, subjects.readership
 
         def held(matrix: sp.csr_array) -> Matrix:
-            return Matrix(matrix.tocsc() if compact else matrix)
+            return Matrix(matrix.tocsc() if turned else matrix)
 
         # Design 1 has fixed sums over what was read lately, where later ones have messages.
         lately = [float32(row_normalised(history.fading.power(2)))] if design == 1 else []
         paths = dict(zip(["lately"], map(held, lately), strict=False)) | {
-            "papers": held(ever @ subjects.papers.columns),
+            "papers": Matrix(ever @ subjects.papers.columns),
             "ever": held(ever),
             "answers": held(answers),
             "regressed": Matrix(ever[:, readership.regression.kept.cpu().numpy()]),
             "topics": held(unit_rows(ever @ subjects.topics.columns)),
-            "topics answered": held(unit_rows(answers @ subjects.topics.columns)),
+            "topics answered": Matrix(unit_rows(answers @ subjects.topics.columns)),
             "askers": held(ever @ subjects.askers.columns),
         }
-        precision = torch.float16 if compact else torch.float32
         taste = _directions(readership.taste, [ever, *lately], precision)
         meaning = _directions(subjects.words, [ever, *lately, answers], precision)
         return cls(paths, taste, meaning, history.touched.sum(1))
@@ -127,7 +128,7 @@ def pair_evidence(snapshot: Snapshot, profiles: Profiles, subjects: Subjects) ->
 
 
 def peers_of(snapshot: Snapshot, profiles: Profiles, readership: Readership) -> Peers:
-    taste, meaning = (each[:, 0].cpu().numpy() for each in (profiles.taste, profiles.meaning))
+    taste, meaning = (each[:, 0].cpu() for each in (profiles.taste, profiles.meaning))
     return Peers(taste, meaning, readership.fields["specialty"].groups(snapshot.doctors["specialty"]))
 
 

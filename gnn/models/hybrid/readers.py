@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from torch import Tensor
 
 from ...data.relations import DAY, HOUR
 from ...features.fast_state import FastState
@@ -18,8 +19,8 @@ Likeness = Callable[[np.ndarray], list[np.ndarray]]
 class Peers:
     """Each doctor's unit vectors, by shared readers and by words, and their specialty's number or 0."""
 
-    taste: np.ndarray
-    meaning: np.ndarray
+    taste: Tensor
+    meaning: Tensor
     specialties: np.ndarray
 
     def take(self, doctors: np.ndarray) -> "Peers":
@@ -31,7 +32,7 @@ class Peers:
         cells = np.arange(len(others))[:, None], columns.reshape(others.shape)
         spaces = (visitors.taste, self.taste), (visitors.meaning, self.meaning)
         cosines = [
-            3 * (own @ everyone[distinct].astype(np.float32, copy=False).T)[cells] for own, everyone in spaces
+            3 * (own.float() @ everyone[distinct].float().T).numpy()[cells] for own, everyone in spaces
         ]
         own = visitors.specialties[:, None]
         return [*cosines, (self.specialties[others] == own) & (own > 0)]

@@ -57,6 +57,11 @@ def test_the_evidence_of_a_few_pairs_is_that_of_the_whole_table(model, look_up_c
         if not isinstance(link, links.Similarity):
             whole = link.block(EVERYONE, torch.device("cpu")).gather(1, questions)
             assert torch.allclose(link.at(torch.arange(60), questions)[..., 0], whole, atol=1e-6), name
+        if isinstance(link, links.TwoHops):
+            turned = link.flipped.at(questions[0], torch.arange(60).expand(50, -1))[..., 0]
+            assert torch.allclose(
+                turned.T, link.block(EVERYONE, torch.device("cpu"))[:, questions[0]], atol=1e-6
+            )
 
 
 def test_doctors_who_are_long_away_get_fewer_candidates_but_whole_lists_in_any_batch(model, monkeypatch):
