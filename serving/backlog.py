@@ -40,11 +40,6 @@ class Backlog:
         for id in doctor_ids:
             self.doctors.pop(id, None)
 
-    def forgive(self, reflected: int) -> None:
-        """Drop the lists that a refresh or an update has written meanwhile."""
-        self.doctors = {id: after for id, after in self.doctors.items() if after >= reflected}
-        self.questions = deque(group for group in self.questions if group[1] >= reflected)
-
     def paid_through(self, position: int) -> int:
         """How far nothing is owed, of all that was taken in up to `position`."""
         debts = (self.doctors.values(), (after for _, after in self.questions), self.chores.values())

@@ -4,12 +4,13 @@ import time
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..etl.publish.site_list import has_site_list
 from ..etl.sync.position import Position
 from ..store.site import Site
 from ..store.snapshots import prune, settle
 from ..store.sync import sync_site
 from .backlog import Backlog, Chore
-from .follower import Follower
+from .follower import Follower, News
 from .writing import Writer
 
 SLICE = 150  # doctors who are rescored at a time
@@ -20,7 +21,7 @@ SPACING = {"site list": 3, "routes": 3, "top-up": 60, "prune": 60}
 
 # max() reads the index, where EXISTS would scan whatever vacuum has not yet cleared.
 PULSE = """
-    SELECT (SELECT max(id) FROM mednet.changes) IS NOT NULL, lineage::text, position, reflected,
+    SELECT (SELECT max(id) FROM mednet.changes) IS NOT NULL, lineage::text, position,
            (SELECT max(id) FROM mednet.releases WHERE published_at IS NOT NULL)
     FROM mednet.sync_state"""
 
@@ -29,7 +30,6 @@ class Pulse(NamedTuple):
     has_changes: bool
     lineage: str
     position: int
-    reflected: int
     release: int
 
 
@@ -38,11 +38,16 @@ class Publisher:
 
     def __init__(self, site: Site) -> None:
         self.site, self.follower, self.backlog = site, Follower(site), Backlog()
-        owed = self.follower.unreflected
+        owed, self.follower.unreflected = (
+            self.follower.unreflected,
+            News(0),
+        )  # it names doctors, who may be erased
         everyone = self.follower.recommender.doctor_ids()
         in_order = [id for id in everyone if id in owed.doctor_ids]
         self.backlog.add_doctors(in_order, owed.after)
         self.backlog.add(owed)
+        if not has_site_list(site.graph, self.follower.release):
+            self.backlog.chores.setdefault("site list", owed.after)
         self._reflected = owed.after
         # What the oldest lists had seen that were written and not settled; at first, by one that was killed.
         is_doubtful = len(in_order) < len(everyone)
@@ -56,9 +61,6 @@ class Publisher:
         follower, backlog, pulse = self.follower, self.backlog, self._pulse()
         if pulse.release != follower.release or follower.is_old:
             follower.check()
-        if pulse.reflected > self._reflected:
-            backlog.forgive(pulse.reflected)
-            self._reflected = pulse.reflected
         if pulse.has_changes:
             sync_site(self.site, sweep=False)
         has_news = pulse.has_changes or Position(pulse.lineage, pulse.position) != follower.position

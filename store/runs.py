@@ -76,7 +76,11 @@ def running(site: Site, job: Job) -> Iterator[Run]:
         except BaseException as error:
             _record_failure(run, error)
             raise
-        run.save(outcome="done", finished_at=func.now())
+        else:
+            run.save(outcome="done", finished_at=func.now())
+        finally:
+            with suppress(psycopg.OperationalError):  # a follower's session outlives its runs
+                connection.execute("SELECT pg_advisory_unlock(%s, %s::int)", [RUN_SPACE, run_id])
 
 
 def as_jsonb(details: dict[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,12 @@ def publish_site_list(graph: Graph, rows: pd.DataFrame, release: int, as_of: dat
     return graph.transact(partial(_replace, fresh, release, as_of.astimezone(UTC)))
 
 
+def has_site_list(graph: Graph, release: int) -> bool:
+    return graph.read("RETURN EXISTS { (:SiteList)-[:SUGGESTS {release: $release}]->() }", release=release)[
+        0
+    ][0]
+
+
 def _replace(fresh: dict[str, list[Row]], release: int, as_of: datetime, run: Run) -> bool:
     claimed = run(CLAIM, tasks=list(fresh), as_of=as_of)
     questions = [entry[1] for entries in fresh.values() for entry in entries]

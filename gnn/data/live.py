@@ -16,14 +16,14 @@ import pandas as pd
 from .change import Change, NodeChange
 from .dates import CLOCK_SKEW
 from .edge_store import EdgeStore, Place
-from .relations import ACTIVITY, ASKED, NODE_COLUMNS, RELATIONS, Relation
+from .relations import ACTIVITY, ASKED, Relation
 from .rules import DEACTIVATED
 from .snapshot import Snapshot, whole_nodes
 
 SPARE_SHARE, FEWEST_SPARE = 0.05, 32
-# Postgres stores no NUL, so these are nobody's ids.
+# Postgres stores no NUL and no empty id, so these are nobody's.
 BLANK = "\0"
-ANYONE = "anyone\0"  # a doctor of whom nothing is known
+ANYONE = ""  # a doctor of whom nothing is known
 DATED = (*ACTIVITY, ASKED)
 
 
@@ -49,7 +49,7 @@ class Difference(NamedTuple):
 
 def with_room(snapshot: Snapshot, growing: bool = True) -> Snapshot:
     """With a row for `ANYONE` and, if it is to grow, spare ones."""
-    nodes = {kind: snapshot.nodes[kind] for kind in NODE_COLUMNS}
+    nodes = dict(snapshot.nodes)
     nodes["doctor"] = pd.concat(
         [nodes["doctor"], whole_nodes("doctor", pd.DataFrame({"routable": False}, [ANYONE]))]
     )
@@ -64,7 +64,7 @@ class LiveGraph:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.nodes, self.started = dict(snapshot.nodes), snapshot.now
-        self._edges = {relation: EdgeStore(snapshot.edges[relation]) for relation in RELATIONS}
+        self._edges = {relation: EdgeStore(edges) for relation, edges in snapshot.edges.items()}
         self._none = {relation: store.at() for relation, store in self._edges.items()}
         self._used = {kind: int(self._is_node(kind).nonzero()[0].max(initial=-1)) + 1 for kind in self.nodes}
         clock = time.time()
@@ -80,13 +80,13 @@ class LiveGraph:
 
     def part(self, whole: Collection[Relation] = (), **rows: np.ndarray) -> Snapshot:
         """All nodes, some relations whole, and of the rest the edges at some nodes: `part(doctor=rows)`."""
-        places = {relation: _places(relation, rows) for relation in RELATIONS if relation not in whole}
+        places = {relation: _places(relation, rows) for relation in self._edges if relation not in whole}
         found = self._at(places)
         return replace(found, edges={**found.edges, **{each: self._edges[each].whole() for each in whole}})
 
     def snapshot(self) -> Snapshot:
         """All of it, without blanks, and so with other indexes."""
-        whole = self.part(RELATIONS).select(**{kind: self._is_node(kind) for kind in self.nodes})
+        whole = self.part(self._edges).select(**{kind: self._is_node(kind) for kind in self.nodes})
         return Snapshot.of(whole.nodes, whole.edges)
 
     def take(self, change: Change) -> Difference:
@@ -95,7 +95,7 @@ class LiveGraph:
         for kind in self.nodes.keys() & change.nodes.keys():
             named[kind], gone[kind] = self._put(kind, change.nodes[kind], clock)
         steps = defaultdict[Relation, list[tuple[Place, pd.DataFrame | None]]](list)
-        for relation in RELATIONS:
+        for relation in self._edges:
             steps[relation] += [(place, None) for place in _places(relation, gone)]
             if relation in change.edges:
                 steps[relation].append(change.edges[relation].indexed(relation, self.nodes))

@@ -3,8 +3,9 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -129,17 +130,22 @@ def _cached(file: Path) -> pd.DataFrame:
 
 
 def _encode(texts: list[str], encoder: str, device: str) -> np.ndarray:
+    model = _sentence_model(encoder, device)
+    return np.asarray(model.encode(texts, normalize_embeddings=True, show_progress_bar=False))
+
+
+@lru_cache(1)  # a follower asks for each new question
+def _sentence_model(encoder: str, device: str) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise GnnError(f"the text encoder {encoder} needs an extra; install mednet-graph[text]") from error
     try:
-        model = SentenceTransformer(encoder, device=device)
+        return SentenceTransformer(encoder, device=device)
     except (OSError, ValueError) as error:
         raise GnnError(
             f"cannot load the text encoder {encoder}; name a hub model, a folder or tfidf"
         ) from error
-    return np.asarray(model.encode(texts, normalize_embeddings=True, show_progress_bar=False))
 
 
 def _topics(snapshot: Snapshot) -> pd.Series:

@@ -96,6 +96,7 @@ class _Following:
         from ...serving.follower import Outdated
         from ...serving.publisher import Publisher
 
+        self._site.graph.state()  # an outage is no run
         with running(self._site, FOLLOW) as run, run.stage("load"):
             self._publisher = Publisher(self._site)
             with suppress(Outdated):  # the next round finds that again

@@ -80,6 +80,7 @@ def _rescore(run: Run, fresh: CaughtUp) -> Updated:
             readers = recommender.readers(sorted(fresh.question_ids), room)
         doctors = list(dict.fromkeys([*changed, *readers, *everyone]))[:budget]
         written = writer.lists(doctors)
-        writer.site_list()
+        if fresh.ranking_moved:  # or else its stamp would make every other list look old
+            writer.site_list()
     with run.stage("route"):
         return Updated(len(doctors), written, writer.routes())

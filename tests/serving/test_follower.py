@@ -156,6 +156,29 @@ def test_others_are_reached_by_the_site_list_and_as_the_budget_allows(site):
     assert listed_since(site, start) == set(right_answers())
 
 
+def test_a_new_release_gets_a_site_list_with_no_change_at_all_and_a_restart_leaves_it_alone(site):
+    stamps = "MATCH (s:SiteList)-[:SUGGESTS]->() RETURN DISTINCT s.listed_at"
+    drain(Publisher(site))
+    first = site.graph.read(stamps)
+    drain(Publisher(site))
+    assert len(first) == 1 and site.graph.read(stamps) == first
+
+
+def test_what_an_update_beside_it_had_not_seen_is_still_written(site, monkeypatch):
+    monkeypatch.setattr(rounds, "SLICE", 4)
+    view(site, ANN, "Neurology-q1")
+    update = catch_up(site)
+    ask(site, "new")
+    publisher = Publisher(site)
+    publisher.round()
+    update.done()
+
+    monkeypatch.setattr(rounds, "SLICE", 100)
+    drain(publisher)
+
+    assert listed_since(site, update.as_of) == set(right_answers())
+
+
 def test_a_round_closes_the_routes_that_its_changes_end(site):
     publisher = Publisher(site)
     ask(site, "new")

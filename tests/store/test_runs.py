@@ -50,6 +50,16 @@ def test_the_next_run_tells_a_killed_run_from_a_slow_one(site):
         ]
 
 
+def test_a_run_leaves_no_lock_in_a_session_that_goes_on(site):
+    with site.locks.session() as session:
+        with running(site, SYNC):
+            pass
+        with pytest.raises(SiteError), running(site, SYNC):
+            raise SiteError
+        held = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+        assert not session.execute(held).fetchall()
+
+
 def test_old_runs_are_pruned_but_a_job_that_has_not_run_since_keeps_its_last(site):
     for job, ago in [("sync", "31 days"), ("sync", "29 days"), ("check", "90 days")]:
         add_run(site, job, ago=ago, message=ago)

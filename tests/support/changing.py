@@ -5,6 +5,7 @@ import pandas as pd
 
 from mednet.gnn import Snapshot
 from mednet.gnn.data.change import Change, EdgeChange, NodeChange
+from mednet.gnn.data.live import ANYONE, BLANK
 from mednet.gnn.data.relations import ABOUT, ACTIVITY, ASKED, CITES, HOUR, RELATIONS, VIEWED, WROTE
 from support.tiny import FIELDS
 
@@ -56,7 +57,7 @@ class ChangingSite:
         """With the nodes in the rows that they have in `layout`, and its rows for ids that are nobody's."""
         nodes, edges = {}, {}
         for kind, frame in layout.items():
-            blanks = frame[frame.index.str.contains("\0")]
+            blanks = frame[frame.index.str.startswith(BLANK) | (frame.index == ANYONE)]
             nodes[kind] = pd.concat([self._node_frame(kind, self.nodes[kind]), blanks]).loc[frame.index]
             assert len(nodes[kind]) == len(self.nodes[kind]) + len(blanks)
         for relation in RELATIONS:

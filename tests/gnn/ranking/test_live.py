@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mednet.gnn import Snapshot
 from mednet.gnn.data import edge_store
 from mednet.gnn.data import live as live_data
 from mednet.gnn.data.change import Change, EdgeChange, NodeChange
 from mednet.gnn.data.live import LiveGraph, Outgrown, with_room
-from mednet.gnn.data.relations import ABOUT, DAY, VIEWED
+from mednet.gnn.data.relations import ABOUT, DAY, VIEWED, Relation
 from mednet.gnn.features import fast_state
 from mednet.gnn.lifecycle.trial import train
 from mednet.gnn.models.base import Context
@@ -141,6 +142,17 @@ def test_nothing_of_an_erased_doctor_stays_in_memory(trained):
     assert all(traces())
     follower.take(Change({"doctor": NodeChange([id], pd.DataFrame())}))
     assert not any(traces())
+
+
+def test_a_type_that_no_model_of_ours_reads_is_kept_and_followed():
+    works_at, staff = Relation("doctor", "works_at", "hospital"), pd.DataFrame({"source": [3], "target": 0})
+    nodes = {**SITE.nodes, "hospital": pd.DataFrame(index=["north", "south"])}
+    graph = LiveGraph(with_room(Snapshot.of(nodes, {**SITE.edges, works_at: staff.assign(first_at=0)})))
+    moved = pd.DataFrame({"source": ["doctor-3"], "target": "south", "first_at": 1.0})
+
+    graph.take(Change(edges={works_at: EdgeChange({"source": ["doctor-3"]}, moved)}))
+
+    assert graph.snapshot().edges[works_at].to_numpy().tolist() == [[3, 1, 1]]
 
 
 def test_a_graph_says_when_its_spare_rows_are_used_up():
