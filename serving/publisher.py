@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..etl.publish.site_list import has_site_list
 from ..etl.sync.position import Position
+from ..gnn.devices import release_memory
 from ..store.site import Site
 from ..store.snapshots import prune, settle
 from ..store.sync import sync_site
@@ -79,6 +80,7 @@ class Publisher:
             self._next["take in"] = time.monotonic() + follower.recommender.rest_seconds
         if self._is_time("prune"):
             prune(self.site)
+            release_memory()
             self._did("prune")
         return bool(backlog.doctors or backlog.questions)
 

@@ -31,8 +31,7 @@ class EdgeChange(NamedTuple):
         """Both, with indexes for ids, and without what names an unknown node."""
 
         def rows(end: str, ids: Sequence[str] | pd.Series) -> np.ndarray:
-            index = nodes[getattr(relation, end)].index
-            return index.get_indexer(pd.Index(ids, dtype=index.dtype)).astype(np.int32)
+            return rows_of(nodes, getattr(relation, end), ids)
 
         at = {end: rows(end, ids) for end, ids in self.at.items()}
         known = np.all([each >= 0 for each in at.values()], 0)
@@ -47,6 +46,17 @@ class Change:
 
     nodes: Mapping[str, NodeChange] = field(default_factory=dict)
     edges: Mapping[Relation, EdgeChange] = field(default_factory=dict)
+
+
+def rows_of(nodes: Nodes, kind: str, ids: Sequence[str] | pd.Series | pd.Index) -> np.ndarray:
+    """The row of each id, or -1."""
+    index = nodes[kind].index
+    ids = pd.Index(ids, dtype=index.dtype)
+    if kind != "publication":
+        return index.get_indexer(ids).astype(np.int32)
+    # They are many and seldom asked for, so a scan is better than a hash table that would be kept.
+    found = np.flatnonzero(index.isin(ids))
+    return np.append(found, -1)[index[found].get_indexer(ids)].astype(np.int32)
 
 
 def patched(snapshot: Snapshot, change: Change) -> Snapshot:

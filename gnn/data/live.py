@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .change import Change, NodeChange
+from .change import Change, NodeChange, rows_of
 from .dates import CLOCK_SKEW
 from .edge_store import EdgeStore, Place
 from .relations import ACTIVITY, ASKED, Relation
@@ -74,8 +74,7 @@ class LiveGraph:
 
     def rows(self, kind: str, ids: Sequence[str]) -> np.ndarray:
         """Of those ids that are known, in their order."""
-        index = self.nodes[kind].index
-        rows = index.get_indexer(pd.Index(ids, dtype=index.dtype).unique())
+        rows = pd.unique(rows_of(self.nodes, kind, ids)).astype(np.intp)
         return rows[rows >= 0]
 
     def part(self, whole: Collection[Relation] = (), **rows: np.ndarray) -> Snapshot:
@@ -123,7 +122,7 @@ class LiveGraph:
         old, fresh = self.nodes[kind], whole_nodes(kind, change.fresh)
         if kind == "question":
             fresh.loc[fresh["created_at"] > clock + CLOCK_SKEW, "created_at"] = -np.inf
-        rows = old.index.get_indexer(fresh.index)
+        rows = rows_of(self.nodes, kind, fresh.index)
         gone, is_new = np.setdiff1d(self.rows(kind, change.ids), rows), rows < 0
         rows[is_new] = self._used[kind] + np.arange(is_new.sum())
         self._used[kind] += int(is_new.sum())

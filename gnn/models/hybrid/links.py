@@ -17,7 +17,7 @@ from ...algebra.rows import chunks
 from ...threads import cached
 
 LOOK_UP_COST = 10  # of finding an entry in a sparse matrix, in steps along a path
-CACHED_CELLS = 500_000
+CACHED_CELLS = 1_000_000
 
 
 class Matrix:
@@ -68,12 +68,7 @@ class TwoHops:
         first, second = hops[0][anchors], hops[1]
         if device.type != "cpu":
             return (to_torch(first, device) @ to_torch(second, device)).to_dense()
-        # Laying the second hops end to end, for `toarray` to add up, is thrice as fast as a sparse product.
-        steps = second[first.indices]
-        weights = steps.data * np.repeat(first.data, np.diff(steps.indptr))
-        shape = len(anchors), second.shape[1]  # pyright: ignore[reportOptionalSubscript]
-        paths = sp.csr_array((weights, steps.indices, steps.indptr[first.indptr]), shape)
-        return torch.from_numpy(paths.toarray())
+        return torch.from_numpy(_paths(first, second).toarray())
 
     def hops(self) -> tuple[sp.csr_array, sp.csr_array]:
         return self.first.rows, self.second.rows
@@ -82,12 +77,11 @@ class TwoHops:
         """Anchors x candidates x 1, pair by pair unless it is cheaper to follow all of the anchors' paths."""
         rows, wanted = anchors.cpu().numpy(), others.cpu().numpy()
         if not self.by_question and self._has_few_paths(rows, wanted):
-            parts = chunks(np.arange(len(rows)), len(self.second.columns.indptr), CACHED_CELLS)
-            found = [self.block(rows[some], others.device).gather(1, others[some]) for some in parts]
-            return torch.cat(found)[..., None]
-        ends = np.repeat(rows, wanted.shape[1]), wanted.ravel()
-        pairs, _, weights = self._between(*(ends[::-1] if self.by_question else ends))
-        values = np.bincount(pairs, weights, wanted.size).astype(np.float32)
+            values = _sums_at(_paths(self.first.rows[rows], self.second.rows), wanted)
+        else:
+            ends = np.repeat(rows, wanted.shape[1]), wanted.ravel()
+            pairs, _, weights = self._between(*(ends[::-1] if self.by_question else ends))
+            values = np.bincount(pairs, weights, wanted.size).astype(np.float32)
         return torch.from_numpy(values).view(*wanted.shape, 1).to(others.device)
 
     def strongest_middles(self, doctors: np.ndarray, questions: np.ndarray, usable: np.ndarray) -> np.ndarray:
@@ -161,6 +155,23 @@ class Similarity:
         """Anchors x candidates x profiles."""
         candidates = self.second.index_select(0, others.flatten()).view(len(anchors), -1, self.first.shape[2])
         return torch.bmm(self.first[anchors].float(), candidates.float().mT).mT.reshape(*others.shape, -1)
+
+
+def _paths(first: sp.csr_array, second: sp.csr_array) -> sp.csr_array:
+    """Their product, with the paths laid end to end and not yet added up, which is thrice as fast."""
+    steps = second[first.indices]
+    weights = steps.data * np.repeat(first.data, np.diff(steps.indptr))
+    shape = len(first.indptr) - 1, second.shape[1]  # pyright: ignore[reportOptionalSubscript]
+    return sp.csr_array((weights, steps.indices, steps.indptr[first.indptr]), shape)
+
+
+def _sums_at(paths: sp.csr_array, columns: np.ndarray) -> np.ndarray:
+    """Short rows are searched for each column. Long ones are added up whole, a few at a time."""
+    rows, width = np.arange(len(columns)), paths.shape[1]  # pyright: ignore[reportOptionalSubscript]
+    if paths.nnz * columns.shape[1] < len(rows) * width:
+        return _entries(paths, np.repeat(rows, columns.shape[1]), columns.ravel())
+    parts = (slice(some[0], some[-1] + 1) for some in chunks(rows, width, CACHED_CELLS))
+    return np.concatenate([np.take_along_axis(paths[part].toarray(), columns[part], 1) for part in parts])
 
 
 def _sizes(matrix: sp.csr_array, rows: np.ndarray) -> np.ndarray:
