@@ -17,6 +17,7 @@ from ablation import change
 
 from mednet.etl.publish import changed_lists
 from mednet.gnn.algebra.rows import found
+from mednet.gnn.data import snapshot
 from mednet.gnn.data.relations import ABOUT, DAY
 from mednet.gnn.data.splits import Split, time_splits
 from mednet.gnn.data.storage import read_snapshot
@@ -28,7 +29,7 @@ from mednet.gnn.evaluation.tables import pooled, summary
 from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.lifecycle.trial import held_out_reliability, try_out
 from mednet.gnn.models.base import Context, Model
-from mednet.gnn.models.hybrid import evidence, tiers
+from mednet.gnn.models.hybrid import tiers
 from mednet.gnn.ranking.recommender import Recommender
 from mednet.gnn.ranking.trained import TrainedModel
 from mednet.gnn.ranking.variety import vary
@@ -88,7 +89,7 @@ def _as_if_large(
 ) -> Iterator[dict]:
     for doctors, share in ("all as regulars", 1), ("all as if long away", 0):
         with (
-            patch.object(evidence, "MOST_PAIRS", 0),
+            patch.object(snapshot, "MOST_PAIRS", 0),
             patch.multiple(tiers, FEWEST_REGULARS=0, REGULARS_SHARE=share),
         ):
             found = evaluate(model, splits, context)

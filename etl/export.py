@@ -51,9 +51,9 @@ def read_change(graph: Graph, changed: Mapping[str, Sequence[Any]]) -> Change:
             nodes[node.subject] = NodeChange(keys, _some_nodes(graph, node, keys))
     for link in LINKS:
         if keys := changed.get(link.subject):
-            at = {link.anchor: keys}
+            at: dict[str, Sequence[str]] = {link.anchor: keys}
             if link.anchor == "pair":
-                at = dict(zip(("source", "target"), zip(*keys, strict=True), strict=True))
+                at = {"source": [key[0] for key in keys], "target": [key[1] for key in keys]}
             found = [_edge_page(graph, link, link.anchor, None, page) for page in pages(keys, LINK_PAGE)]
             for kind in link.types:
                 edges[_relation(link, kind)] = EdgeChange(at, pd.concat(page[kind] for page in found))

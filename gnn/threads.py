@@ -32,7 +32,12 @@ def side_by_side(tasks: Sequence[Callable[[], Result]], may: bool) -> Iterator[R
     with using_threads(threads // AT_ONCE):  # new threads start with this number
         pool = ThreadPoolExecutor(AT_ONCE)
         try:
-            yield from pool.map(lambda task: task(), tasks)
+            yield from pool.map(_run, tasks)
         finally:
             pool.shutdown(cancel_futures=True)
-    release_memory()  # each thread had a heap of its own
+
+
+def _run(task: Callable[[], Result]) -> Result:
+    result = task()
+    release_memory()  # each thread has a heap of its own, which the other cannot use
+    return result

@@ -50,8 +50,7 @@ class Change:
 
 def rows_of(nodes: Nodes, kind: str, ids: Sequence[str] | pd.Series | pd.Index) -> np.ndarray:
     """The row of each id, or -1."""
-    index = nodes[kind].index
-    ids = pd.Index(ids, dtype=index.dtype)
+    index, ids = nodes[kind].index, pd.Index(ids).astype(str)
     if kind != "publication":
         return index.get_indexer(ids).astype(np.int32)
     # They are many and seldom asked for, so a scan is better than a hash table that would be kept.

@@ -12,6 +12,8 @@ import scipy.sparse as sp
 from .fading import fade
 from .relations import ACTIVITY, ANSWERED, NODE_COLUMNS, RELATIONS, TASKS, Relation, Task
 
+MOST_PAIRS = 2e8
+
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
@@ -47,6 +49,11 @@ class Snapshot:
     def tasks(self) -> list[Task]:
         """The tasks that have any example to learn from."""
         return list(TASKS) if len(self.evidence(ANSWERED)) else ["view"]
+
+    @property
+    def is_large(self) -> bool:
+        """Too large to weigh every question for every doctor."""
+        return len(self.doctors) * len(self.questions) > MOST_PAIRS
 
     def evidence(self, relation: Relation) -> pd.DataFrame:
         """The edges that a model may read: what a doctor does after `now` says nothing yet."""

@@ -80,7 +80,7 @@ def specialty_matches(doctors: pd.DataFrame, counts: sp.csr_array) -> tuple[np.n
     groups, fields = (doctors["specialty"] + ", " + doctors["subspecialty"]).factorize()
     names = pd.Series(fields, dtype=object).str.split(r"(?i)\band\b|[,/&]").explode()
     terms = sp.csr_array(count_terms(names, stem=True) > 0, dtype=np.float32)
-    shared = sp.coo_array(counts.sign() @ terms.T).T
+    shared = sp.coo_array(sp.csr_array(counts > 0) @ terms.T).T
     whole = shared.data == terms.sum(1)[shared.row]
     pairs = names.index.to_numpy()[shared.row[whole]], shared.col[whole]
     return groups, sp.csr_array((whole[whole], pairs), shape=(len(fields), len(counts.indptr) - 1))

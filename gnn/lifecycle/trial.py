@@ -50,7 +50,7 @@ def train(
         partial(try_out, model, splits, context),
         partial(_rivals, [each for each in CHEAP_BASELINES if each != name], splits, context),
     ]
-    (outcomes, samples), rivals = side_by_side(stages, may=shares_cores([name], context))
+    (outcomes, samples), rivals = side_by_side(stages, may=shares_cores([name], snapshot, context))
     trial, seen = model, splits[0].past
     if trial_until > seen.now:
         trial = model.refit(seen := snapshot.until(trial_until), context)
@@ -64,9 +64,10 @@ def train(
     return Training(described(trial.refit(snapshot, context), snapshot), described(trial, seen))
 
 
-def shares_cores(names: Sequence[str], context: Context) -> bool:
-    """Whether those models may be fitted and bound in two threads at once. Only one is known to bear it."""
-    return set(names) == {"hybrid"} and context.device.type == "cpu" and cluster.size() == 1
+def shares_cores(names: Sequence[str], snapshot: Snapshot, context: Context) -> bool:
+    """Whether to work on those models in two threads. Only one is known to bear it, and it doubles memory."""
+    is_alone = context.device.type == "cpu" and cluster.size() == 1
+    return is_alone and set(names) == {"hybrid"} and not snapshot.is_large
 
 
 def try_out(model: Model, splits: Sequence[Split], context: Context) -> tuple[list[Outcome], list[Shown]]:

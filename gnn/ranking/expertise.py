@@ -84,5 +84,5 @@ def _specialties(doctors: pd.DataFrame, counts: sp.csr_array) -> Evidence:
     size, named = len(matches.indptr) - 1, np.flatnonzero(doctors["specialty"] != "")
     members = sp.csr_array((np.ones(len(named), np.float32), (named, groups[named])), (len(doctors), size))
     return Evidence(
-        "specialty", sp.csr_array(matches.T, dtype=np.float32), members, pd.Index([None] * size, object)
+        "specialty", sp.csr_array(matches.T, dtype=np.float32), members, pd.Index(np.full(size, None))
     )

@@ -57,9 +57,8 @@ class Recommender:
 
     def general_lists(self, doctor: int, k: int) -> pd.DataFrame:
         """The lists of a doctor without a history, with the model's own reasons, to be shown to anyone."""
-        rows = np.array([doctor])
-        tops = {task: self.top(task, rows, k) for task in self.options.sizes}
-        frames = [self._task_rows(task, rows, top, known=np.ones(1, bool)) for task, top in tops.items()]
+        rows, known = np.array([doctor]), np.ones(1, bool)
+        frames = [self._task_rows(task, rows, self.top(task, rows, k), known) for task in self.options.sizes]
         return pd.concat(frames, ignore_index=True)[LIST_COLUMNS[1:]]
 
     def batches(self, doctors: np.ndarray) -> list[np.ndarray]:

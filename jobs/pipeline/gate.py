@@ -62,7 +62,7 @@ def against_live(
         lambda: evaluate(contender.model, [split], context),
         lambda: incumbent.attempt(lambda live: evaluate(live.model, [split], context)) or [],
     ]
-    ours, theirs = side_by_side(contestants, may=shares_cores([contender.name, live.name], context))
+    ours, theirs = side_by_side(contestants, may=shares_cores([contender.name, live.name], snapshot, context))
     shared = set(contender.tasks) & set(live.tasks)
     return [row for row in compare(ours, theirs, "the live model") if row["task"] in shared]
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...analysis.vectors import index_questions
 from ...gnn.data.snapshot import Snapshot
+from ...gnn.devices import release_memory
 from ...gnn.errors import NotFinite
 from ...gnn.lifecycle.registry import create_model, read_settings
 from ...gnn.lifecycle.storage import load_model
@@ -89,6 +90,7 @@ def _unfitted(site: Site, name: str) -> Model:
 def _export(run: Run) -> Snapshot:
     with run.stage("export"):
         snapshot = catch_up(run.site, full=True).snapshot
+    release_memory()
     if snapshot.doctors.empty or snapshot.questions.empty:
         raise SiteError("The site has no doctors or no questions; load some with `mednet import PATH`.")
     return snapshot

@@ -20,7 +20,7 @@ from ...training import cluster
 from ..base import Context
 from .candidates import fit_weights
 from .config import HybridConfig
-from .evidence import Evidence, Side, is_large
+from .evidence import Evidence, Side
 from .examples import Examples, horizon_examples
 from .features import DESIGN
 from .graph import CutGraph
@@ -51,15 +51,15 @@ def make_cuts(
     """Newest first. The `known` ones of an earlier fit still hold; processes share the making of the rest."""
     window = window_seconds(snapshot, context.horizon_days)
     moments = _plan(snapshot, window, config)
-    quota = config.lists // len(moments)
+    quota, large = config.lists // len(moments), snapshot.is_large
+    if large:  # a cut then takes a minute, and gigabytes
+        moments = moments[: len(moments) // 2]
     cutter = Cutter(snapshot, Events.of(snapshot), texts, window, quota, config.candidates, context)
-    gap = window / (
-        4 if is_large(snapshot) else 10
-    )  # a cut that is nearer to a known one is not worth making
+    gap = window / (4 if large else 10)  # a cut that is nearer to a known one is not worth making
     later = [moment for moment in moments if not known or moment > known[0].moment + gap]
     own = list(zip(later, [np.inf, *later], strict=False))[cluster.rank() :: cluster.size()]
     tasks = [partial(cutter.cut, *each) for each in own]
-    made = side_by_side(tasks, may=context.device.type == "cpu")
+    made = side_by_side(tasks, may=context.device.type == "cpu" and not large)
     made = list(context.progress(made, "Replaying history", len(tasks)))
     cuts = [cut for some in cluster.gathered(made) for cut in some if cut.examples]
     if not any("doctor" in cut.examples for cut in (*cuts, *known)):

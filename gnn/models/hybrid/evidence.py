@@ -28,12 +28,6 @@ from .texts import Texts
 
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
 CROWD = 5
-MOST_PAIRS = 2e8
-
-
-def is_large(snapshot: Snapshot) -> bool:
-    """Too large to weigh every question for every doctor."""
-    return len(snapshot.doctors) * len(snapshot.questions) > MOST_PAIRS
 
 
 class Shortlist(NamedTuple):
@@ -100,7 +94,7 @@ class Evidence:
 
     @cached
     def profiles(self) -> Profiles:
-        precision = torch.float16 if self.design > 1 and is_large(self.snapshot) else torch.float32
+        precision = torch.float16 if self.design > 1 and self.snapshot.is_large else torch.float32
         return Profiles.of(self.history, self.subjects, self.design, precision)
 
     @cached
@@ -130,6 +124,8 @@ class Evidence:
         return SubgraphExporter(self.snapshot, self.texts, FastState.of(self.snapshot))
 
     def from_doctors(self, listable: np.ndarray | None = None) -> "Side":
+        if self.design > 1:
+            _ = self.exporter  # first, since making the fast state takes much memory for a moment
         order = self._prior("question", self.rules.questions["view"] if listable is None else listable)
         return Side(self, "doctor", self.links, self.nodes, *self._done, order)
 
@@ -191,7 +187,7 @@ class Side:
 
     @property
     def is_searched(self) -> bool:
-        return self.anchor == "doctor" and self.evidence.design > 1 and is_large(self.evidence.snapshot)
+        return self.anchor == "doctor" and self.evidence.design > 1 and self.evidence.snapshot.is_large
 
     @cached
     def _search(self) -> NeighbourSearch:

@@ -132,7 +132,7 @@ class Table:
 
     def hops(self) -> tuple[sp.csr_array, sp.csr_array]:
         """Through the groups, and only where the value is positive."""
-        members = sp.eye_array(len(self.values), format="csr", dtype=np.float32)[self.groups.cpu().numpy()]
+        members = sp.csr_array(sp.eye_array(len(self.values)), dtype=np.float32)[self.groups.cpu().numpy()]
         return members, sp.csr_array(self.values.relu().cpu().numpy())
 
     def at(self, anchors: Tensor, others: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ class Fields(NamedTuple):
 
     def groups(self, names: pd.Series) -> np.ndarray:
         codes, distinct = names.factorize()
-        return self.names.get_indexer(distinct)[codes] + 1
+        return self.names.get_indexer(pd.Index(distinct))[codes] + 1
 
 
 @dataclass(frozen=True, eq=False)

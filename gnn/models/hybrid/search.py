@@ -1,7 +1,7 @@
 """Candidates on a large site: the same mixture, by short lists of neighbours in place of all questions."""
 
 from collections.abc import Mapping
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +14,7 @@ from .candidates import PERSONAL, PRIOR_TILT, SEEN_SHARE, TINY, Candidates, Mixt
 from .features import Feature
 from .links import Table, TwoHops
 from .pairs import Link
+from .readership import float32
 from .regression import Regression
 
 RULED_OUT = -1e9
@@ -66,13 +67,13 @@ class NeighbourSearch:
 class _Hop:
     """From middle nodes to questions, with a further row for each question that rules it out."""
 
-    def __init__(self, second: sp.sparray) -> None:
-        second = sp.csr_array(second, dtype=np.float32)
-        barriers = RULED_OUT * sp.eye_array(second.shape[1], format="csr", dtype=np.float32)  # pyright: ignore[reportOptionalSubscript]
-        self._second = sp.vstack([second, barriers], format="csr")
+    def __init__(self, second: Any) -> None:
+        second = float32(second)
+        barriers = float32(RULED_OUT * sp.eye_array(second.shape[1]))  # pyright: ignore[reportOptionalSubscript]
+        self._second = float32(sp.vstack([second, barriers], format="csr"))
 
-    def best(self, first: sp.sparray, ruled_out: sp.csr_array, k: int) -> sp.csr_array:
-        return largest_products(sp.hstack([first, ruled_out], format="csr"), self._second, k)
+    def best(self, first: Any, ruled_out: sp.csr_array, k: int) -> sp.csr_array:
+        return largest_products(float32(sp.hstack([first, ruled_out], format="csr")), self._second, k)
 
 
 def _padded(best: sp.csr_array, k: int, to_view: bool) -> tuple[Tensor, ...]:

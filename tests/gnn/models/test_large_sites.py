@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 import torch
 
+from mednet.gnn.data import snapshot
 from mednet.gnn.data.eligibility import Eligibility
 from mednet.gnn.models.base import Context
-from mednet.gnn.models.hybrid import evidence, links, tiers
+from mednet.gnn.models.hybrid import links, tiers
 from mednet.gnn.ranking.audience import by_recency
 from mednet.gnn.ranking.recommender import ListOptions, Recommender
 from mednet.gnn.ranking.trained import TrainedModel
@@ -24,7 +25,7 @@ def model():
 
 
 def make_large(patch, regulars):
-    patch.setattr(evidence, "MOST_PAIRS", 0)
+    patch.setattr(snapshot, "MOST_PAIRS", 0)
     patch.setattr(tiers, "FEWEST_REGULARS", regulars)
 
 
