@@ -6,6 +6,9 @@ Torch is loaded only once it is this one's turn, so that an update which starts 
 from __future__ import annotations
 
 import logging
+import os
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,14 +30,25 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.2
+STOP_SECONDS = 10
 WAIT_SECONDS = 1  # for a release, a server, or another follower's end
 
 
 def follow(site: Site) -> None:
     live_release_id(site)  # a server that was never there is a mistake, not an outage
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, _stop)
     with suppress(KeyboardInterrupt):
         _Following(site).forever()
     log.info("Stopped")
+
+
+def _stop(*_: object) -> None:
+    """An interrupt inside a driver can be lost, or pass for an outage. Ending outright loses nothing."""
+    timer = threading.Timer(STOP_SECONDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()
+    raise KeyboardInterrupt
 
 
 class _Following:
