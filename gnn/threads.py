@@ -32,7 +32,7 @@ def side_by_side(tasks: Sequence[Callable[[], Result]], may: bool) -> Iterator[R
     with using_threads(threads // AT_ONCE):  # new threads start with this number
         pool = ThreadPoolExecutor(AT_ONCE)
         try:
-            yield from pool.map(_run, tasks)
+            yield from pool.map(lambda task: _run(task), tasks)
         finally:
             pool.shutdown(cancel_futures=True)
 
