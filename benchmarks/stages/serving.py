@@ -53,8 +53,10 @@ def update(bench: Bench) -> Iterator[Row]:
 
 def score(bench: Bench) -> Iterator[Row]:
     """Scoring alone, since within a refresh it shares the cores with Neo4j."""
-    model = max((bench.site.home / "models").glob("release-*"))
     with TemporaryDirectory() as out:
+        if not (model := max((bench.site.home / "models").glob("release-*"), default=None)):
+            model = Path(out, "model")
+            yield Row("train, with no refresh before", *command("train", bench.snapshot, "--out", model))
         measured = command("score", bench.snapshot, "--from", model, "--out", Path(out, "lists"))
     yield Row("score all doctors, to files", *measured)
 
