@@ -6,6 +6,7 @@ import os
 import random
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from multiprocessing.connection import Connection
@@ -43,6 +44,7 @@ LISTS = """
     MATCH (doctor:Doctor)-[entry:RECOMMENDED]->()
     RETURN doctor.id, entry.task, collect(entry.rank), collect(entry.release)
 """
+TRANSACTIONS = "SHOW TRANSACTIONS YIELD transactionId RETURN collect(transactionId)"
 SERVED = f"SELECT id FROM mednet.doctors WHERE NOT {IS_DEACTIVATED_SQL} AND id NOT LIKE %s"
 
 ListKey = tuple[str, str]  # doctor and task
@@ -118,6 +120,7 @@ def is_whole(ranks: list[int], releases: list[int], size: int) -> bool:
 
 def list_sizes(site: Site) -> dict[ListKey, int]:
     """For both tasks of each generated doctor, the size of the stored list: 0 if missing or not whole."""
+    _await_transactions(site)
     whole = {
         (doctor, task): len(ranks)
         for doctor, task, ranks, releases in site.graph.read(LISTS)
@@ -126,3 +129,10 @@ def list_sizes(site: Site) -> dict[ListKey, int]:
     with site.connect() as connection:
         doctors = [doctor for (doctor,) in connection.execute(SERVED, [f"{VISITOR}%"])]
     return {(doctor, task): whole.get((doctor, task), 0) for doctor in doctors for task in ("view", "answer")}
+
+
+def _await_transactions(site: Site) -> None:
+    """Neo4j finishes the commit of a job that was just killed, and a scan that meets it sees half of it."""
+    waiting = set(site.graph.read(TRANSACTIONS)[0][0])
+    while waiting := waiting.intersection(site.graph.read(TRANSACTIONS)[0][0]):
+        time.sleep(0.02)
