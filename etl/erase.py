@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 from ..gnn.data.progress import silent
 from ..schema import cypher
 from ..schema.graph import DOCTOR
-from ..schema.tables import SITE_TABLES
+from ..schema.tables import SITE_TABLES, metadata
 from .errors import EtlError
 from .graph import Graph
 from .importers import TAKE_TURN
@@ -21,7 +21,7 @@ from .sync.repair import delete_nodes
 from .sync.run import sync
 from .sync.tables import frozen_tables
 
-GUARDED_TABLES = ("doctors", "questions", "publication_authors", "activity")
+GUARDED_TABLES = ("doctors", "questions", "publication_authors", "activity", "doctor_topics", "impressions")
 ATTEMPTS = 60
 
 IS_KNOWN = text("""
@@ -37,10 +37,12 @@ NAMESAKES = " UNION ALL ".join(  # a question or a paper may have the same id
 )
 DELETIONS = (  # a load in the replica role ignores foreign keys, so cascades may not reach every row
     text("DELETE FROM mednet.doctors WHERE id = :id"),
-    text("DELETE FROM mednet.activity WHERE doctor_id = :id"),
-    text("DELETE FROM mednet.publication_authors WHERE doctor_id = :id"),
+    *(
+        text(f"DELETE FROM {table.fullname} WHERE doctor_id = :id")
+        for table in metadata.sorted_tables
+        if "doctor_id" in table.columns
+    ),
     text("UPDATE mednet.questions SET author_id = NULL WHERE author_id = :id"),
-    text("DELETE FROM mednet.set_aside_rows WHERE doctor_id = :id"),
     text(f"DELETE FROM mednet.row_owners WHERE anchor = :id AND digest NOT IN ({NAMESAKES})"),
     text("""UPDATE mednet.runs SET message = replace(message, :quoted, '(erased)')
             WHERE strpos(message, :quoted) > 0"""),

@@ -5,6 +5,7 @@ Neo4j does not isolate one read from the next, so the caller holds the graph loc
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import count, repeat
@@ -22,6 +23,7 @@ from ..schema import cypher
 from ..schema.graph import LINKS, NODES, Anchor, Link, Node
 from .graph import Graph
 from .pages import Row, node_pages, pages, read_rows
+from .sync.tables import Scope, Tables
 
 NODE_PAGE = 10_000
 LINK_PAGE = 2_000  # nodes whose relationships are read at a time
@@ -43,18 +45,19 @@ def export_graph(graph: Graph, progress: Progress = silent) -> Snapshot:
     return Snapshot.of({subject: frame.result() for subject, frame in nodes.items()}, edges)
 
 
-def read_change(graph: Graph, changed: Mapping[str, Sequence[Any]]) -> Change:
-    """What the graph now holds at the `changed` keys of each subject."""
+def read_change(source: Graph | Tables, changed: Mapping[str, Sequence[Any]]) -> Change:
+    """What the graph now holds at the `changed` keys of each subject, or what the tables say that it will."""
     nodes, edges = {}, {}
     for node in NODES:
         if keys := changed.get(node.subject):
-            nodes[node.subject] = NodeChange(keys, _some_nodes(graph, node, keys))
+            found = (_node_rows(source, node, page) for page in pages(keys, NODE_PAGE))
+            nodes[node.subject] = NodeChange(keys, _node_frame(node, found))
     for link in LINKS:
         if keys := changed.get(link.subject):
             at: dict[str, Sequence[str]] = {link.anchor: keys}
             if link.anchor == "pair":
                 at = {"source": [key[0] for key in keys], "target": [key[1] for key in keys]}
-            found = [_edge_page(graph, link, link.anchor, None, page) for page in pages(keys, LINK_PAGE)]
+            found = [_edge_page(source, link, link.anchor, None, page) for page in pages(keys, LINK_PAGE)]
             for kind in link.types:
                 edges[_relation(link, kind)] = EdgeChange(at, pd.concat(page[kind] for page in found))
     return Change(nodes, edges)
@@ -86,9 +89,18 @@ def _all_nodes(graph: Graph, node: Node) -> pd.DataFrame:
     return _node_frame(node, node_pages(graph, node, _exported(node), NODE_PAGE))
 
 
-def _some_nodes(graph: Graph, node: Node, keys: Sequence[str]) -> pd.DataFrame:
-    query = cypher.read_nodes(node, _exported(node))
-    return _node_frame(node, (read_rows(graph, query, keys=page) for page in pages(keys, NODE_PAGE)))
+def _node_rows(source: Graph | Tables, node: Node, keys: Sequence[str]) -> list[Row]:
+    if isinstance(source, Graph):
+        return read_rows(source, cypher.read_nodes(node, _exported(node)), keys=keys)
+    exported = {name: node.properties[name] for name in _exported(node)}
+    return source.rows(replace(node, properties=exported), Scope(keys))
+
+
+def _link_columns(source: Graph | Tables, link: Link, anchor: Anchor, keys: Sequence[Any]) -> Sequence[Any]:
+    if isinstance(source, Graph):
+        return source.read(cypher.read_link_columns(link, anchor), keys=keys)[0]
+    rows = source.rows(link, Scope(keys, anchor))
+    return [[row[place] for row in rows] for place in range(len(link.identity) + len(link.properties))]
 
 
 def _node_frame(node: Node, row_pages: Iterable[list[Row]]) -> pd.DataFrame:
@@ -115,11 +127,10 @@ def _edges(
 
 
 def _edge_page(
-    graph: Graph, link: Link, anchor: Anchor, indexes: Indexes | None, keys: Sequence[Any]
+    source: Graph | Tables, link: Link, anchor: Anchor, indexes: Indexes | None, keys: Sequence[Any]
 ) -> dict[str, pd.DataFrame]:
     """Without `indexes`, the ends stay ids."""
-    [record] = graph.read(cypher.read_link_columns(link, anchor), keys=keys)
-    sources, targets, types, *values = record
+    sources, targets, types, *values = _link_columns(source, link, anchor, keys)
     is_known = True
     if indexes is not None:
         sources = _look_up(indexes[link.source.subject], sources)

@@ -27,6 +27,7 @@ class Graph:
     driver: Driver
     database: str
     before_write: Callable[[], None] = lambda: None  # may raise, to stop the write
+    retry_seconds: float = 30  # for which the driver tries again when the server is away
 
     def read(self, query: str, /, **parameters: Any) -> list[Record]:
         # In a cluster, only the leader is sure to have what the last job wrote.
@@ -80,6 +81,7 @@ class Graph:
     def _session(self) -> Session:
         return self.driver.session(
             database=self.database,
+            max_transaction_retry_time=self.retry_seconds,
             initial_retry_delay=FIRST_RETRY_SECONDS,
             notifications_min_severity=NotificationMinimumSeverity.OFF,  # "unknown label", on a young site
         )

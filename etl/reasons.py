@@ -3,14 +3,15 @@
 A reason that outlives its evidence can tell who asked a question that has since become anonymous.
 """
 
-from ..gnn.data.rules import OPEN_STATUSES
+from ..gnn.data.rules import FOLLOWED
+from .rules import is_open
 
-_SHOWN = list(OPEN_STATUSES["view"])
+_IS_SHOWN = is_open("view", "x")
 _NAMED = "MATCH (x:Question {id: r.reason_id}) USING INDEX x:Question(id)"
 
 
 def _names_question(acts: str) -> str:
-    return f"EXISTS {{ {_NAMED} WHERE x.status IN {_SHOWN} AND (d)-[:{acts}]->(x) }}"
+    return f"EXISTS {{ {_NAMED} WHERE {_IS_SHOWN} AND (d)-[:{acts}]->(x) }}"
 
 
 def _names_shared(key: str, from_doctor: str, from_question: str) -> str:
@@ -26,6 +27,7 @@ def _borne_out(acts: str) -> dict[str, str]:
         "topic": _names_shared("name", f"[:{acts}]->()-[:ABOUT]", "ABOUT"),
         "same_paper": _names_shared("id", f"[:{acts}]->()-[:CITES]", "CITES"),
         "cites_you": _names_shared("id", "[:AUTHORED]", "CITES"),
+        FOLLOWED: _names_shared("name", "[:FOLLOWS]", "ABOUT"),
     }
     return {code: f"r.reason_id IS NULL OR {condition}" for code, condition in naming.items()} | {
         "asker": "EXISTS { MATCH (q)<-[:AUTHORED]-(a) MATCH (a)-[:AUTHORED]->()<-[:VIEWED]-(d) }",
@@ -36,7 +38,7 @@ def _borne_out(acts: str) -> dict[str, str]:
 
 def _is_stale(acts: str) -> str:
     # Any other code may name anything but a hidden question, or an anonymous one that `d` has no tie to.
-    revealing = f"NOT x.status IN {_SHOWN} OR (x.is_anonymous AND NOT (d)-[:{acts}]->(x))"
+    revealing = f"NOT {_IS_SHOWN} OR (x.is_anonymous AND NOT (d)-[:{acts}]->(x))"
     other = f"r.reason_id IS NULL OR NOT EXISTS {{ {_NAMED} WHERE {revealing} }}"
     cases = " ".join(f"WHEN r.reason = '{code}' THEN {rule}" for code, rule in _borne_out(acts).items())
     return f"NOT CASE {cases} ELSE {other} END"
@@ -45,4 +47,3 @@ def _is_stale(acts: str) -> str:
 KNOWN_REASONS = frozenset(_borne_out(""))
 IS_STALE_IN_LIST = _is_stale("VIEWED|AUTHORED")
 IS_STALE_IN_ROUTE = _is_stale("ANSWERED")  # others see it, so it may not rest on reading
-WITHDRAW = "SET r.reason = 'predicted', r.reason_id = null"

@@ -1,56 +1,130 @@
-"""ROUTED_TO: the requests that ask an expert to answer a question."""
+"""The record of who was asked to answer what. A sync mirrors its open rows as ROUTED_TO.
 
-from datetime import datetime
+Whoever writes it holds the graph lock, or a sync beside them would fail to.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
+from sqlalchemy import Connection, CursorResult, delete, select, text, update
 
 from ..gnn.data.lists import EXPERT_COLUMNS
-from ..schema import cypher
-from ..schema.graph import ROUTED_TO
+from ..schema.tables import changes, sync_state
 from .graph import Graph
 from .pages import pages, read_rows
-from .rules import IS_WORTH_ROUTING
+from .reasons import IS_STALE_IN_ROUTE
+from .rules import IS_ANSWERED_SQL, IS_WORTH_ROUTING_SQL
 
-ROUTES = "MATCH (q:Question)-[r:ROUTED_TO]->(d:Doctor)"
-ROUTES_AT = """
-CALL () {
-    UNWIND $doctors AS id MATCH (d:Doctor {id: id}) USING INDEX d:Doctor(id)
-    MATCH (q)-[r:ROUTED_TO]->(d) RETURN q, r, d
-    UNION
-    UNWIND $questions AS id MATCH (q:Question {id: id}) USING INDEX q:Question(id)
-    MATCH (q)-[r:ROUTED_TO]->(d) RETURN q, r, d
-}"""
-_CLOSE = f"WITH q, r, d WHERE NOT (r.expires_at > $now AND {IS_WORTH_ROUTING}) DELETE r RETURN count(r)"
+Scope = tuple[Sequence[str], Sequence[str]] | None  # the routes of some doctors and questions, or all
 
-_ROUTE = cypher.declared_values(
-    ROUTED_TO, rank="row.rank", score="row.score", reason="row.reason", reason_id="row.reason_id"
-)
-WRITE = f"""
+_ENDS = "JOIN mednet.questions AS q ON q.id = r.question_id JOIN mednet.doctors AS d ON d.id = r.doctor_id"
+_IN_SCOPE = "AND (r.doctor_id = ANY (:doctors) OR r.question_id = ANY (:questions))"
+_HAS = """EXISTS (SELECT FROM mednet.activity
+    WHERE doctor_id = d.id AND question_id = q.id AND kind = '{}' AND occurred_at <= r.expires_at)"""
+CLOSE = f"""
+    UPDATE mednet.routes SET outcome = ended.outcome, ended_at = least(now(), expires_at)
+    FROM (
+        SELECT r.id, CASE
+            WHEN {_HAS.format("answer")} AND {IS_ANSWERED_SQL} THEN 'answered'
+            WHEN {_HAS.format("dismiss")} THEN 'dismissed'
+            WHEN r.expires_at <= now() THEN 'expired'
+            WHEN {IS_ANSWERED_SQL} THEN 'answered_by_other'
+            ELSE 'closed' END AS outcome
+        FROM mednet.routes AS r {_ENDS}
+        WHERE r.outcome IS NULL AND NOT (r.expires_at > now() AND {IS_WORTH_ROUTING_SQL}) {{}}
+    ) AS ended WHERE routes.id = ended.id"""
+# A changed question may be the one that another route's reason names, or that gives it its topic.
+IN_REACH = text("""
+    SELECT ARRAY(SELECT key FROM mednet.changes WHERE subject IN ('doctor', 'activity')
+                 UNION SELECT doctor_id FROM mednet.changes JOIN mednet.activity ON question_id = key
+                       WHERE subject = 'question' AND kind = 'answer'),
+           ARRAY(SELECT coalesce(other, key) FROM mednet.changes
+                 WHERE subject IN ('question', 'activity', 'route'))""")
+
+REASONS = """
+    SELECT id, doctor_id, question_id, reason, reason_id FROM mednet.routes AS r
+    WHERE outcome IS NULL AND (reason_id IS NOT NULL OR reason = 'specialty') {}"""
+UNTRUE = f"""
 UNWIND $rows AS row
-MATCH (q:Question {{id: row.question_id}}) MATCH (d:Doctor {{id: row.doctor_id}})
-WITH row, q, d WHERE {IS_WORTH_ROUTING}
-MERGE (q)-[r:ROUTED_TO]->(d)
-ON CREATE SET r = {_ROUTE}"""
+MATCH (d:Doctor {{id: row[1]}}) USING INDEX d:Doctor(id)
+MATCH (q:Question {{id: row[2]}}) USING INDEX q:Question(id)
+WITH row, d, q, {{reason: row[3], reason_id: row[4]}} AS r WHERE {IS_STALE_IN_ROUTE}
+RETURN collect(row[0])"""
+WITHDRAW_REASONS = text(
+    "UPDATE mednet.routes SET reason = 'predicted', reason_id = NULL WHERE id = ANY (:ids)"
+)
+
+_COLUMNS = "question_id, doctor_id, rank, score, reason, reason_id, release, routed_at, expires_at"
+_INSERT = f"""
+    INSERT INTO mednet.routes ({_COLUMNS})
+    SELECT {", ".join(f"r.{name}" for name in _COLUMNS.split(", "))}
+    FROM json_populate_recordset(NULL::mednet.routes, :rows) AS r {_ENDS} {{}} ON CONFLICT DO NOTHING"""
+# An editor may have withdrawn a doctor while the routes were being planned.
+ADD = text(
+    _INSERT.format(f"""WHERE {IS_WORTH_ROUTING_SQL} AND NOT EXISTS (
+        SELECT FROM mednet.routes WHERE question_id = q.id AND doctor_id = d.id AND outcome <> 'closed')""")
+)
+ADOPT = text(_INSERT.format(""))
+IN_GRAPH = """
+MATCH (q:Question)-[r:ROUTED_TO]->(d:Doctor) WHERE r.expires_at IS :: ZONED DATETIME NOT NULL
+RETURN collect(r {question_id: q.id, doctor_id: d.id, .rank, .score, .reason, .reason_id, .release,
+                  routed_at: toString(coalesce(r.routed_at, datetime())),
+                  expires_at: toString(r.expires_at)})"""
+
+HISTORY = text(f"""
+    SELECT question_id, doctor_id, coalesce(rank, 0) AS rank, outcome,
+           extract(epoch FROM now() - ended_at)::float AS age
+    FROM mednet.routes JOIN mednet.questions AS q ON q.id = question_id
+    WHERE outcome IS NULL OR outcome <> 'closed' AND NOT {IS_ANSWERED_SQL}""")
 
 
-def close_routes(graph: Graph, now: datetime) -> int:
-    """Delete the routes that have ended, and give their number."""
-    return graph.write(f"{ROUTES} {_CLOSE}", now=now)[0][0]
+def routes_in_reach(connection: Connection) -> Scope:
+    """Those on which the changes that wait for a sync can bear."""
+    doctors, questions = connection.execute(IN_REACH).one()
+    return doctors, questions
 
 
-def close_routes_at(graph: Graph, now: datetime, doctors: list[str], questions: list[str]) -> None:
-    graph.write(f"{ROUTES_AT} {_CLOSE}", now=now, doctors=doctors, questions=questions)
+def close_routes(connection: Connection, scope: Scope = None) -> int:
+    """Give an outcome to the routes that have ended, and return their number."""
+    return _run(connection, CLOSE, scope).rowcount
 
 
-def open_routes(graph: Graph) -> pd.DataFrame:
-    rows = read_rows(graph, f"{ROUTES} RETURN collect([q.id, d.id, r.rank])")
-    return pd.DataFrame(rows, columns=["question_id", "doctor_id", "rank"]).astype({"rank": int})
+def withdraw_route_reasons(connection: Connection, graph: Graph, scope: Scope = None) -> None:
+    rows = [list(row) for row in _run(connection, REASONS, scope)]
+    if ids := [id for page in pages(rows, 5_000) for id in read_rows(graph, UNTRUE, rows=page)]:
+        connection.execute(WITHDRAW_REASONS, {"ids": ids})
 
 
-def write_routes(
-    graph: Graph, rows: pd.DataFrame, release: int, routed_at: datetime, expires_at: datetime
-) -> None:
-    """Add routes. One that is open already keeps its times, and one that would have ended is left out."""
-    rows = rows.loc[:, EXPERT_COLUMNS].astype(object)
-    for batch in pages(rows.where(rows.notna(), None).to_dict("records"), 5_000):
-        graph.write(WRITE, rows=batch, release=release, routed_at=routed_at, expires_at=expires_at)
+def route_history(connection: Connection) -> pd.DataFrame:
+    """The open routes, and the earlier ones of unanswered questions with the seconds since they ended."""
+    rows = connection.execute(HISTORY)
+    return pd.DataFrame(rows.all(), columns=list(rows.keys())).astype({"rank": int, "age": float})
+
+
+def record_routes(connection: Connection, rows: pd.DataFrame, **shared: Any) -> int:
+    """`shared` is the release and both times. One that is open already, or would have ended, is left out."""
+    as_json = (
+        rows.loc[:, EXPERT_COLUMNS]
+        .assign(**shared)
+        .to_json(None, orient="records", date_format="iso", date_unit="us")
+    )
+    return connection.execute(ADD, {"rows": as_json}).rowcount
+
+
+def has_routes(connection: Connection) -> bool:
+    return connection.scalar(select(sync_state.c.has_routes)) is not False
+
+
+def adopt_routes(connection: Connection, graph: Graph) -> None:
+    """Once, for a site that kept its routes in the graph alone."""
+    if not has_routes(connection):
+        connection.execute(ADOPT, {"rows": json.dumps(read_rows(graph, IN_GRAPH))})
+        connection.execute(delete(changes).where(changes.c.subject == "route"))  # the graph has them
+        connection.execute(update(sync_state).values(has_routes=True))
+
+
+def _run(connection: Connection, statement: str, scope: Scope) -> CursorResult:
+    values = {"doctors": list(scope[0]), "questions": list(scope[1])} if scope else {}
+    return connection.execute(text(statement.format(_IN_SCOPE if scope else "")), values)

@@ -1,14 +1,15 @@
-"""The rules of `gnn.data.rules` as conditions in Cypher, on a doctor `d` and a question `q`, and in SQL."""
+"""The rules of `gnn.data.rules` as conditions on a doctor `d` and a question `q`, in Cypher and in SQL."""
 
-from ..gnn.data.relations import Task
-from ..gnn.data.rules import DEACTIVATED, DONE, OPEN_STATUSES
+from ..gnn.data.relations import VIEWED, Task
+from ..gnn.data.rules import DEACTIVATED, DONE, EVERYONE, OPEN_STATUSES
+from ..schema.tables import ACTIVITY_KINDS
 
-IS_SERVED = f"toLower(coalesce(d.status, '')) <> '{DEACTIVATED}'"
-IS_DEACTIVATED_SQL = f"lower(status) = '{DEACTIVATED}'"
+IS_BLOCKED_FOR_ALL = f"'{EVERYONE}' IN coalesce(q.blocked_for, [])"
 
 
-def is_open(task: Task) -> str:
-    return f"q.status IN {list(OPEN_STATUSES[task])}"
+def is_open(task: Task, question: str = "q") -> str:
+    is_blocked = IS_BLOCKED_FOR_ALL.replace("q.", f"{question}.")
+    return f"({question}.status IN {list(OPEN_STATUSES[task])} AND NOT {is_blocked})"
 
 
 def done_types(task: Task) -> list[str]:
@@ -16,6 +17,41 @@ def done_types(task: Task) -> list[str]:
     return [relation.name.upper() for relation in DONE[task]]
 
 
-IS_WORTH_ROUTING = f"""
-{is_open("answer")} AND NOT EXISTS {{ (q)<-[:ANSWERED]-() }}
-AND d.routable AND {IS_SERVED} AND NOT EXISTS {{ (d)-[:{"|".join(done_types("answer"))}]->(q) }}"""
+def _is_among(audiences: str) -> str:
+    theirs = f"['{EVERYONE}', toLower(coalesce(d.specialty, ''))]"
+    return f"any(audience IN coalesce(q.{audiences}, []) WHERE toLower(audience) IN {theirs})"
+
+
+IS_SERVED = f"toLower(coalesce(d.status, '')) <> '{DEACTIVATED}'"
+IS_BLOCKED = _is_among("blocked_for")
+IS_HIDDEN = f"({IS_BLOCKED} OR EXISTS {{ (q)-[:ABOUT]->(topic) WHERE (d)-[:MUTED]->(topic) }})"
+# In stored lists. An anonymous question that topped every list but one would give its author away.
+IS_PINNED = f"({_is_among('pinned_for')} AND NOT q.is_anonymous)"
+
+IS_DEACTIVATED_SQL = f"lower(status) = '{DEACTIVATED}'"
+# As in the graph, an anonymous author's own answer does not count.
+IS_ANSWERED_SQL = """EXISTS (
+    SELECT FROM mednet.activity WHERE question_id = q.id AND kind = 'answer'
+        AND (NOT q.is_anonymous OR doctor_id IS DISTINCT FROM q.author_id))"""
+
+
+def is_open_sql(task: Task, specialty: str = "NULL") -> str:
+    """For everyone, or for a doctor of some specialty."""
+    return f"""q.status = ANY (ARRAY{list(OPEN_STATUSES[task])}) AND NOT EXISTS (
+        SELECT FROM mednet.placements AS p WHERE p.question_id = q.id AND p.action = 'block'
+            AND coalesce(p.starts_at <= now(), true) AND coalesce(p.ends_at > now(), true)
+            AND lower(btrim(coalesce(p.specialty, ''))) IN ('', '{EVERYONE}', lower({specialty})))"""
+
+
+def is_eligible_sql(task: Task) -> str:
+    """`d` may be a row of nulls, for a doctor who is not known."""
+    kinds = ACTIVITY_KINDS if VIEWED in DONE[task] else ("answer", "dismiss")
+    return f"""{is_open_sql(task, "d.specialty")}
+    AND lower(d.status) IS DISTINCT FROM '{DEACTIVATED}' AND (q.author_id = d.id) IS NOT TRUE
+    AND NOT EXISTS (SELECT FROM mednet.activity
+                    WHERE doctor_id = d.id AND question_id = q.id AND kind IN {kinds})
+    AND NOT EXISTS (SELECT FROM mednet.doctor_topics JOIN mednet.question_topics USING (topic)
+                    WHERE doctor_id = d.id AND stance = 'mute' AND question_id = q.id)"""
+
+
+IS_WORTH_ROUTING_SQL = f"(d.routable AND {is_eligible_sql('answer')} AND NOT {IS_ANSWERED_SQL})"

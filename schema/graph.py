@@ -49,7 +49,7 @@ class Link:
 
     `anchor` is the end (or the pair) under which the change log notes that they may have changed, and
     `paged_by` the end from which all of them are quickest to reach. So the triggers of the tables in `sql`
-    must log that end's subject and key. The pair is for activity alone.
+    must log that end's key, under its subject or else as `logged_as`. The pair is for activity alone.
     """
 
     source: Node
@@ -59,22 +59,25 @@ class Link:
     anchor: Anchor
     sql: str
     paged_by: Anchor = "source"
+    logged_as: str = ""
 
     identity = ("source", "target", "type")
 
     @property
     def subject(self) -> str:
-        return "activity" if self.anchor == "pair" else self.end(self.anchor).subject
+        return self.logged_as or self.end(self.anchor).subject
 
     @property
     def title(self) -> str:
-        return "activity" if self.anchor == "pair" else f"{self.types[0].lower()} {self.target.title}"
+        return self.logged_as or f"{self.types[0].lower()} {self.target.title}"
 
     def end(self, anchor: Anchor) -> Node:
         return self.target if anchor == "target" else self.source
 
 
 Part = Node | Link
+
+ROWS = Path(__file__).parent / "rows"
 
 DOCTOR = Node(
     "Doctor",
@@ -97,15 +100,20 @@ QUESTION = Node(
         "is_anonymous": bool,
         "keywords": list,
         "created_at": datetime,
+        "pinned_for": list,
+        "blocked_for": list,
     },
-    """SELECT id, title, body, status, is_anonymous, created_at, ARRAY(
-           SELECT keyword FROM mednet.question_keywords WHERE question_id = id ORDER BY keyword COLLATE "C"
-       ) AS keywords FROM mednet.questions""",
+    (ROWS / "questions.sql").read_text(),
 )
 PUBLICATION = Node(
     "Publication", {"title": str, "published_at": datetime}, "SELECT * FROM mednet.publications"
 )
-TOPIC = Node("Topic", {}, "SELECT DISTINCT topic AS name FROM mednet.question_topics", key="name")
+TOPIC = Node(
+    "Topic",
+    {},
+    "SELECT topic AS name FROM mednet.question_topics UNION SELECT topic FROM mednet.doctor_topics",
+    key="name",
+)
 
 ACTIVITY = Link(
     DOCTOR,
@@ -113,7 +121,8 @@ ACTIVITY = Link(
     QUESTION,
     {"count": int, "first_at": datetime, "last_at": datetime},
     anchor="pair",
-    sql=(Path(__file__).parent / "rows" / "activity.sql").read_text(),
+    sql=(ROWS / "activity.sql").read_text(),
+    logged_as="activity",
 )
 ASKED = Link(
     DOCTOR,
@@ -152,10 +161,35 @@ CITES = Link(
                   coalesce(cited_at, created_at) AS first_at
            FROM mednet.citations JOIN mednet.questions ON id = question_id""",
 )
+STANCE = Link(
+    DOCTOR,
+    ("FOLLOWS", "MUTED"),
+    TOPIC,
+    {},
+    anchor="source",
+    sql="""SELECT doctor_id AS source, topic AS target,
+                  CASE stance WHEN 'mute' THEN 'MUTED' ELSE 'FOLLOWS' END AS type
+           FROM mednet.doctor_topics""",
+    paged_by="target",
+)
 
 NODES = (DOCTOR, QUESTION, PUBLICATION, TOPIC)
-LINKS = (ACTIVITY, ASKED, WROTE, ABOUT, CITES)
+LINKS = (ACTIVITY, ASKED, WROTE, ABOUT, CITES, STANCE)
 PARTS = (*NODES, *LINKS)  # in the order of loading
+
+# It mirrors a table too, but is no part of a snapshot, and a sync writes it last.
+ROUTED_TO = Link(
+    QUESTION,
+    ("ROUTED_TO",),
+    DOCTOR,
+    {"rank": int, "score": float, "release": int, "reason": str, "reason_id": str}
+    | {"routed_at": datetime, "expires_at": datetime},
+    anchor="source",
+    sql="""SELECT question_id AS source, doctor_id AS target, 'ROUTED_TO' AS type,
+                  rank, score, release, reason, reason_id, routed_at, expires_at
+           FROM mednet.routes WHERE outcome IS NULL""",
+    logged_as="route",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,15 +216,16 @@ RELEASE = ResultNode("Release", ("model", "horizon_days", "published_at"))
 COMMUNITY = ResultNode("Community", ("side", "name", "task", "verdict", "mapped_at"))
 SITE_LIST = ResultNode("SiteList", (LISTED_AT,), key="task")
 
-_RANKED = ("rank", "score", "release", "reason", "reason_id")
-RECOMMENDED = ResultLink((DOCTOR,), "RECOMMENDED", QUESTION, ("task", *_RANKED))
+RECOMMENDED = ResultLink(
+    (DOCTOR,), "RECOMMENDED", QUESTION, ("task", "rank", "score", "release", "reason", "reason_id")
+)
 SUGGESTS = ResultLink((SITE_LIST,), "SUGGESTS", QUESTION, ("rank", "score", "release", "reason"))
-ROUTED_TO = ResultLink((QUESTION,), "ROUTED_TO", DOCTOR, (*_RANKED, "routed_at", "expires_at"))
+RELATED = ResultLink((QUESTION,), "RELATED", QUESTION, ("rank", "score"))
 IN_COMMUNITY = ResultLink((DOCTOR, QUESTION), "IN_COMMUNITY", COMMUNITY, ("x", "y"))
 READS = ResultLink((COMMUNITY,), "READS", COMMUNITY, ("links", "share", "lift"))
 
 RESULT_NODES = (STATE, RELEASE, COMMUNITY, SITE_LIST)
-RESULT_LINKS = (RECOMMENDED, SUGGESTS, ROUTED_TO, IN_COMMUNITY, READS)
+RESULT_LINKS = (RECOMMENDED, SUGGESTS, RELATED, IN_COMMUNITY, READS)
 
 
 def columns(part: Part) -> tuple[str, ...]:
@@ -202,6 +237,9 @@ def schema_statements() -> list[str]:
     return [
         *(unique_constraint(node) for node in (*NODES, *RESULT_NODES)),
         f"CREATE FULLTEXT INDEX {TITLE_INDEX} IF NOT EXISTS FOR (q:Question) ON EACH [q.title]",
+        # Or drivers would warn of every shipped query, until the site first mutes or blocks.
+        "CALL db.createRelationshipType('MUTED') CALL db.createRelationshipType('FOLLOWS') "
+        "CALL db.createProperty('blocked_for')",
     ]
 
 

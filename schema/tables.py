@@ -12,6 +12,7 @@ from sqlalchemy import (
     ForeignKey,
     Identity,
     Index,
+    Integer,
     LargeBinary,
     MetaData,
     Table,
@@ -19,6 +20,7 @@ from sqlalchemy import (
     Uuid,
     false,
     func,
+    text,
     true,
 )
 from sqlalchemy.dialects.postgresql import JSONB
@@ -26,6 +28,11 @@ from sqlalchemy.dialects.postgresql import JSONB
 SCHEMA = "mednet"
 QUESTION_STATUSES = ("published", "closed", "draft", "removed")
 ACTIVITY_KINDS = ("view", "answer", "comment", "save", "dismiss")
+STANCES = ("follow", "mute")
+ACTIONS = ("pin", "block")
+IMPRESSION_TASKS = ("view", "answer")
+ROUTE_OUTCOMES = ("answered", "answered_by_other", "dismissed", "expired", "withdrawn", "closed")
+ROLES = ("app", "editor", "analyst")
 MAX_ID_BYTES = 2000  # Postgres compresses longer keys, which Neo4j's indexes would then refuse
 
 metadata = MetaData(schema=SCHEMA)
@@ -35,9 +42,15 @@ def _time(name: str, **options: bool) -> Column[datetime]:
     return Column(name, DateTime(timezone=True), **options)  # pyright: ignore[reportArgumentType]
 
 
-def _key_to(table: str, name: str) -> Column[str]:
+def _key_to(table: str, name: str, primary_key: bool = True) -> Column[str]:
+    parent = ForeignKey(f"{table}.id", onupdate="CASCADE", ondelete="CASCADE")
+    return Column(name, Text, parent, primary_key=primary_key, nullable=False)
+
+
+def _xid() -> Column[int]:
+    """The transaction that made a change, by which a reader tells what it has seen, whenever that commits."""
     return Column(
-        name, Text, ForeignKey(f"{table}.id", onupdate="CASCADE", ondelete="CASCADE"), primary_key=True
+        "xid", BigInteger, nullable=False, server_default=text("pg_current_xact_id()::text::bigint")
     )
 
 
@@ -128,6 +141,51 @@ activity = Table(
     _time("occurred_at", primary_key=True),
     _one_of("kind", ACTIVITY_KINDS),
     Index("activity_by_question", "question_id"),
+    Index("answers_by_question", "question_id", postgresql_where=text("kind = 'answer'")),
+)
+
+doctor_topics = Table(
+    "doctor_topics",
+    metadata,
+    _key_to("doctors", "doctor_id"),
+    Column("topic", Text, primary_key=True),
+    Column("stance", Text, nullable=False, server_default="follow"),
+    _indexable("topic"),
+    _one_of("stance", STANCES),
+    Index("doctor_topics_by_topic", "topic"),
+)
+
+# The next two take any number of like rows. An import knows a row by the `key` in their `info`.
+placements = Table(
+    "placements",
+    metadata,
+    _key_to("questions", "question_id", primary_key=False),
+    Column("action", Text, nullable=False),
+    Column("specialty", Text),
+    _time("starts_at"),
+    _time("ends_at"),
+    _one_of("action", ACTIONS),
+    Index("placements_by_question", "question_id"),
+    info={"key": ("question_id", "action", "specialty", "starts_at")},
+)
+
+impressions = Table(
+    "impressions",
+    metadata,
+    _key_to("doctors", "doctor_id", primary_key=False),
+    _key_to("questions", "question_id", primary_key=False),
+    _time("shown_at", nullable=False),
+    Column("surface", Text, nullable=False, server_default="feed"),
+    Column("position", Integer),
+    Column("request_id", Text),
+    Column("release", BigInteger),
+    Column("reason", Text),
+    Column("task", Text, nullable=False, server_default="view"),
+    Column("score", Double),
+    _one_of("task", IMPRESSION_TASKS),
+    Index("impressions_by_doctor", "doctor_id", "shown_at"),
+    Index("impressions_by_question", "question_id"),
+    info={"key": ("doctor_id", "question_id", "shown_at", "surface")},
 )
 
 # Each table comes after those that it refers to.
@@ -140,6 +198,57 @@ SITE_TABLES = (
     publication_authors,
     citations,
     activity,
+    doctor_topics,
+    placements,
+    impressions,
+)
+
+# The page of a feed to which an app has credited an event.
+attributions = Table(
+    "attributions",
+    metadata,
+    _key_to("doctors", "doctor_id"),
+    _key_to("questions", "question_id"),
+    Column("request_id", Text, primary_key=True),
+    _time("occurred_at", nullable=False),
+    Index("attributions_by_question", "question_id"),
+)
+
+# Who was asked to answer what. A route is open while it has no outcome. Writers hold the graph lock.
+routes = Table(
+    "routes",
+    metadata,
+    _key_to("questions", "question_id", primary_key=False),
+    _key_to("doctors", "doctor_id", primary_key=False),
+    Column("source", Text, nullable=False, server_default="model"),
+    Column("routed_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    _time("expires_at", nullable=False),
+    _time("ended_at"),
+    Column("outcome", Text),
+    Column("rank", Integer),
+    Column("score", Double),
+    Column("release", BigInteger),
+    Column("reason", Text),
+    Column("reason_id", Text),
+    Column("id", BigInteger, Identity(), primary_key=True),
+    _one_of("source", ("model", "editor")),
+    _one_of("outcome", ROUTE_OUTCOMES),
+    Index("open_routes", "doctor_id", "question_id", unique=True, postgresql_where=text("outcome IS NULL")),
+    Index("routes_by_question", "question_id"),
+    Index("routes_by_doctor", "doctor_id"),
+)
+
+# `digest` is SHA-256 of the key, which is random and long, and so needs no salt.
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("created_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    _time("revoked_at"),
+    _one_of("role", ROLES),
+    Index("valid_keys", "name", unique=True, postgresql_where=text("revoked_at IS NULL")),
 )
 
 runs = Table(
@@ -172,7 +281,8 @@ releases = Table(
 )
 
 # Triggers note here what the site changed, until a sync has carried it to the graph. A subject is doctor,
-# question, publication, topic or activity (key: the doctor, other: the question). No key means "all".
+# question, publication, topic, activity (key: the doctor, other: the question), impression (the doctor),
+# route, or vacancy (both: the question; the latter when a route ends unanswered). No key means "all".
 changes = Table(
     "changes",
     metadata,
@@ -181,6 +291,8 @@ changes = Table(
     Column("key", Text),
     Column("other", Text),
     Column("logged_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    _xid(),
+    Index("changes_by_xid", "xid"),
 )
 
 # The changes that are in the graph, by their sync's `position`. They stay a while after lists reflect them.
@@ -194,12 +306,14 @@ update_queue = Table(
     Column("position", BigInteger, nullable=False),
     Column("queued_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     Column("logged_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    _xid(),
     Index("update_queue_by_position", "position"),
 )
 
 # One row. `position` counts the syncs that changed something. The graph and the working snapshot repeat
 # `lineage` and their own position, which shows when one of them has been lost, replaced or restored.
 # The queue is whole after `patchable_from`, and the lists reflect it up to `reflected`.
+# `has_routes` is false until the open routes of a graph that predates `routes` are copied there.
 sync_state = Table(
     "sync_state",
     metadata,
@@ -208,6 +322,8 @@ sync_state = Table(
     Column("patchable_from", BigInteger, nullable=False, server_default="0"),
     _time("synced_at"),
     Column("reflected", BigInteger, nullable=False, server_default="0"),
+    Column("has_routes", Boolean, nullable=False, server_default=true()),
+    Column("secret", Uuid(as_uuid=False), nullable=False, server_default=func.gen_random_uuid()),
 )
 
 # `digest` is SHA-256 of the salt and the id. All rows share one salt, so that a look-up takes one hash.

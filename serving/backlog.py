@@ -25,6 +25,7 @@ class Backlog:
         if ids := sorted(news.question_ids):
             groups = [ids] if len(ids) > FEW_QUESTIONS else [[id] for id in ids]
             self.questions.extend((group, news.after) for group in groups)
+        if ids or news.has_vacancies:
             self.chores.setdefault("routes", news.after)
         if news.ranking_moved:
             self.chores.setdefault("site list", news.after)

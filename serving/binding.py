@@ -1,9 +1,14 @@
 """A model bound to a snapshot, with this site's list sizes and what only its Postgres knows."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
+from ..gnn.data.relations import Task
 from ..gnn.data.snapshot import Snapshot
 from ..gnn.ranking.live import LiveRecommender
 from ..gnn.ranking.recommender import ListOptions, Recommender
@@ -12,10 +17,13 @@ from ..schema.tables import questions
 from ..store.models import context_of, model_of
 from ..store.releases import Release
 from ..store.site import Site
+from .impressions import passed_over
 
 
-def recommender_of(site: Site, trained: TrainedModel, snapshot: Snapshot) -> Recommender:
-    recommender = Recommender(trained, snapshot, context_of(site), _options(site), anonymous_authors(site))
+def recommender_of(site: Site, trained: TrainedModel, snapshot: Snapshot, **options: Any) -> Recommender:
+    """`options` replace those of `ListOptions` that the site gives."""
+    chosen = _options(site, snapshot, options)
+    recommender = Recommender(trained, snapshot, context_of(site), chosen, _barred(site))
     # A model that cannot rank fails here, before anything is written.
     if len(snapshot.doctors) and len(snapshot.questions):
         recommender.top("view", np.arange(1))
@@ -23,23 +31,34 @@ def recommender_of(site: Site, trained: TrainedModel, snapshot: Snapshot) -> Rec
 
 
 def live_recommender_of(
-    site: Site, release: Release, snapshot: Snapshot, growing: bool = True
+    site: Site, release: Release, snapshot: Snapshot, growing: bool = True, **options: Any
 ) -> LiveRecommender:
-    trained, barred = model_of(site, release), anonymous_authors(site)
-    return LiveRecommender(trained, snapshot, context_of(site), _options(site), barred, growing)
+    trained, barred = model_of(site, release), _barred(site)
+    return LiveRecommender(
+        trained, snapshot, context_of(site), _options(site, snapshot, options), barred, growing
+    )
 
 
-def anonymous_authors(site: Site) -> pd.DataFrame:
+def anonymous_authors(connection: Connection) -> pd.DataFrame:
     """Only Postgres knows them, and ranking must not send a doctor their own question."""
     query = select(questions.c.author_id, questions.c.id).where(
         questions.c.is_anonymous, questions.c.author_id.is_not(None)
     )
+    return pd.DataFrame(connection.execute(query).all(), columns=["doctor_id", "question_id"])
+
+
+def _barred(site: Site) -> pd.DataFrame:
     with site.engine.connect() as connection:
-        return pd.DataFrame(connection.execute(query).all(), columns=["doctor_id", "question_id"])
+        return anonymous_authors(connection)
 
 
-def _options(site: Site) -> ListOptions:
+def _options(site: Site, snapshot: Snapshot, chosen: dict[str, Any]) -> ListOptions:
     settings = site.settings
-    return ListOptions(
-        {"view": settings.view_list_size, "answer": settings.answer_list_size}, settings.topic_share
-    )
+    sizes: dict[Task, int] = {"view": settings.view_list_size, "answer": settings.answer_list_size}
+    now = snapshot.now  # the snapshot itself must not be kept
+
+    def passes(doctor_ids: Sequence[str]) -> list[Any]:
+        with site.engine.connect() as connection:
+            return passed_over(connection, now, doctor_ids)
+
+    return replace(ListOptions(sizes, settings.topic_share, passes=passes), **chosen)

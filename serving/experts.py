@@ -1,7 +1,14 @@
 """The likeliest answerers of any question, from the live model and the newest data."""
 
-import pandas as pd
+from collections.abc import Sequence
 
+import numpy as np
+import pandas as pd
+from sqlalchemy import select
+
+from ..gnn.data.snapshot import Snapshot
+from ..gnn.ranking.decoys import experts_to_show
+from ..schema.tables import sync_state
 from ..store.errors import SiteError
 from ..store.models import model_of
 from ..store.releases import require_live_release
@@ -12,8 +19,20 @@ from .binding import recommender_of
 
 def find_experts(site: Site, question_ids: list[str], k: int) -> pd.DataFrame:
     release, snapshot = require_live_release(site), catch_up(site).snapshot
+    questions = question_rows(snapshot, question_ids)
+    return experts_to_show(
+        recommender_of(site, model_of(site, release), snapshot), questions, k, secret_of(site)
+    )
+
+
+def question_rows(snapshot: Snapshot, question_ids: Sequence[str]) -> np.ndarray:
     ids = pd.Index(question_ids).unique()
     questions = snapshot.questions.index.get_indexer(ids)
     if (questions < 0).any():
         raise SiteError(f"There is no question {ids[questions < 0][0]!r}; check the id, or import it first.")
-    return recommender_of(site, model_of(site, release), snapshot).experts(questions, k)
+    return questions
+
+
+def secret_of(site: Site) -> str:
+    with site.engine.connect() as connection:
+        return connection.execute(select(sync_state.c.secret)).scalar_one()

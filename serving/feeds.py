@@ -7,31 +7,9 @@ from ..etl.graph import Graph
 from ..etl.rules import is_open
 from ..schema.queries import query
 from ..store.errors import SiteError
+from .wording import SENTENCES, sentence
 
 DOCTORS_AT_ONCE = 500
-SENTENCES = {
-    "similar": "Like “{}”, which you read or asked",
-    "answered_similar": "Like “{}”, which you answered",
-    "topic": "About {}, a topic that you read",
-    "cites_you": "Cites your paper “{}”",
-    "same_paper": "Cites “{}”, as does a question that you read",
-    "asker": "From a colleague whose questions you have read",
-    "specialty": "Fits your specialty",
-    "seen": "You read it and have not answered",
-    "trending": "Drawing readers on the site",
-    "new": "Recently asked",
-    "fallback": "A general suggestion, for want of history",
-    "predicted": "Predicted by the model, for no single reason",
-}
-EXPERT_SENTENCES = {
-    "answered_similar": "Answered a like question, “{}”",
-    "topic": "Has answered on {}",
-    "cites_you": "Wrote “{}”, which it cites",
-    "specialty": "Works in a specialty that it fits",
-    "active": "Active on the site",
-    "fallback": SENTENCES["fallback"],
-    "predicted": SENTENCES["predicted"],
-}
 
 # The shipped query itself, for many doctors at once, so that this shows what an app would.
 FEEDS = f"""
@@ -68,17 +46,10 @@ def read_feeds(graph: Graph, doctor_ids: Sequence[str], task: str, k: int) -> It
 
 
 def sentences(graph: Graph, reasons: Sequence[Sequence[Any]], templates: dict[str, str]) -> list[str]:
-    """Each (reason, reason_id) in words. A code of a user's own model stays as it is."""
-    titles = {row[0]: row for row in graph.read(TITLES, ids=list({id for _, id in reasons if id}))}
-
-    def sentence(code: str, id: str | None) -> str:
-        _, question, paper = titles.get(id, (id, None, None))
-        subject = {"topic": id, "cites_you": paper, "same_paper": paper}.get(code, question) or id
-        if code not in templates or ("{}" in templates[code] and not subject):
-            return f"{code}: {subject}" if subject else code
-        return templates[code].format(subject)
-
-    return [sentence(*reason) for reason in reasons]
+    """Each (reason, reason_id) in words."""
+    named = list({id for _, id in reasons if id})
+    titles = {id: (question, paper) for id, question, paper in graph.read(TITLES, ids=named)}
+    return [sentence(templates, code, id, *titles.get(id, (None, None))) for code, id in reasons]
 
 
 def all_doctor_ids(graph: Graph) -> list[str]:

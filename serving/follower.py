@@ -2,12 +2,17 @@
 
 import time
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from sqlalchemy import text
+import pandas as pd
+from sqlalchemy import Connection, text
 
 from ..etl.export import read_change
+from ..etl.graph import Graph
 from ..etl.sync.position import read_position, synced_at
-from ..etl.sync.queue import ERASURE, changes_since, reflected
+from ..etl.sync.queue import ERASURE, Queued, changes_since, reflected
+from ..etl.sync.tables import Tables
+from ..gnn.data.change import Change
 from ..gnn.data.live import Outgrown
 from ..gnn.devices import release_memory
 from ..store.releases import live_release_id, require_live_release
@@ -34,18 +39,29 @@ class News:
     doctor_ids: set[str] = field(default_factory=set)
     question_ids: set[str] = field(default_factory=set)
     ranking_moved: bool = False
+    has_vacancies: bool = False
+
+
+class Reading(NamedTuple):
+    """What some changes come to. `barred` is as `LiveRecommender.take` wants it."""
+
+    queued: Queued
+    change: Change
+    barred: pd.DataFrame | None
+    gone: set[str]
 
 
 class Follower:
     """Any number can follow one site. `recommender` ranks the graph as the sync of `as_of` left it.
 
     `unreflected` is what the published lists did not reflect when it was made.
+    `options` replace those of `ListOptions` that the site gives.
     """
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, **options: Any) -> None:
         self.site, self._born = site, time.monotonic()
         release_memory()
-        self._load()
+        self._load(options)
         release_memory()
 
     def take_in(self) -> News:
@@ -57,23 +73,32 @@ class Follower:
             if position == self.position:
                 self.as_of = as_of
                 return news
-            queued = changes_since(connection, self.position)
-            if queued is None:
-                raise Outdated("the queue no longer leads on from its state")
-            if queued.bulk - {ERASURE}:
-                raise Outdated("a table has changed in bulk")
-            gone = set(connection.scalars(GONE, {"ids": list(self._doctor_ids)}) if queued.bulk else ())
-            doctor_ids = {*queued.of("doctor"), *gone}
-            change = read_change(site.graph, queued.keys | ({"doctor": list(doctor_ids)} if gone else {}))
-        barred = anonymous_authors(site) if queued.of("question") else None
+            reading = self.read(connection, site.graph, changes_since(connection, self.position))
+        self.take(reading)
+        self.position, self.as_of, queued = position, as_of, reading.queued
+        has_moved = queued.moves_ranking or bool(reading.gone)
+        return News(news.after, queued.actors, set(queued.of("question")), has_moved, queued.has_vacancies)
+
+    def read(self, connection: Connection, source: Graph | Tables, queued: Queued | None) -> Reading:
+        """It changes nothing, so it can be given up half way."""
+        if queued is None:
+            raise Outdated("the queue no longer leads on from its state")
+        if queued.bulk - {ERASURE}:
+            raise Outdated("a table has changed in bulk")
+        gone = set(connection.scalars(GONE, {"ids": list(self._doctor_ids)}) if queued.bulk else ())
+        doctors = {"doctor": list({*queued.of("doctor"), *gone})}
+        change = read_change(source, queued.keys | doctors)
+        if "doctor" in change.nodes:
+            gone = set(doctors["doctor"]) - set(change.nodes["doctor"].fresh.index)
+        return Reading(queued, change, anonymous_authors(connection) if queued.of("question") else None, gone)
+
+    def take(self, reading: Reading) -> None:
         try:
-            self.recommender.take(change, barred)
+            self.recommender.take(reading.change, reading.barred)
         except Outgrown as error:
             raise Outdated("the site has outgrown its state") from error
-        self.position, self.as_of = position, as_of
-        self._doctor_ids |= doctor_ids
-        self._doctor_ids -= gone
-        return News(news.after, queued.actors, set(queued.of("question")), queued.moves_ranking or bool(gone))
+        self._doctor_ids.update(reading.queued.of("doctor"))
+        self._doctor_ids -= reading.gone
 
     def check(self) -> None:
         if (live := live_release_id(self.site)) != self.release:
@@ -85,13 +110,15 @@ class Follower:
     def is_old(self) -> bool:
         return time.monotonic() - self._born > LONGEST_LIFE_SECONDS
 
-    def _load(self) -> None:
+    def _load(self, options: dict[str, Any]) -> None:
         site, release = self.site, require_live_release(self.site)
         with site.locks.holding("graph"):
             fresh = catch_up(site)
             with site.engine.connect() as connection:
                 after = reflected(connection)
         self.release, self.position, self.as_of = release.id, fresh.position, fresh.as_of
-        self.unreflected = News(after, fresh.doctor_ids, fresh.question_ids, fresh.ranking_moved)
-        self.recommender = live_recommender_of(site, release, fresh.snapshot)
+        self.unreflected = News(
+            after, fresh.doctor_ids, fresh.question_ids, fresh.ranking_moved, fresh.has_vacancies
+        )
+        self.recommender = live_recommender_of(site, release, fresh.snapshot, **options)
         self._doctor_ids = set(fresh.snapshot.doctors.index)  # with the deactivated, whom an erasure may name

@@ -18,7 +18,7 @@ SLICE = 150  # doctors who are rescored at a time
 READERS = 1000  # of each new or changed question
 MOST_READERS = 10_000  # of many questions that come at once
 # The seconds that pass between one time and the next, at least.
-SPACING = {"site list": 3, "routes": 3, "top-up": 60, "prune": 60}
+SPACING = {"site list": 3, "routes": 3, "top-up": 60, "sweep": 60, "prune": 60}
 
 # max() reads the index, where EXISTS would scan whatever vacuum has not yet cleared.
 PULSE = """
@@ -62,9 +62,12 @@ class Publisher:
         follower, backlog, pulse = self.follower, self.backlog, self._pulse()
         if pulse.release != follower.release or follower.is_old:
             follower.check()
-        if pulse.has_changes:
-            sync_site(self.site, sweep=False)
-        has_news = pulse.has_changes or Position(pulse.lineage, pulse.position) != follower.position
+        if sweeps := self._is_time("sweep"):  # the clock ends routes and placements, and logs nothing
+            self._did("sweep")
+        if pulse.has_changes or sweeps:
+            sync_site(self.site, sweep=sweeps)
+            pulse = self._pulse()
+        has_news = Position(pulse.lineage, pulse.position) != follower.position
         takes_in = has_news and self._is_time("take in")
         acting = self._take_in() if takes_in else []
         visitors, chores = self._visitors(), self._chores()
@@ -131,6 +134,7 @@ class Publisher:
             backlog.add_doctors(
                 follower.recommender.readers(ids, min(READERS * len(ids), MOST_READERS)), after
             )
+            writer.related(ids)
             backlog.questions.popleft()
         for chore in chores:
             backlog.chores.pop(chore, None)

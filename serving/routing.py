@@ -1,32 +1,38 @@
-"""Ask experts to answer the recent questions that nobody has answered."""
+"""Ask experts to answer the questions that nobody has answered."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 
-from ..etl.routes import close_routes, open_routes, write_routes
+from ..etl.routes import close_routes, record_routes, route_history
 from ..gnn.ranking.recommender import Recommender
-from ..gnn.ranking.routing import plan_routes, unanswered
+from ..gnn.ranking.routing import Demand
 from ..store.site import Site
+from ..store.sync import sync_site
 
-# From the open routes, the experts for each question, each doctor's cap and the days, to the routes to add.
-Plan = Callable[[pd.DataFrame, int, int, float], pd.DataFrame]
+OLD_QUESTIONS = 300  # that one refresh or update routes
 
 
 def route_questions(site: Site, recommender: Recommender, release: int) -> int:
-    def plan(existing: pd.DataFrame, per_question: int, cap: int, days: float) -> pd.DataFrame:
-        return plan_routes(recommender, unanswered(recommender.snapshot, days), existing, per_question, cap)
+    return add_routes(
+        site, lambda demand: demand.plan(recommender, *demand.questions(recommender.snapshot)), release
+    )
 
-    return add_routes(site, plan, release)
 
-
-def add_routes(site: Site, plan: Plan, release: int) -> int:
+def add_routes(site: Site, plan: Callable[[Demand], pd.DataFrame], release: int, old: bool = True) -> int:
     """Returns how many routes were added; those that are open stay."""
-    settings, now = site.settings, datetime.now(UTC)
+    settings = site.settings
     wanted, cap, days = settings.experts_per_question, settings.open_requests_cap, settings.route_days
     with site.locks.holding("live"):  # or two jobs could each fill a doctor's cap
-        close_routes(site.graph, now)
-        routes = plan(open_routes(site.graph), wanted, cap, days)
-        write_routes(site.graph, routes, release, now, now + timedelta(days=days))
-    return len(routes)
+        with site.locks.holding("graph"), site.engine.begin() as connection:
+            close_routes(connection)
+            history = route_history(connection)
+        routes, now = plan(Demand(history, wanted, cap, days, OLD_QUESTIONS * old)), datetime.now(UTC)
+        with site.locks.holding("graph"):
+            with site.engine.begin() as connection:
+                added = record_routes(
+                    connection, routes, release=release, routed_at=now, expires_at=now + timedelta(days=days)
+                )
+            sync_site(site, sweep=False)
+    return added

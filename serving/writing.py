@@ -1,4 +1,4 @@
-"""What a follower and an update both write: lists for the visit, the site-wide list, and routes."""
+"""What a follower and an update both write: lists, the site-wide one, related questions and routes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from datetime import datetime
 from ..etl.publish import publish_lists, publish_site_list
 from ..gnn.ranking.live import LiveRecommender
 from ..store.site import Site
+from .related import write_related
 from .routing import add_routes
 
 
@@ -32,5 +33,13 @@ class Writer:
     def site_list(self) -> None:
         publish_site_list(self.site.graph, self.recommender.site_list(), self.release, self.as_of)
 
-    def routes(self) -> int:
-        return add_routes(self.site, self.recommender.routes, self.release)
+    def related(self, question_ids: Sequence[str]) -> None:
+        """Of these questions, and then of those most like them, in whose lists they may now belong."""
+        site, graph = self.site, self.recommender.graph
+        if len(questions := graph.rows("question", question_ids)):
+            relatedness, snapshot = self.recommender.relatedness(site.settings.text_encoder), graph.part()
+            reached = write_related(site, relatedness, snapshot, questions) - set(question_ids)
+            write_related(site, relatedness, snapshot, graph.rows("question", sorted(reached)))
+
+    def routes(self, old: bool = False) -> int:
+        return add_routes(self.site, self.recommender.routes, self.release, old)

@@ -20,10 +20,11 @@ def redact(text: str) -> str:
     return PASSWORD.sub(r"\1\2***", text)
 
 
-def configure_logging(level: str, as_json: bool, timed: bool = False) -> None:
+def configure_logging(level: str, as_json: bool, timed: str = "") -> None:
+    """With `timed`, each line of text has its time and its job, which by default is so named."""
     handler = _StandardError()
     layout = "%(asctime)s %(levelname)-7s %(job)s: %(message)s" if timed else None
-    handler.setFormatter(_Json() if as_json else _Text(layout, defaults={"job": "schedule"}))
+    handler.setFormatter(_Json() if as_json else _Text(layout, defaults={"job": timed}))
     root = logging.getLogger()
     root.handlers = [*(other for other in root.handlers if not isinstance(other, _StandardError)), handler]
     logging.getLogger("mednet").setLevel(level.upper())

@@ -1,12 +1,14 @@
 """What became of a release: how many of its recommendations were acted on within the horizon."""
 
 import logging
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pyarrow import ArrowException
+from sqlalchemy import text
 
 from ..gnn.data.lists import Lists
 from ..gnn.data.relations import DAY, TASKS
@@ -17,6 +19,17 @@ from .site import Site
 SAMPLED_DOCTORS = 5000
 COLUMNS = ["doctor_id", "task", "question_id", "score"]
 FOLDER = "pending-v1"
+# A pair counts once, as it was first shown.
+SERVED = text("""
+    SELECT task, count(*), coalesce(sum(score), 0), count(*) - count(score), count(*) FILTER (WHERE EXISTS (
+        SELECT FROM mednet.activity AS event
+        WHERE (event.doctor_id, event.question_id) = (shown.doctor_id, shown.question_id)
+          AND (kind = 'answer' OR task = 'view' AND kind <> 'dismiss')
+          AND occurred_at BETWEEN shown_at AND shown_at + :horizon))
+    FROM (
+        SELECT DISTINCT ON (doctor_id, question_id, task) * FROM mednet.impressions WHERE release = :release
+        ORDER BY doctor_id, question_id, task, shown_at
+    ) AS shown GROUP BY task""")
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +55,18 @@ def save_sample(site: Site, release: int, parts: list[pd.DataFrame]) -> None:
 
 
 def record_observed(site: Site, snapshot: Snapshot) -> None:
-    """Settle the releases whose horizon has passed."""
+    """Settle the releases whose horizon has passed: by their impressions, or without any by their sample."""
     site.locks.require("lists")
     waiting, moments = set(), set()
     for release in all_releases(site):
         file, start = samples_folder(site) / f"{release.id}.parquet", release.data_until.timestamp()
         if file.is_file() and snapshot.now >= start + release.horizon_days * DAY:
             if (rows := _read_or_drop(file)) is not None:
-                amend_release(site, release.id, observed=_observe(rows, release, snapshot))
+                amend_release(
+                    site,
+                    release.id,
+                    observed=_served(site, release, rows) or _observe(rows, release, snapshot),
+                )
         elif start not in moments:  # a release that was replaced before any new event has nothing to show
             waiting.add(file)
         moments.add(start)
@@ -81,6 +98,23 @@ def _read_or_drop(file: Path) -> pd.DataFrame | None:
         return None
 
 
+def _served(site: Site, release: Release, sample: pd.DataFrame) -> dict[str, Any]:
+    """An impression that has no score counts as the sample's mean."""
+    values = {"release": release.id, "horizon": timedelta(days=release.horizon_days)}
+    with site.engine.connect() as connection:
+        rows = connection.execute(SERVED, values).all()
+    means = sample["score"].astype(float).groupby(sample["task"]).mean()
+    return {
+        task: {
+            "recommended": count,
+            "predicted": round(float(scores + unscored * means.get(task, 0)), 1),
+            "observed": hits,
+            "of": "impressions",
+        }
+        for task, count, scores, unscored, hits in rows
+    }
+
+
 def _observe(rows: pd.DataFrame, release: Release, snapshot: Snapshot) -> dict[str, Any]:
     start, observed = release.data_until.timestamp(), {}
     for task, relation in TASKS.items():
@@ -95,6 +129,7 @@ def _observe(rows: pd.DataFrame, release: Release, snapshot: Snapshot) -> dict[s
             "recommended": len(listed),
             "predicted": round(float(listed["score"].astype(float).sum()), 1),
             "observed": len(listed.merge(acted)),
+            "of": "sample",
         }
     return observed
 

@@ -85,6 +85,11 @@ class Settings(BaseSettings):
     open_requests_cap: NonNegativeInt = 5
     route_days: Positive = 7
 
+    api_host: str = "127.0.0.1"
+    api_port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    api_rate: Positive = 500
+    keep_impressions_days: Positive = 90
+
     schedule_sync: CronLine = SYNC.cron
     schedule_update: CronLine = UPDATE.cron
     schedule_refresh: CronLine = REFRESH.cron

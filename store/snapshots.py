@@ -34,6 +34,7 @@ class CaughtUp:
 
     `doctor_ids` are new, changed or have acted; `question_ids` are new or changed themselves.
     `ranking_moved` says that an event or a question has come, changed or gone, which bears on every list.
+    `has_vacancies` says that a route has ended with no answer.
     `as_of` is the time of the sync that it reflects.
     """
 
@@ -42,6 +43,7 @@ class CaughtUp:
     doctor_ids: set[str]
     question_ids: set[str]
     ranking_moved: bool
+    has_vacancies: bool
     as_of: datetime
     position: Position
     _site: Site
@@ -86,7 +88,17 @@ def catch_up(site: Site, full: bool = False) -> CaughtUp:
     doctor_ids = _among(snapshot.doctors, None if queued.bulk & {"doctor", "activity"} else queued.actors)
     question_ids = _among(snapshot.questions, None if "question" in queued.bulk else queued.of("question"))
     snapshot = with_plausible_dates(snapshot)
-    return CaughtUp(snapshot, folder, doctor_ids, question_ids, queued.moves_ranking, as_of, position, site)
+    return CaughtUp(
+        snapshot,
+        folder,
+        doctor_ids,
+        question_ids,
+        queued.moves_ranking,
+        queued.has_vacancies,
+        as_of,
+        position,
+        site,
+    )
 
 
 def _saved_position(folder: Path) -> Position | None:

@@ -6,7 +6,7 @@ from psycopg import Connection
 from sqlalchemy import Table
 
 from ...gnn.data.progress import Progress
-from ...schema.tables import SITE_TABLES
+from ...schema.tables import SITE_TABLES, question_keywords, question_topics
 from .checks import drop_erased, follow_deleted, mark_bad_rows, mend_whole_numbers, references
 from .deleting import claim_rows, delete_gone_rows
 from .first_load import constraints_last
@@ -14,18 +14,19 @@ from .options import ImportOptions
 from .refusals import Refusals
 from .report import ImportReport, TableCounts
 from .set_aside import admit_without_parent, set_aside, take_up
-from .sources import Source
+from .sources import Source, with_whole_key
 from .staging import Staged, stage
 from .values import LABELS
 
 _ROWS_WORTH_ANALYZING = 1000
+_LABELLED = (question_topics, question_keywords)
 
 
 def load(
     connection: Connection, sources: Sequence[Source], options: ImportOptions, progress: Progress
 ) -> ImportReport:
     """The caller commits or rolls back."""
-    sources = sorted(sources, key=lambda source: SITE_TABLES.index(source.table))
+    sources = sorted(map(with_whole_key, sources), key=lambda source: SITE_TABLES.index(source.table))
     report = ImportReport({source.table.name: TableCounts() for source in sources}, _ignored_columns(sources))
     everything = [
         stage(connection, source, f"staged_{number}", report.notes, progress)
@@ -85,7 +86,7 @@ def _keep_up(table: Table, everything: Sequence[Staged], options: ImportOptions)
 def _write(staged: Staged, counts: TableCounts) -> None:
     changed = staged.run("update").rowcount if staged.details else 0
     added = staged.run("insert", order=", ".join(staged.key + staged.details)).rowcount
-    for label in LABELS.intersection(staged.key) if added else ():
+    for label in LABELS.intersection(staged.key) if added and staged.source.table in _LABELLED else ():
         counts.deleted += staged.run("drop_twins", label=label).rowcount
     if added >= _ROWS_WORTH_ANALYZING:
         staged.connection.execute(f"ANALYZE {staged.source.table.fullname}".encode())

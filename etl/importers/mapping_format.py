@@ -10,7 +10,7 @@ from sqlalchemy import Table
 from ...schema.tables import SITE_TABLES
 from ..delimited import Escapes, Quoting
 from ..errors import EtlError
-from .sources import DELETED, Wanted, key_of, plain
+from .sources import DELETED, Wanted, plain, required_of
 
 TABLES = {table.name: table for table in SITE_TABLES}
 
@@ -70,7 +70,7 @@ class Part(_Section):
         """Columns that the mapping does not rename are looked for under our own names."""
         taken = {plain(name) for name in (*self.columns.values(), *self.ignore)}
         headers = {column.name: column.name for column in table.columns if plain(column.name) not in taken}
-        required = [*key_of(table), *self.columns, *self.values, *self.skip]
+        required = [*required_of(table), *self.columns, *self.values, *self.skip]
         headers = {column: column for column in required} | headers | self.columns
         headers = {ours: theirs for ours, theirs in headers.items() if ours not in self.constants}
         if self.deleted_column:

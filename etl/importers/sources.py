@@ -79,7 +79,7 @@ class Wanted:
 
     @classmethod
     def of(cls, table: Table) -> "Wanted":
-        return cls({name: name for name in table.columns.keys()}, key_of(table))  # noqa: SIM118
+        return cls({name: name for name in table.columns.keys()}, required_of(table))  # noqa: SIM118
 
     def without(self, columns: Container[str]) -> "Wanted":
         return replace(
@@ -104,7 +104,22 @@ class Wanted:
 
 
 def key_of(table: Table) -> list[str]:
-    return [column.name for column in table.primary_key]
+    return list(table.info.get("key", table.primary_key.columns.keys()))
+
+
+def required_of(table: Table) -> list[str]:
+    """The columns of the key for which an empty value will not do."""
+    return [name for name in key_of(table) if not (table.c[name].nullable or table.c[name].server_default)]
+
+
+def with_whole_key(source: Source) -> Source:
+    """The columns of the key that a source may lack are read as empty."""
+    empty = {name: "" for name in key_of(source.table) if name not in source.columns}
+    return replace(
+        source,
+        columns=[*source.columns, *empty],
+        read=lambda: (batch.with_constants(empty) for batch in source.read()),
+    )
 
 
 def plain(name: str) -> str:

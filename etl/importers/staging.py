@@ -63,7 +63,10 @@ class Staged:
             key=", ".join(self.key),
             anchor=anchor_of(table),
             digest=digest_of(table),
-            same_key=" AND ".join(f"stored.{column} = given.{column}" for column in self.key),
+            same_key=" AND ".join(
+                f"stored.{name} {'IS NOT DISTINCT FROM' if table.c[name].nullable else '='} given.{name}"
+                for name in self.key
+            ),
             details=", ".join(self.details),
             given_details=", ".join(f"given.{column}" for column in self.details),
             stored_details=", ".join(f"stored.{column}" for column in self.details),
@@ -138,9 +141,11 @@ def _problems(
             yield at, column, problems[at].as_py()
     ids = [
         name
-        for name in key_of(source.table)
+        for name in source.table.primary_key.columns.keys()  # noqa: SIM118
         if name != "kind" and isinstance(source.table.c[name].type, Text)
     ]
+    if not ids:
+        return
     length = reduce(pc.add, (pc.binary_length(converted[column][0]) for column in ids))
     for at in pc.indices_nonzero(pc.greater(length, KEY_BYTES)).to_pylist():
         yield at, ids[-1], f"brings the row's ids over the limit of {KEY_BYTES:,} bytes together"

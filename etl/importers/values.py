@@ -7,10 +7,17 @@ from datetime import UTC, datetime
 from functools import cache, partial
 
 import pyarrow as pa
-from sqlalchemy import Boolean, Column, DateTime, DefaultClause
+from sqlalchemy import Boolean, Column, DateTime, DefaultClause, Double, Integer, Text
 
 from ...gnn.data.rules import DEACTIVATED
-from ...schema.tables import ACTIVITY_KINDS, MAX_ID_BYTES, QUESTION_STATUSES
+from ...schema.tables import (
+    ACTIONS,
+    ACTIVITY_KINDS,
+    IMPRESSION_TASKS,
+    MAX_ID_BYTES,
+    QUESTION_STATUSES,
+    STANCES,
+)
 from ..limits import FIELD_CHARACTERS
 from .arrow import pc
 from .options import DateOrder
@@ -28,7 +35,13 @@ _TRUE = ["true", "t", "yes", "y", "on", "1", "1.0", *["\x01", "b'1'", "0x01", "0
 _FALSE = ["false", "f", "no", "n", "off", "0", "0.0", *["\0", r"\0", "b'0'", "0x00", "00"]]
 _FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 _INVISIBLE = re.compile("[\0\xad\u200b\u200e\u200f\u2060\ufeff]")
-_LISTED = {("questions", "status"): QUESTION_STATUSES, ("activity", "kind"): ACTIVITY_KINDS}
+_LISTED = {
+    ("questions", "status"): QUESTION_STATUSES,
+    ("activity", "kind"): ACTIVITY_KINDS,
+    ("doctor_topics", "stance"): STANCES,
+    ("placements", "action"): ACTIONS,
+    ("impressions", "task"): IMPRESSION_TASKS,
+}
 LABELS = {"specialty", "subspecialty", "status", "topic", "keyword"}
 _YEAR_OR_MONTH = re.compile(r"([12]\d{3})(?:-00-00|-(0[1-9]|1[0-2])(?:-00)?)?")  # MySQL writes 00 for unknown
 
@@ -42,7 +55,7 @@ class Converter:
         self._date_order = cache(self._find_date_order)
 
     def convert(self, column: Column, cells: pa.Array) -> Converted:
-        is_text = not isinstance(column.type, DateTime | Boolean)
+        is_text = isinstance(column.type, Text)
         if column.name in LABELS:
             cells, _ = _each(cells, _label, pa.string())
         elif is_text and not is_id(column):
@@ -76,6 +89,10 @@ class Converter:
             return self._times(column, cells)
         if isinstance(column.type, Boolean):
             return _each(cells, _flag, pa.bool_())
+        if isinstance(column.type, Integer):
+            return _each(cells, _whole_number, pa.int32())
+        if isinstance(column.type, Double):
+            return _each(cells, _chance, pa.float64())
         if place in _LISTED:
             return _each(cells, partial(_listed, _LISTED[place]), pa.string())
         if place == ("doctors", "status"):  # free text, of which two words mean something
@@ -138,6 +155,19 @@ def _flag(text: str) -> bool:
     if text.lower() not in _FLAGS:
         raise ValueError("is neither true nor false (use true, yes or 1, and false, no or 0)")
     return _FLAGS[text.lower()]
+
+
+def _whole_number(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}(\.0*)?", text):
+        raise ValueError("is not a whole number")
+    return int(float(text))
+
+
+def _chance(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (chance := float(text.replace(",", "."))) <= 1:
+            return chance
+    raise ValueError("is not a number from 0 to 1")
 
 
 def _listed(allowed: tuple[str, ...], text: str) -> str:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from ...gnn.data.lists import LIST_COLUMNS, Lists
 from ...gnn.data.progress import Progress, silent
+from ...gnn.data.rules import FOLLOWED, PINNED
 from ..graph import Graph, Run
 from ..pages import pages
 from ..reasons import KNOWN_REASONS
@@ -99,8 +100,12 @@ class _Publisher:
     def _changed(self, run: Run, doctors: Sequence[str], stored: Entries, fresh: Entries) -> np.ndarray:
         comparison = Comparison(stored, fresh, len(doctors))
         changed = comparison.changed(self.tolerance)
-        if self.exact_order:
-            changed |= comparison.reads_differently()
+        is_exact = np.full(len(changed), self.exact_order)
+        is_exact[fresh.list[(fresh.reason == PINNED) | (fresh.reason == FOLLOWED)]] = (
+            True  # no score tells of them
+        )
+        if is_exact.any():
+            changed |= is_exact & comparison.reads_differently()
 
         def look_up(query: str, suspects: np.ndarray, *columns: np.ndarray) -> None:
             if (chosen := suspects & ~changed[stored.list]).any():

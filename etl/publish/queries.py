@@ -5,7 +5,7 @@ from ...gnn.data.rules import OPEN_STATUSES
 from ...schema import cypher
 from ...schema.graph import LISTED_AT, RECOMMENDED, RELEASE
 from ..reasons import IS_STALE_IN_LIST
-from ..rules import IS_SERVED, done_types
+from ..rules import IS_BLOCKED_FOR_ALL, IS_HIDDEN, IS_SERVED, done_types
 from .entries import NO_ID, TASK_NAMES
 
 
@@ -56,7 +56,7 @@ _RECOMMENDATION = cypher.declared_values(
 # Here `$question` holds places in `$questions`.
 CREATE = f"""
 WITH [d IN {_nodes("Doctor", "$doctors")} | CASE WHEN {IS_SERVED} THEN d END] AS doctors,
-     {_nodes("Question", "$questions")} AS questions
+     [q IN {_nodes("Question", "$questions")} | CASE WHEN NOT {IS_BLOCKED_FOR_ALL} THEN q END] AS questions
 UNWIND range(0, size($list) - 1) AS i
 WITH i, doctors[$list[i] / {len(TASK_NAMES)}] AS d, questions[$question[i]] AS q
 WHERE d IS NOT NULL AND q IS NOT NULL
@@ -70,7 +70,7 @@ MATCH (d:Doctor {{id: row[0]}}) USING INDEX d:Doctor(id)
 MATCH (q:Question {{id: row[2]}}) USING INDEX q:Question(id)
 CALL (d, q) {{ MATCH (d)-[r:{"|".join(done_types("view"))}]->(q) RETURN collect(type(r)) AS done }}
 WITH row, q, done, $rules[row[1]] AS rule
-WHERE NOT q.status IN rule.open OR any(kind IN done WHERE kind IN rule.done)
+WHERE NOT q.status IN rule.open OR any(kind IN done WHERE kind IN rule.done) OR {IS_HIDDEN}
 RETURN collect(DISTINCT row[-1])"""
 
 # Of rows [doctor, task, question, reason, reason_id, list], the lists whose reason is not borne out.

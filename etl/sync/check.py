@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ...schema import cypher
-from ...schema.graph import NODES, PARTS, Link, Part
+from ...schema.graph import NODES, PARTS, ROUTED_TO, Link, Part
 from ..graph import Graph
 from ..pages import Row
 from .differences import Differences, differences
@@ -56,7 +56,7 @@ def _findings(tables: Tables, graph: Graph) -> Iterator[Finding]:
             f"{cypher.match_keyless_nodes(node)} RETURN elementId(n), n.{node.key}"
         ):
             yield node.label, f"without a text {node.key}", f"element {element_id} has {key!r}"
-    for part in PARTS:
+    for part in (*PARTS, ROUTED_TO):
         for found in differences(tables, graph, part):
             yield from _described(found)
     for name, detail in describe_forbidden(tables, graph):

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection, delete, func, insert, literal, select, update
 
-from ...schema.graph import GRAPH_FORMAT, STATE_LABEL
+from ...schema.graph import GRAPH_FORMAT, ROUTED_TO, STATE_LABEL
 from ...schema.tables import changes, sync_state, update_queue
 from ..graph import Graph
 
@@ -47,9 +47,10 @@ def advance(connection: Connection, graph: Graph, position: Position, *, was_ful
         f"{TAKE_TURN}, state.lineage = $lineage, state.position = $number", lineage=lineage, number=number
     )
     done = delete(changes).returning(changes).cte()
-    keys = done.c.subject, done.c.key, done.c.other
+    keys = done.c.subject, done.c.key, done.c.other, done.c.xid
     queued = select(*keys, func.min(done.c.logged_at), literal(number)).group_by(*keys)
-    columns = ["subject", "key", "other", "logged_at", "position"]
+    queued = queued.where(done.c.subject != ROUTED_TO.subject)  # no list depends on them
+    columns = ["subject", "key", "other", "xid", "logged_at", "position"]
     connection.execute(insert(update_queue).from_select(columns, queued))
     connection.execute(update(sync_state).values(lineage=lineage, position=number))
 

@@ -3,6 +3,7 @@
 Whoever writes `sync_state` holds the graph lock, or a sync beside them would fail to.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
@@ -25,9 +26,14 @@ class Queued:
 
     @classmethod
     def read(cls, connection: Connection, after: int) -> Self:
-        queue, keys, bulk = update_queue.c, {}, set()
+        queue = update_queue.c
         query = select(queue.subject, queue.key, queue.other).where(queue.position > after).distinct()
-        for subject, key, other in connection.execute(query):
+        return cls.of_rows(connection.execute(query))
+
+    @classmethod
+    def of_rows(cls, rows: Iterable[Sequence[Any]]) -> Self:
+        keys, bulk = {}, set()
+        for subject, key, other in rows:
             if key is None:
                 bulk.add(subject)
             else:
@@ -39,8 +45,13 @@ class Queued:
 
     @property
     def actors(self) -> set[str]:
-        """The doctors who are new, have changed, have acted or have gone."""
-        return {*self.of("doctor"), *(doctor for doctor, _ in self.of("activity"))}
+        """The doctors who are new, have changed, have acted, have been shown a list or have gone."""
+        return {*self.of("doctor"), *self.of("impression"), *(doctor for doctor, _ in self.of("activity"))}
+
+    @property
+    def has_vacancies(self) -> bool:
+        """Whether a route has ended with no answer, so that someone else can be asked."""
+        return "vacancy" in self.keys
 
     @property
     def moves_ranking(self) -> bool:
@@ -64,7 +75,7 @@ def queue_everyone(connection: Connection, position: Position) -> None:
 def unqueue_doctor(connection: Connection, doctor_id: str) -> None:
     """Take the id out of the log, and leave a row that tells whoever had yet to read it."""
     queue = update_queue.c
-    theirs = queue.subject.in_(["doctor", "activity"]) & (queue.key == doctor_id)
+    theirs = queue.subject.in_(["doctor", "activity", "impression"]) & (queue.key == doctor_id)
     connection.execute(delete(update_queue).where(theirs))
     connection.execute(
         insert(update_queue), {"subject": ERASURE, "position": read_position(connection).number}

@@ -1,4 +1,4 @@
-"""Withdraw the reasons in stored lists and routes that a change has made untrue, whoever is rescored."""
+"""Withdraw the reasons in stored lists that a change has made untrue, whoever is rescored."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -6,19 +6,19 @@ from typing import Any
 from ...schema.graph import DOCTOR, QUESTION, Link, columns
 from ..graph import Graph
 from ..pages import pages
-from ..reasons import IS_STALE_IN_LIST, IS_STALE_IN_ROUTE, WITHDRAW
-from ..routes import ROUTES, ROUTES_AT
+from ..reasons import IS_STALE_IN_LIST
 from .differences import Differences
 from .tables import PAGE, Log, Tables
 
 _DOCTOR = "MATCH (d:Doctor {{id: {}}}) USING INDEX d:Doctor(id)"
 _QUESTION = "MATCH (q:Question {{id: {}}}) USING INDEX q:Question(id)"
-_WITHDRAW = f"MATCH (d)-[r:RECOMMENDED]->(q) WITH d, r, q WHERE {IS_STALE_IN_LIST} {WITHDRAW}"
+_WITHDRAW = f"""
+MATCH (d)-[r:RECOMMENDED]->(q) WITH d, r, q WHERE {IS_STALE_IN_LIST}
+SET r.reason = 'predicted', r.reason_id = null"""
 
 OF_DOCTORS = f"UNWIND $keys AS key {_DOCTOR.format('key')} {_WITHDRAW}"
 OF_QUESTIONS = f"UNWIND $keys AS key {_QUESTION.format('key')} {_WITHDRAW}"
-_FROM_ROUTES = f"WITH d, r, q WHERE {IS_STALE_IN_ROUTE} {WITHDRAW}"
-PUBLISHED = "RETURN COUNT { ()-[:RECOMMENDED]->() } > 0, COUNT { ()-[:ROUTED_TO]->() } > 0"
+HAS_LISTS = "RETURN COUNT { ()-[:RECOMMENDED]->() } > 0"
 READERS = f"""
 UNWIND $keys AS key {_QUESTION.format("key")}
 MATCH (d)-[:VIEWED|AUTHORED]->(q) RETURN collect(DISTINCT d.id)"""
@@ -60,23 +60,17 @@ class Rewordings:
 
 
 def withdraw_stale_reasons(tables: Tables, graph: Graph, log: Log | None, reworded: Collection[str]) -> None:
-    """Looks at the lists and routes that the logged changes can bear on; without a log, at all."""
-    [(has_lists, has_routes)] = graph.read(PUBLISHED)
+    """Looks at the lists that the logged changes can bear on; without a log, at all."""
+    if not graph.read(HAS_LISTS)[0][0]:
+        return
     if log is None or log.bulk:
-        if has_routes:
-            graph.write(f"{ROUTES} {_FROM_ROUTES}")
-        if has_lists:
-            _withdraw(graph, OF_DOCTORS, tables.all_keys(DOCTOR, "Reasons"))
-    elif has_lists or has_routes:
+        _withdraw(graph, OF_DOCTORS, tables.all_keys(DOCTOR, "Reasons"))
+    else:
         doctors, questions, pairs = tables.named(log, "Reasons")
         questions = [id for id in questions if id not in reworded]
-        doctors = {*doctors, *_found(graph, READERS, questions)}
-        if has_routes:
-            routed = list({*doctors, *(doctor for doctor, _ in pairs)})
-            graph.write(f"{ROUTES_AT} {_FROM_ROUTES}", doctors=routed, questions=questions)
-        if has_lists:
-            _withdraw(graph, OF_QUESTIONS, pages(questions, PAGE))
-            _withdraw(graph, OF_DOCTORS, pages(list(doctors | _found(graph, LOSING_HISTORY, pairs)), PAGE))
+        doctors = {*doctors, *_found(graph, READERS, questions), *_found(graph, LOSING_HISTORY, pairs)}
+        _withdraw(graph, OF_QUESTIONS, pages(questions, PAGE))
+        _withdraw(graph, OF_DOCTORS, pages(list(doctors), PAGE))
 
 
 def _found(graph: Graph, query: str, keys: list[Any]) -> set[Any]:

@@ -5,11 +5,10 @@ The comparison reads current rows, not old events, so replaying an interrupted s
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
-from ...schema.graph import NODES, PARTS
+from ...schema.graph import NODES, PARTS, ROUTED_TO
 from ..graph import Graph
-from ..routes import close_routes, close_routes_at
+from ..routes import adopt_routes, close_routes, routes_in_reach, withdraw_route_reasons
 from .differences import differences
 from .forbidden import delete_erased, delete_forbidden
 from .offline import LOADED_LATER, Importer, load_offline, repays_restart
@@ -17,6 +16,7 @@ from .position import TAKE_TURN, advance, forget_position, graph_is_at, note_syn
 from .queue import queue_everyone
 from .reasons import Rewordings, withdraw_stale_reasons
 from .repair import delete_keyless_nodes, repair
+from .steering import LOG_TURNS, steer_lists
 from .tables import Log, Tables
 
 
@@ -36,8 +36,10 @@ def sync(
 
     Without `sweep`, routes that have merely expired are left for another time.
     """
-    position, waiting = read_position(tables.connection), tables.log()
-    is_lost = not graph_is_at(graph, position)
+    position = read_position(tables.connection)
+    tables.connection.exec_driver_sql(LOG_TURNS)
+    waiting, is_lost = tables.log(), not graph_is_at(graph, position)
+    adopt_routes(tables.connection, graph)
     full = full or is_lost
     written, log = 0, None if full else waiting
     if full or waiting.size:
@@ -46,8 +48,8 @@ def sync(
         rewordings = Rewordings()
         written = _load(tables, graph, log, importer, rewordings)
         written += enforce_rules(tables, graph, log, rewordings.certain(tables))
-    _close_routes(tables, graph, None if sweep else log)
-    if full or waiting.size:
+    written += _mirror_routes(tables, graph, log, sweep)
+    if full or tables.log().size:
         advance(tables.connection, graph, position, was_full=full)
     if is_lost:
         queue_everyone(tables.connection, position)
@@ -56,8 +58,8 @@ def sync(
 
 
 def enforce_rules(tables: Tables, graph: Graph, log: Log | None, reworded: Collection[str] = ()) -> int:
-    """Bring lists and routes into line with the logged changes. Gives the relationships deleted."""
-    deleted = delete_forbidden(tables, graph, log)
+    """Bring the lists into line with the logged changes. Gives the relationships deleted."""
+    deleted = steer_lists(tables, graph, log, reworded) + delete_forbidden(tables, graph, log)
     withdraw_stale_reasons(tables, graph, log, reworded)
     return deleted
 
@@ -83,10 +85,9 @@ def _start_afresh(graph: Graph) -> int:
     return sum(delete_keyless_nodes(graph, node) for node in NODES)
 
 
-def _close_routes(tables: Tables, graph: Graph, log: Log | None) -> None:
-    now = datetime.now(UTC)
-    if log is None or not log.is_small:
-        close_routes(graph, now)
-    elif log.size:
-        doctors, questions, pairs = tables.named(log, "Routes")
-        close_routes_at(graph, now, doctors, list({*questions, *(question for _, question in pairs)}))
+def _mirror_routes(tables: Tables, graph: Graph, log: Log | None, sweep: bool) -> int:
+    """End the routes that the changes end, which logs them, and then write those that differ."""
+    scope = routes_in_reach(tables.connection) if log and log.is_small else None
+    close_routes(tables.connection, None if sweep else scope)
+    withdraw_route_reasons(tables.connection, graph, scope)
+    return sum(repair(graph, found) for found in differences(tables, graph, ROUTED_TO, log and tables.log()))

@@ -13,7 +13,7 @@ from .tables import site_tables
 __all__ = ["generate"]
 
 SMALLEST_SCALE, LARGEST_SCALE = 0.0005, 10
-_TABLE_COUNT = 7
+_TABLE_COUNT = 8
 _MARKER = ".generated"
 
 

@@ -11,7 +11,7 @@ from .doctors import Doctors, make_doctors
 from .draws import Size
 from .literature import Literature, make_literature
 from .questions import Questions, make_questions, write_question
-from .vocabulary import CONDITIONS, PHRASES
+from .vocabulary import CONDITIONS, PHRASES, THEMES
 
 NamedTables = Iterator[tuple[str, pa.Table]]
 # No registry uses the prefix of these publications, so none can be taken for a real paper.
@@ -26,6 +26,7 @@ def site_tables(rng: np.random.Generator, size: Size) -> NamedTables:
     events = make_activity(rng, size, doctors, questions)
     yield "activity", _activity_table(size, events)
     yield from _literature_tables(size, make_literature(rng, size, doctors, questions, events["answer"]))
+    yield "doctor_topics", _stance_table(rng, doctors)
 
 
 def _ids(prefix: str, indices: object) -> pa.Array:
@@ -47,6 +48,20 @@ def _doctor_table(rng: np.random.Generator, size: Size, doctors: Doctors) -> pa.
             "status": doctors.status,
             "routable": rng.random(count) > 0.07,
             "joined_at": _times(size, doctors.joined),
+        }
+    )
+
+
+def _stance_table(rng: np.random.Generator, doctors: Doctors) -> pa.Table:
+    """A few follow their main interest, and fewer mute a theme. Neither has moved what they read."""
+    everyone = rng.permutation(len(doctors.interests))
+    following, muting = everyone[: len(everyone) // 30], everyone[: len(everyone) // 100]
+    topics = [CONDITIONS[condition].name for condition in doctors.interests[following, 0]]
+    return pa.table(
+        {
+            "doctor_id": _ids(DOCTOR, np.concatenate([following, muting])),
+            "topic": [*topics, *rng.choice(THEMES, len(muting)).tolist()],
+            "stance": ["follow"] * len(following) + ["mute"] * len(muting),
         }
     )
 

@@ -1,11 +1,14 @@
 """The rules of who may be shown what, on one snapshot."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from .relations import ACTIVITY, TASKS, Relation, Task
-from .rules import DEACTIVATED, DONE, OPEN_STATUSES
+from .placements import Placements
+from .relations import ABOUT, ACTIVITY, MUTED, TASKS, Relation, Task
+from .rules import DEACTIVATED, DONE
 from .snapshot import Snapshot, ends
 
 
@@ -24,7 +27,7 @@ class Eligibility:
         self.served = is_served(snapshot.doctors)
         self.routable = self.served & snapshot.doctors["routable"].to_numpy()
         pairs = {relation: _pairs(snapshot, relation, up_to_now) for relation in set().union(*DONE.values())}
-        apart = _barred_pairs(snapshot, barred)
+        apart = sum(_hidden_pairs(snapshot), barred_pairs(snapshot, barred))
         self.done: dict[Task, sp.csr_array] = {
             task: sum((pairs[relation] for relation in DONE[task]), apart) for task in TASKS
         }
@@ -42,7 +45,19 @@ def is_served(doctors: pd.DataFrame) -> np.ndarray:
 
 def is_open(snapshot: Snapshot, task: Task) -> np.ndarray:
     """Which questions a list for the task may hold."""
-    return snapshot.questions["status"].isin(OPEN_STATUSES[task]).to_numpy()
+    return Placements.of(snapshot.questions).open[task]
+
+
+def _hidden_pairs(snapshot: Snapshot) -> Iterator[sp.csr_array]:
+    """By a muted topic, or by a block for a specialty."""
+    if len(snapshot.edges.get(MUTED, ())):
+        yield sp.csr_array(snapshot.matrix(MUTED) @ snapshot.matrix(ABOUT).T > 0)
+    if blocked := Placements.of(snapshot.questions).blocked:
+        specialties = snapshot.doctors["specialty"].str.lower()
+        for specialty, questions in blocked.items():
+            doctors = np.flatnonzero(specialties == specialty)
+            pairs = np.repeat(doctors, len(questions)), np.tile(questions, len(doctors))
+            yield _matrix(*pairs, (len(snapshot.doctors), len(snapshot.questions)))
 
 
 def _pairs(snapshot: Snapshot, relation: Relation, up_to_now: bool) -> sp.csr_array:
@@ -50,7 +65,7 @@ def _pairs(snapshot: Snapshot, relation: Relation, up_to_now: bool) -> sp.csr_ar
     return _matrix(*ends(edges), (len(snapshot.doctors), len(snapshot.questions)))
 
 
-def _barred_pairs(snapshot: Snapshot, barred: pd.DataFrame | None) -> sp.csr_array:
+def barred_pairs(snapshot: Snapshot, barred: pd.DataFrame | None) -> sp.csr_array:
     if barred is None:
         return sp.csr_array((len(snapshot.doctors), len(snapshot.questions)), dtype=bool)
     doctors = snapshot.doctors.index.get_indexer(pd.Index(barred["doctor_id"]))

@@ -81,7 +81,16 @@ class LiveGraph:
         """All nodes, some relations whole, and of the rest the edges at some nodes: `part(doctor=rows)`."""
         places = {relation: _places(relation, rows) for relation in self._edges if relation not in whole}
         found = self._at(places)
-        return replace(found, edges={**found.edges, **{each: self._edges[each].whole() for each in whole}})
+        return replace(
+            found,
+            edges={
+                **found.edges,
+                **{each: self._edges[each].whole() for each in whole if each in self._edges},
+            },
+        )
+
+    def edges_at(self, relation: Relation, **place: np.ndarray) -> pd.DataFrame:
+        return self._edges[relation].at(place)
 
     def snapshot(self) -> Snapshot:
         """All of it, without blanks, and so with other indexes."""

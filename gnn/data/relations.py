@@ -22,6 +22,9 @@ ASKED = Relation("doctor", "authored", "question")
 WROTE = Relation("doctor", "authored", "publication")
 ABOUT = Relation("question", "about", "topic")
 CITES = Relation("question", "cites", "publication")
+# These two are for the rules, not for models, and older snapshots lack them.
+FOLLOWS = Relation("doctor", "follows", "topic")
+MUTED = Relation("doctor", "muted", "topic")
 
 ACTIVITY = (VIEWED, ANSWERED, COMMENTED, SAVED, DISMISSED)
 RELATIONS = (*ACTIVITY, ASKED, WROTE, ABOUT, CITES)
@@ -45,6 +48,8 @@ NODE_COLUMNS: dict[str, dict[str, object]] = {
         "status": "published",
         "is_anonymous": False,
         "created_at": float("-inf"),
+        "pinned_for": "",  # audiences, one per line: a specialty, or * for everyone
+        "blocked_for": "",
     },
     "publication": {"published_at": float("-inf")},
     "topic": {},

@@ -14,3 +14,9 @@ DONE: dict[Task, tuple[Relation, ...]] = {
     "view": (DISMISSED, ANSWERED, ASKED, VIEWED),
     "answer": (DISMISSED, ANSWERED, ASKED),
 }
+
+# Besides, no list holds a question that is blocked for the doctor, or has a topic that they have muted.
+EVERYONE = "*"  # the audience of a placement without a specialty; specialties match in any case
+
+# The reasons of the entries that an editor or the doctor put in a list, and not the model.
+PINNED, FOLLOWED = "pinned", "followed"

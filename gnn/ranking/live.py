@@ -10,18 +10,20 @@ import torch
 
 from ..algebra.rows import chunks
 from ..data.change import Change
-from ..data.eligibility import is_open, is_served
+from ..data.eligibility import Eligibility, is_open, is_served
 from ..data.lists import EXPERT_COLUMNS, Lists
 from ..data.live import ANYONE, DATED, LiveGraph, with_room
-from ..data.relations import ABOUT, ANSWERED, CITES, DAY, WROTE
+from ..data.relations import ABOUT, ANSWERED, CITES, DAY, FOLLOWS, MUTED, WROTE, Task
 from ..data.snapshot import Snapshot
 from ..features.live_terms import LiveTerms
 from ..models.base import Context, Scorer
 from ..models.following import Followable
 from .audience import VisitRates
 from .calibration import expected_traffic
-from .recommender import ListOptions, Recommender
-from .routing import plan_routes, unanswered, waiting
+from .decoys import experts_to_show
+from .recommender import Entry, ListOptions, Page, Recommender
+from .related import LiveRelatedness, Relatedness
+from .routing import Demand
 from .trained import TrainedModel
 
 SITE_LIST_SIZE = 60  # a doctor's own reading is still to be taken out of it
@@ -51,6 +53,7 @@ class LiveRecommender:
         if isinstance(model, Followable):
             self._following = model.follow(self.graph, self._terms, context)
         self._bound: Recommender | None = None
+        self._related: LiveRelatedness | None = None
         self._listed_at, self._moved_at = np.full(len(self.graph.nodes["doctor"]), -np.inf), time.monotonic()
         self.rest_seconds = 0.0  # what the last bind took
 
@@ -59,8 +62,8 @@ class LiveRecommender:
         difference = self.graph.take(change)
         self._bound, self._barred = None, self._barred if barred is None else barred
         self._terms.take(difference)
-        if self._following:
-            self._following.take(difference)
+        for part in filter(None, (self._following, self._related)):
+            part.take(difference)
         if len(difference.touched("question", DATED)):
             self._moved_at = time.monotonic()
         if len(doctors := difference.touched("doctor", DATED)):
@@ -75,10 +78,35 @@ class LiveRecommender:
             yield from recommender.lists(self._within(recommender, "doctor", rows))
             self._listed_at[rows] = time.monotonic()
 
+    def pages(self, task: Task, doctor_ids: Sequence[str], pages: Sequence[Page]) -> list[list[Entry]]:
+        """A page for each doctor, who must be known or be `ANYONE`, and may come more than once."""
+        rows = np.unique(self.graph.rows("doctor", doctor_ids))
+        recommender = self._of_doctors(rows, [topic for page in pages for topic in page.topics])
+        doctors = recommender.snapshot.doctors.index.get_indexer(pd.Index(doctor_ids))
+        found = [list[Entry]() for _ in pages]
+        if served := np.flatnonzero(recommender.rules.served[doctors]).tolist():
+            is_general = np.array([doctor_ids[at] == ANYONE for at in served])
+            lists = recommender.pages(task, doctors[served], [pages[at] for at in served], is_general)
+            for at, entries in zip(served, lists, strict=True):
+                found[at] = entries
+        return found
+
     def site_list(self) -> pd.DataFrame:
         rows = self.graph.rows("doctor", [ANYONE])
         recommender = self._of_doctors(rows)
         return recommender.general_lists(self._within(recommender, "doctor", rows)[0], SITE_LIST_SIZE)
+
+    def relatedness(self, encoder: str) -> Relatedness:
+        """It is made when first asked for. Its indexes are the graph's."""
+        self._related = self._related or LiveRelatedness(self.graph, encoder, self._context.cache)
+        return self._related.current()
+
+    def allowed(self, doctor_id: str | None) -> np.ndarray:
+        """Which of the graph's questions a doctor may be shown to view; for one who is not known, anyone."""
+        if not len(rows := self.graph.rows("doctor", [doctor_id] if doctor_id else [])):
+            return is_open(self.graph.part(), "view")
+        rules = Eligibility(self._with_topics(self._part(rows), ()), self._barred)
+        return rules.served[0] & rules.questions["view"] & ~rules.done["view"].toarray()[0]
 
     def doctor_ids(self) -> list[str]:
         """All who are served, the likeliest visitors first."""
@@ -107,26 +135,33 @@ class LiveRecommender:
             )
         return self._first(scores.numpy(), self._is_served(), count)
 
-    def routes(self, existing: pd.DataFrame, per_question: int, cap: int, days: float) -> pd.DataFrame:
-        """Those to add to the `existing` ones, for the unanswered questions of the last `days`."""
-        site = self.graph.part([ANSWERED])
-        questions = waiting(site, unanswered(site, days), existing, per_question)
-        if not (len(questions) and cap):
+    def experts(self, question_id: str, k: int, secret: str) -> pd.DataFrame:
+        """Of a question that is known."""
+        questions = self.graph.rows("question", [question_id])
+        recommender = self._of_questions(questions)
+        return experts_to_show(recommender, self._within(recommender, "question", questions), k, secret)
+
+    def routes(self, demand: Demand) -> pd.DataFrame:
+        urgent, old = demand.questions(self.graph.part([ANSWERED]))
+        if not len(questions := np.union1d(urgent, old)):
             return pd.DataFrame(columns=EXPERT_COLUMNS)
         recommender, counts = self._of_questions(questions), self._terms.counts() if self._following else None
-        questions = self._within(recommender, "question", questions)
-        return plan_routes(recommender, questions, existing, per_question, cap, counts=counts)
+        return demand.plan(
+            recommender,
+            *(self._within(recommender, "question", each) for each in (urgent, old)),
+            counts=counts,
+        )
 
-    def _of_doctors(self, doctors: np.ndarray) -> Recommender:
+    def _of_doctors(self, doctors: np.ndarray, topics: Sequence[str] = ()) -> Recommender:
         if not self._following:
             return self._bound_again()
-        part = self._part(doctors)
+        part = self._with_topics(self._part(doctors), topics)
         return self._recommender(part, self._following.of_doctors(part, doctors))
 
     def _of_questions(self, questions: np.ndarray, readers: int = 0) -> Recommender:
         if not self._following:
             return self._bound_again()
-        part = self.graph.part([ABOUT, CITES, WROTE] + [ANSWERED] * (not readers), question=questions)
+        part = self.graph.part([ABOUT, CITES, WROTE, MUTED] + [ANSWERED] * (not readers), question=questions)
         return self._recommender(part, self._following.of_questions(part, readers))
 
     def _bound_again(self) -> Recommender:
@@ -148,6 +183,16 @@ class LiveRecommender:
         chosen[doctors] = True
         return self.graph.part([ABOUT] * (self._options.topic_share < 1), doctor=doctors).select(
             doctor=chosen
+        )
+
+    def _with_topics(self, part: Snapshot, names: Sequence[str]) -> Snapshot:
+        """With the questions of these topics, and of those that its doctors follow or mute."""
+        topics = [part.edges[each]["target"].to_numpy() for each in (FOLLOWS, MUTED) if each in part.edges]
+        topics += [self.graph.rows("topic", names)] if names else []
+        if self._options.topic_share < 1 or not any(map(len, topics)):
+            return part
+        return replace(
+            part, edges={**part.edges, ABOUT: self.graph.edges_at(ABOUT, target=np.concatenate(topics))}
         )
 
     def _within(self, recommender: Recommender, kind: str, rows: np.ndarray) -> np.ndarray:

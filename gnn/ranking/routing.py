@@ -1,5 +1,6 @@
 """Share open questions out among experts, so that nobody is asked too much."""
 
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -17,14 +18,60 @@ from .recommender import Recommender
 
 COST_STEPS = 10**9
 DEPTHS = (50, 300)  # experts considered for each question at a time, at least and at most
+ROUNDS = 3  # of experts who are asked in turn, before a question counts as old
 IMPERSONAL_REASONS = ("active", "fallback", "new", "predicted", "trending")
 
 
-def unanswered(snapshot: Snapshot, days: float) -> np.ndarray:
-    """The open questions of the last `days` that have no answer."""
-    is_wanted = snapshot.questions["created_at"].to_numpy() >= snapshot.now - days * DAY
-    is_wanted[snapshot.edges[ANSWERED]["target"].to_numpy()] = False
-    return np.flatnonzero(is_wanted & is_open(snapshot, "answer"))
+@dataclass(frozen=True)
+class Demand:
+    """What routing starts from. `history` has `question_id`, `doctor_id`, `rank`, `outcome` and `age`:
+    the open routes, and the ended ones with the seconds since. Nobody is asked the same thing twice.
+    """
+
+    history: pd.DataFrame
+    per_question: int
+    cap: int
+    days: float
+    old_questions: int = 0  # at most so many beyond the `days` get the capacity that is spare
+
+    @property
+    def open(self) -> pd.DataFrame:
+        return self.history.loc[self.history["outcome"].isna(), ["question_id", "doctor_id", "rank"]]
+
+    @property
+    def asked_before(self) -> pd.DataFrame:
+        return self.history.loc[self.history["outcome"].notna(), ["doctor_id", "question_id"]]
+
+    def questions(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
+        """Of the open and unanswered ones with too few routes: the urgent, and the newest of the rest."""
+        is_wanted = is_open(snapshot, "answer") & (self.cap > 0)
+        is_wanted[snapshot.edges[ANSWERED]["target"].to_numpy()] = False
+        questions = waiting(snapshot, np.flatnonzero(is_wanted), self.open, self.per_question)
+        ids, created_at = (
+            snapshot.questions.index[questions],
+            snapshot.questions["created_at"].to_numpy()[questions],
+        )
+        just_ended = self.history.loc[self.history["age"] < self.days * DAY, "question_id"]
+        has_rounds_left = _uses(self.history["question_id"], ids) < ROUNDS * self.per_question
+        is_urgent = (created_at >= snapshot.now - self.days * DAY) | (ids.isin(just_ended) & has_rounds_left)
+        old = questions[~is_urgent][np.argsort(-created_at[~is_urgent], kind="stable")]
+        return questions[is_urgent], np.sort(old[: self.old_questions])
+
+    def plan(
+        self,
+        recommender: Recommender,
+        urgent: np.ndarray,
+        old: np.ndarray,
+        counts: sp.csr_array | None = None,
+    ) -> pd.DataFrame:
+        """An old question gets only doctors who then have half of their room left for new ones."""
+        recommender = recommender.without(self.asked_before)
+        routes, added = self.open, []
+        for questions, cap in (urgent, self.cap), (old, self.cap // 2):
+            if len(new := plan_routes(recommender, questions, routes, self.per_question, cap, counts=counts)):
+                routes = pd.concat([routes, new[routes.columns]], ignore_index=True)
+                added.append(new)
+        return pd.concat(added, ignore_index=True) if added else pd.DataFrame(columns=EXPERT_COLUMNS)
 
 
 def waiting(snapshot: Snapshot, questions: np.ndarray, routes: pd.DataFrame, per_question: int) -> np.ndarray:

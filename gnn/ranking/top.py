@@ -42,6 +42,22 @@ def top_questions(
     )
 
 
+@torch.no_grad()
+def eligible_scores(
+    scorer: Scorer, rules: Eligibility, task: Task, doctors: np.ndarray, head: Task
+) -> Tensor:
+    """Doctors x all questions, with -inf for those that a list may not hold."""
+    scores = scorer.score(head, doctors, np.arange(len(rules.questions[task])))
+    return _masked(scores, rules.questions[task], rules.done[task][doctors])
+
+
+def best(scores: Tensor, k: int) -> Top:
+    values, indexes = (part.cpu().numpy() for part in largest(scores, min(k, scores.shape[1])))
+    padding = (0, 0), (0, k - values.shape[1])
+    values = np.pad(values, padding, constant_values=-np.inf)
+    return Top(np.where(np.isfinite(values), np.pad(indexes, padding), -1), values)
+
+
 def batches(scorer: Scorer, rules: Eligibility, doctors: np.ndarray) -> list[np.ndarray]:
     """As many doctors as are scored at once."""
     return chunks(
@@ -66,7 +82,7 @@ def top_doctors(
         return rules.routable if among is None else rules.routable & (among[rows].toarray() > 0)
 
     parts = (
-        _best(scorer.score_experts(head, rows, doctors), allowed(rows), done[rows], k)
+        best(_masked(scorer.score_experts(head, rows, doctors), allowed(rows), done[rows]), k)
         for rows in chunks(questions, len(doctors))
     )
     return Top.stack(parts, k)
@@ -75,12 +91,8 @@ def top_doctors(
 def _among_all(
     scorer: Scorer, rules: Eligibility, task: Task, doctors: np.ndarray, k: int, head: Task
 ) -> Top:
-    questions = np.arange(len(rules.questions[task]))
-    parts = (
-        _best(scorer.score(head, rows, questions), rules.questions[task], rules.done[task][rows], k)
-        for rows in chunks(doctors, len(questions))
-    )
-    return Top.stack(parts, k)
+    parts = chunks(doctors, len(rules.questions[task]))
+    return Top.stack((best(eligible_scores(scorer, rules, task, rows, head), k) for rows in parts), k)
 
 
 def _among_shortlist(
@@ -102,13 +114,10 @@ def _check_finite(scores: Tensor) -> None:
         raise NotFinite("the model gives scores that are not finite; train it with a lower learning rate")
 
 
-def _best(scores: Tensor, open_columns: np.ndarray, done: sp.csr_array, k: int) -> Top:
+def _masked(scores: Tensor, open_columns: np.ndarray, done: sp.csr_array) -> Tensor:
     _check_finite(scores)
     penalty = torch.from_numpy(np.where(open_columns, np.float32(0), np.float32(-np.inf)))
     scores = scores.float() + penalty.to(scores.device)
     rows, columns = (torch.from_numpy(side).long().to(scores.device) for side in done.nonzero())
     scores[rows, columns] = -torch.inf
-    values, indexes = (part.cpu().numpy() for part in largest(scores, min(k, scores.shape[1])))
-    padding = (0, 0), (0, k - values.shape[1])
-    values = np.pad(values, padding, constant_values=-np.inf)
-    return Top(np.where(np.isfinite(values), np.pad(indexes, padding), -1), values)
+    return scores

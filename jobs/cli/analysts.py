@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from .output import open_site, say
+from .output import Format, open_site, print_rows, say
 
 app = typer.Typer()
 PANEL = "Analysts"
@@ -84,9 +84,31 @@ def browser(
             save_kit(kit_queries(site.graph), save)
             return say(f"Wrote the kit to {save}; drop its .cypher and .grass files on Browser's window.")
         relay, user = Relay(site, port), site.neo4j_login.user
-    with relay, suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt):
         say(f"Neo4j Browser, with the kit: {relay.url}")
         say(f"Log in as {user}; `mednet env --json` shows the password. Ctrl-C when you are done.")
         if launch:
             Thread(target=webbrowser.open, args=[relay.url], daemon=True).start()  # it may wait for the page
-        relay.serve_forever()
+        relay.serve()
+
+
+@app.command(rich_help_panel=PANEL)
+def report(
+    by: Annotated[
+        str, typer.Option(help="Any of surface, reason, release, position, task and day, with commas.")
+    ] = "surface",
+    days: Annotated[
+        float | None, typer.Option(min=0, max=36_500, help="Only the last so many.", show_default="all")
+    ] = None,
+    format: Format = Format.table,
+) -> None:
+    """Count impressions, and the views and answers that followed."""
+    from ...analysis.clicks import GROUPS, MEASURES, click_report
+
+    names = list(dict.fromkeys(name.strip().lower() for name in by.split(",")))
+    if unknown := [name for name in names if name not in GROUPS]:
+        raise typer.BadParameter(
+            f"cannot group by {unknown[0]!r}; choose from {', '.join(GROUPS)}", param_hint="--by"
+        )
+    with open_site() as site:
+        print_rows([*names, *MEASURES], click_report(site, names, days), format)

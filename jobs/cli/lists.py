@@ -37,7 +37,8 @@ def experts(
 ) -> None:
     """Rank the likeliest answerers of questions, whatever their load."""
     from ...serving.experts import find_experts
-    from ...serving.feeds import EXPERT_SENTENCES, doctor_names, sentences
+    from ...serving.feeds import doctor_names, sentences
+    from ...serving.wording import EXPERT_SENTENCES
 
     with open_site() as site:
         rows = find_experts(site, questions, k)
@@ -46,3 +47,46 @@ def experts(
     shown = rows.assign(reason=reasons)[["question_id", "doctor_id", "rank", "score", "reason"]]
     lines = ((*row[:4], names.get(row[1]), row[4]) for row in shown.itertuples(index=False))
     print_rows(["question_id", "doctor_id", "rank", "score", "name", "reason"], lines, format)
+
+
+@app.command(rich_help_panel=PANEL)
+def related(
+    questions: Annotated[list[str], typer.Argument(metavar="QUESTION...", show_default=False)],
+    k: Annotated[int, typer.Option(min=1, max=10_000, help="How many for each question.")] = 10,
+    format: Format = Format.table,
+) -> None:
+    """Show the questions that are most like some, by words, topics, papers and readers."""
+    from ...serving.related import find_related
+
+    with open_site() as site:
+        print_rows(
+            ["question_id", "related_id", "rank", "score", "title"], find_related(site, questions, k), format
+        )
+
+
+@app.command(rich_help_panel=PANEL)
+def similar(
+    text: Annotated[str, typer.Argument(show_default=False)],
+    k: Annotated[int, typer.Option(min=1, max=10_000, help="At most this many.")] = 10,
+    format: Format = Format.table,
+) -> None:
+    """Has this been asked already? Show the questions that are worded most like a text."""
+    from ...serving.related import find_similar
+
+    with open_site() as site:
+        print_rows(["question_id", "rank", "score", "title"], find_similar(site, text, k), format)
+
+
+@app.command(rich_help_panel=PANEL)
+def digest(
+    doctors: Annotated[list[str] | None, typer.Argument(metavar="[DOCTOR]...", show_default="all")] = None,
+    k: Annotated[int, typer.Option(min=1, max=1000, help="How many questions for each doctor.")] = 10,
+    record: Annotated[bool, typer.Option("--record", help="Note them as sent, so none is repeated.")] = False,
+    format: Format = Format.table,
+) -> None:
+    """Show what to e-mail. CSV and JSON are written as doctors are ranked."""
+    from ...serving.digests import digests
+    from ...serving.feeds import Entry
+
+    with open_site() as site:
+        print_rows(Entry._fields, digests(site, doctors or [], k, record), format)

@@ -31,7 +31,7 @@ def follow() -> None:
     from ...store.site import Site
     from ..pipeline.follow import follow as run_follower
 
-    with Site(read_settings(timed_logs=True)) as site:
+    with Site(read_settings(timed_logs="follow")) as site:
         run_follower(site)
 
 
@@ -41,7 +41,7 @@ def schedule() -> None:
     from ...web.monitor import monitoring
     from ..schedule.scheduler import Scheduler
 
-    settings = read_settings(timed_logs=True)
+    settings = read_settings(timed_logs="schedule")
     with monitoring(settings), suppress(KeyboardInterrupt), Scheduler(settings):
         while True:
             signal.pause()

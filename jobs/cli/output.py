@@ -27,8 +27,8 @@ class Format(StrEnum):
     json = "json"
 
 
-def read_settings(timed_logs: bool = False) -> Settings:
-    """The settings, with logging set up as they say."""
+def read_settings(timed_logs: str = "") -> Settings:
+    """The settings, with logging set up as they say. A command that runs for long gives its name."""
     from ...store.settings import load_settings
 
     settings = load_settings()

@@ -7,6 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...analysis.vectors import index_questions
 from ...gnn.data.snapshot import Snapshot
 from ...gnn.devices import release_memory
@@ -18,6 +20,8 @@ from ...gnn.models.base import Model
 from ...gnn.ranking.recommender import Recommender
 from ...gnn.ranking.trained import TrainedModel
 from ...serving.binding import recommender_of
+from ...serving.impressions import prune_impressions
+from ...serving.related import relatedness_of, write_related
 from ...store.catalogue import REFRESH
 from ...store.errors import SiteError
 from ...store.models import context_of, prune_models, store_model
@@ -74,12 +78,19 @@ def refresh(
             with run.stage("gate"):
                 choice = _choose(site, candidate, incumbent, fresh.snapshot, model is not None, force)
             release = _publish(run, shares or Shares(site), choice, fresh.as_of)
+            with run.stage("relate"):
+                _relate(site, fresh.snapshot)
             fresh.done()
             record_observed(site, fresh.snapshot)
+            prune_impressions(site, fresh.snapshot.now)
             prune_models(site)
         with run.stage("vectors"):
             index_questions(site, snapshot)
         return release
+
+
+def _relate(site: Site, snapshot: Snapshot) -> None:
+    write_related(site, relatedness_of(site, snapshot), snapshot, np.arange(len(snapshot.questions)))
 
 
 def _unfitted(site: Site, name: str) -> Model:

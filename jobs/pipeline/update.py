@@ -58,7 +58,8 @@ def _update(run: Run) -> Updated:
     with run.site.locks.holding("lists", "live"):
         with run.stage("catch up"):
             fresh = catch_up(run.site)
-        updated = _rescore(run, fresh) if fresh.doctor_ids or fresh.ranking_moved else Updated()
+        has_work = fresh.doctor_ids or fresh.ranking_moved or fresh.has_vacancies
+        updated = _rescore(run, fresh) if has_work else Updated()
         fresh.done()
         return updated
 
@@ -82,5 +83,7 @@ def _rescore(run: Run, fresh: CaughtUp) -> Updated:
         written = writer.lists(doctors)
         if fresh.ranking_moved:  # or else its stamp would make every other list look old
             writer.site_list()
+    with run.stage("relate"):
+        writer.related(sorted(fresh.question_ids))
     with run.stage("route"):
-        return Updated(len(doctors), written, writer.routes())
+        return Updated(len(doctors), written, writer.routes(old=True))

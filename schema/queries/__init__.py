@@ -1,4 +1,4 @@
-"""The Cypher that apps run: `feed`, `fresh_feed`, `experts` and `open_requests`."""
+"""The Cypher that apps run: `feed`, `fresh_feed`, `related`, `experts` and `open_requests`."""
 
 from pathlib import Path
 

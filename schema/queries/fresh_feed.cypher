@@ -1,7 +1,12 @@
 // As feed.cypher, but with the site-wide list for a doctor whose own is old, empty or missing.
 OPTIONAL MATCH (d:Doctor {id: $doctor})
 OPTIONAL MATCH (site:SiteList {task: $task})
-WITH d, site, coalesce(d.listed_at >= site.listed_at - duration('PT15M'), false) AS is_recent
+// The site-wide list knows nothing of the topics that a doctor follows, or of pins for their specialty.
+WITH d, site, coalesce(d.listed_at >= site.listed_at - duration('PT15M'), false)
+     OR EXISTS { (d)-[:FOLLOWS]->() }
+     OR EXISTS { (d)-[:RECOMMENDED {task: $task, reason: 'pinned'}]->(pin)
+                 WHERE NOT EXISTS { (site)-[:SUGGESTS {reason: 'pinned'}]->(pin) }
+                   AND NOT EXISTS { (d)-[:VIEWED]->(pin) } } AS prefers_own
 WHERE toLower(coalesce(d.status, '')) <> 'deactivated'
 // Neo4j does not isolate a read from a commit, so take each list at once, before the slower checks.
 CALL (d, site) {
@@ -13,11 +18,13 @@ CALL (d, site) {
   RETURN 'site' AS source, collect(stored {.*, question}) AS entries
 }
 UNWIND entries AS r
-WITH d, is_recent, source, r, r.question AS q
+WITH d, prefers_own, source, r, r.question AS q
 WHERE (q.status = 'published' OR ($task = 'view' AND q.status = 'closed'))
   AND NOT EXISTS { (d)-[:DISMISSED|ANSWERED|AUTHORED]->(q) }
   AND ($task = 'answer' OR NOT EXISTS { (d)-[:VIEWED]->(q) })
-WITH source, (source = 'own') = is_recent AS is_preferred, collect(r) AS eligible
+  AND none(audience IN coalesce(q.blocked_for, []) WHERE toLower(audience) IN ['*', toLower(coalesce(d.specialty, ''))])
+  AND NOT EXISTS { (q)-[:ABOUT]->(topic) WHERE (d)-[:MUTED]->(topic) }
+WITH source, (source = 'own') = prefers_own AS is_preferred, collect(r) AS eligible
 ORDER BY is_preferred DESC
 LIMIT 1
 UNWIND eligible AS r

@@ -11,20 +11,20 @@ import scipy.sparse as sp
 from mednet.etl.export import export_graph
 from mednet.etl.publish import publish_site_list
 from mednet.etl.publish.queries import INELIGIBLE, RULES
-from mednet.etl.routes import close_routes
 from mednet.etl.rules import IS_SERVED
 from mednet.gnn.data.eligibility import Eligibility
 from mednet.gnn.data.relations import TASKS
 from mednet.gnn.data.rules import OPEN_STATUSES
 from mednet.schema.queries import query
 from mednet.schema.tables import ACTIVITY_KINDS, QUESTION_STATUSES
+from mednet.serving.online.stored import eligible
 from mednet.store.sync import sync_site
-from support.graphs import day, event, joined, site_rows
+from support.graphs import day, event, experts, joined, route, site_rows
 from support.rows import insert
 
 DOCTORS = [
     {"id": "active"},
-    {"id": "away", "status": "on leave"},
+    {"id": "away", "status": "on leave", "specialty": "Oncology"},
     {"id": "gone", "status": "DeActivated"},
     {"id": "private", "routable": False},
 ]
@@ -41,6 +41,19 @@ def fill_with_every_case(site):
         id, author = f"{status} {act}", "active" if act == "ask" else None
         insert(site, "questions", [{"id": id, "status": status, "author_id": author, "created_at": day(1)}])
         insert(site, "activity", [event("active", id, act)] if act in ACTIVITY_KINDS else [])
+    steered = ("muted", "blocked", "blocked for some", "blocked once", "blocked later")
+    insert(site, "questions", [{"id": id, "created_at": day(1)} for id in steered])
+    insert(site, "question_topics", [{"question_id": "muted", "topic": "gout"}])
+    insert(site, "doctor_topics", [{"doctor_id": "active", "topic": "gout", "stance": "mute"}])
+    blocks = [{}, {"specialty": "ONCOLOGY"}, {"ends_at": day(2)}, {"starts_at": day(10**5)}]
+    insert(
+        site,
+        "placements",
+        [
+            {"question_id": id, "action": "block", **more}
+            for id, more in zip(steered[1:], blocks, strict=True)
+        ],
+    )
     sync_site(site)
     site.graph.write(JOIN_EVERY_PAIR, tomorrow=datetime.now(UTC) + timedelta(days=1))
 
@@ -63,16 +76,19 @@ def test_every_path_allows_the_same_pairs(site):
         allowed = allowed_pairs(snapshot, task)
         for name in ("feed", "fresh_feed"):
             assert {(d, q) for d in doctors for q in rows(name, doctor=d, task=task, k=99)} == allowed
+        with site.engine.connect() as connection:
+            assert {(d, q) for d in doctors for q in eligible(connection, task, d, questions)} == allowed
         for q in questions:
             [(dropped,)] = site.graph.read(INELIGIBLE, rows=[["active", task, q, 0]], rules=RULES)
             assert bool(dropped) == (("active", q) not in allowed), (task, q)
     routable = {
         (d, q) for d, q in allowed_pairs(snapshot, "answer") if d != "private" and q != "published answer"
     }
-    assert len(routable) == 10
+    assert len(routable) == 16
     assert {(d, q) for d in doctors for q in rows("open_requests", doctor=d)} == routable
     assert {(d, q) for q in questions for d in rows("experts", question=q)} == routable
-    close_routes(site.graph, datetime.now(UTC))
+    site.graph.write("MATCH ()-[r:ROUTED_TO]->() DELETE r")
+    route(site, experts(*product(questions, doctors)))
     assert set(joined(site, "ROUTED_TO")) == routable
 
     site.graph.write("MATCH ()-[r:RECOMMENDED]->() DELETE r")

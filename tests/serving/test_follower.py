@@ -135,7 +135,7 @@ def test_one_who_acts_goes_first_and_a_successor_finishes_a_new_question(site, m
         read_lists(site.graph, [waiting]).query("task == 'view'").question_id
     )
     assert len(listed_since(site, start)) == 9 and lag(site) > 0
-    site.graph.write("MATCH ()-[r:ROUTED_TO]->() DELETE r")
+    sql(site, "DELETE FROM mednet.routes")
     monkeypatch.setattr(rounds, "SLICE", 100)
     drain(Publisher(site))
     assert listed_since(site, start) == set(right_answers())

@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 
+from mednet.etl.routes import record_routes
 from mednet.gnn.data.lists import EXPERT_COLUMNS, LIST_COLUMNS, Lists
 from mednet.schema.tables import SITE_TABLES
+from mednet.store.sync import sync_site
 from support.rows import insert
 
 AWKWARD = " \"Why\" 'not'; {a}, $b\\ %s :c `d`) DETACH DELETE n //\r\n[bold]<i>=1+1\t\x1f é😀 \\"
@@ -17,6 +19,7 @@ TYPES = {
     "save": "SAVED",
     "dismiss": "DISMISSED",
 }
+STANCES = {"follow": "FOLLOWS", "mute": "MUTED"}
 
 
 def day(number):
@@ -108,6 +111,17 @@ def experts(*pairs):
     return pd.DataFrame(rows, columns=EXPERT_COLUMNS)
 
 
+def route(site, rows, days=7, release=1):
+    """Record routes as the model does, and mirror them."""
+    now = datetime.now(UTC)
+    with site.engine.begin() as connection:
+        added = record_routes(
+            connection, rows, release=release, routed_at=now, expires_at=now + timedelta(days)
+        )
+    sync_site(site)
+    return added
+
+
 def joined(site, kind):
     query = f"MATCH (d:Doctor)-[:{kind}]-(q:Question) RETURN d.id, q.id"
     return sorted(tuple(record) for record in site.graph.read(query))
@@ -122,7 +136,7 @@ def _graph_rows(site):
         "MATCH (n:Doctor|Question|Publication|Topic) RETURN labels(n)[0], n {.*, listed_at: null}"
     )
     links = site.graph.read(
-        "MATCH (a)-[r:!RECOMMENDED&!ROUTED_TO&!SUGGESTS]->(b) "
+        "MATCH (a)-[r:!RECOMMENDED&!ROUTED_TO&!SUGGESTS&!RELATED]->(b) "
         "RETURN a.id, type(r), labels(b)[0], coalesce(b.id, b.name), properties(r)"
     )
     return Counter(_row(*record[:-1], **record[-1]) for record in map(tuple, nodes + links))
@@ -145,11 +159,17 @@ def _expected_rows(site):
     published_at = {paper.id: paper.published_at for paper in tables["publications"]}
     rows = [_row("Doctor", **doctor._mapping) for doctor in tables["doctors"]]
     rows += [_row("Publication", **paper._mapping) for paper in tables["publications"]]
-    rows += {_row("Topic", name=topic) for _, topic in tables["question_topics"]}
+    rows += {
+        _row("Topic", name=topic) for _, topic, *_ in (*tables["question_topics"], *tables["doctor_topics"])
+    }
+    rows += [
+        _row(doctor, STANCES[stance], "Topic", topic) for doctor, topic, stance in tables["doctor_topics"]
+    ]
     rows += [_row(question, "ABOUT", "Topic", topic) for question, topic in tables["question_topics"]]
     for id, question in questions.items():
         keywords = sorted(word for owner, word in tables["question_keywords"] if owner == id)
-        rows.append(_row("Question", **{**question._mapping, "author_id": None}, keywords=keywords))
+        placed = _in_force([each for each in tables["placements"] if each.question_id == id])
+        rows.append(_row("Question", **{**question._mapping, "author_id": None}, keywords=keywords, **placed))
         if question.author_id and not question.is_anonymous:
             rows.append(_row(question.author_id, "AUTHORED", "Question", id, first_at=question.created_at))
     for paper, doctor in tables["publication_authors"]:
@@ -157,6 +177,14 @@ def _expected_rows(site):
     for id, paper, cited_at in tables["citations"]:
         rows.append(_row(id, "CITES", "Publication", paper, first_at=cited_at or questions[id].created_at))
     return Counter([*rows, *_expected_activity(tables["activity"], questions)])
+
+
+def _in_force(placements):
+    now, audiences = datetime.now(UTC), defaultdict(set)
+    for _, action, specialty, starts_at, ends_at in placements:
+        if (starts_at or now) <= now and (ends_at is None or ends_at > now):
+            audiences[{"pin": "pinned_for", "block": "blocked_for"}[action]].add(specialty or "*")
+    return {name: sorted(each) for name, each in audiences.items()}
 
 
 def _expected_activity(events, questions):

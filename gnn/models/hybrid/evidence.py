@@ -38,6 +38,7 @@ class Shortlist(NamedTuple):
     open: Tensor
     pairs: Tensor
     named: Tensor  # how much it counts that the question names the doctor's specialty
+    rest: Tensor | None = None  # a rough chance for every other node, by which those that are left out follow
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from torch.nn.functional import embedding
 from ...data.relations import TASKS, Task
 from ...threads import cached
 from ..base import Reasons
+from .candidates import TINY
 from .encoder import Encoder
 from .evidence import Evidence, Shortlist, Side
 from .graph import CutGraph
@@ -64,10 +65,13 @@ class Head:
         self._latest: Ranked | None = None
 
     def score(self, task: Task, anchors: np.ndarray, columns: np.ndarray) -> Tensor:
-        """The nodes that are not candidates follow, by prior."""
+        """The nodes that are not candidates follow, by their rough chances or else by prior."""
         ranked, task_index = self._rank(anchors), _index(task)
-        scores = (self._side.prior + FLOOR).repeat(len(anchors), 1)
-        shares = ranked.log_shares[..., task_index].where(ranked.shortlist.open[..., task_index], FLOOR)
+        if (rest := ranked.shortlist.rest) is None:
+            scores = (self._side.prior + FLOOR).repeat(len(anchors), 1)
+        else:
+            scores = rest.clamp(TINY, 1).log_().add_(FLOOR)
+        shares = ranked.log_shares[..., task_index].where(ranked.shortlist.open[..., task_index], -torch.inf)
         scores.scatter_reduce_(1, ranked.shortlist.others, shares, "amax")
         return scores if np.array_equal(columns, np.arange(scores.shape[1])) else scores[:, columns]
 

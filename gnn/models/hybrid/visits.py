@@ -70,7 +70,7 @@ class VisitSide(Side):
         arrival = self.arrive(
             self.evidence.on_site(anchors), personal.cpu(), unseen.cpu(), free.cpu(), self.now
         )
-        return self.described(anchors, blocks, arrival)
+        return self.described(anchors, blocks, arrival)._replace(rest=personal)
 
     def arrive(
         self, doctors: np.ndarray, personal: Tensor, unseen: Tensor, free: Tensor, now: float

@@ -51,7 +51,8 @@ def test_each_kind_of_difference_is_named_and_then_repaired(site):
     for query in DAMAGE:
         site.graph.write(query)
     report = check_site(site)
-    assert report.counts == {(name, kind): 1 for name, kind, _ in DAMAGE.values()}
+    expected = {(name, kind): 1 for name, kind, _ in DAMAGE.values()}
+    assert report.counts == expected | {("ROUTED_TO", "only in the graph"): 1}  # the forbidden one
     for name, kind, detail in DAMAGE.values():
         assert detail in report.examples[name, kind][0]
     assert sync_site(site, full=True).written == len(DAMAGE)

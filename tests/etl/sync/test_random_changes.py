@@ -27,6 +27,8 @@ INSERTS = [
     "INSERT INTO citations VALUES (%(question)s, %(paper)s, CASE WHEN %(flag)s THEN %(time)s END)",
     "INSERT INTO activity VALUES (%(doctor)s, %(question)s, %(kind)s, %(time)s)",
     "INSERT INTO activity SELECT %(doctor)s, id, %(kind)s, %(time)s FROM questions",
+    "INSERT INTO doctor_topics VALUES (%(doctor)s, %(word)s, %(stance)s)",
+    "INSERT INTO placements VALUES (%(question)s, CASE WHEN %(flag)s THEN 'pin' ELSE 'block' END, %(word)s)",
 ]
 EDITS = [
     "UPDATE doctors SET specialty = %(word)s, routable = %(flag)s WHERE id = %(doctor)s",
@@ -44,6 +46,8 @@ EDITS = [
     "DELETE FROM question_keywords WHERE keyword = %(word)s",
     "DELETE FROM publication_authors WHERE doctor_id = %(doctor)s",
     "DELETE FROM citations WHERE publication_id = %(paper)s",
+    "DELETE FROM doctor_topics WHERE topic = %(word)s",
+    "UPDATE placements SET ends_at = %(time)s WHERE specialty = %(word)s",
     "DELETE FROM doctors WHERE id = %(doctor)s",
     "DELETE FROM questions WHERE id = %(question)s",
     "DELETE FROM publications WHERE id = %(paper)s",
@@ -69,6 +73,7 @@ class Interrupted(Graph):
 def change(connection, dice):
     values = {name: f"{name}{dice.randrange(6)}" for name in ("doctor", "question", "paper", "word")}
     values |= {"flag": dice.random() < 0.4, "kind": dice.choice(list(TYPES)), "time": day(dice.randrange(30))}
+    values["stance"] = "mute" if values["flag"] else "follow"
     connection.execute("SAVEPOINT attempt")
     try:
         connection.execute(dice.choice(INSERTS * 6 + EDITS), values)

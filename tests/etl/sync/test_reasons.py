@@ -1,16 +1,13 @@
 """A stored reason lasts only as long as the graph bears it out."""
 
-from datetime import UTC, datetime, timedelta
-
 import pandas as pd
 import pytest
 
 from mednet.etl.publish import publish_lists
-from mednet.etl.routes import write_routes
 from mednet.gnn.data.lists import EXPERT_COLUMNS, LIST_COLUMNS, Lists
 from mednet.store.snapshots import catch_up
 from mednet.store.sync import sync_site
-from support.graphs import day, event
+from support.graphs import day, event, route
 from support.rows import insert, sql
 
 # Ann asked `first` and answered it herself, and Bob read it. Each reason has a question of its own name.
@@ -61,8 +58,7 @@ def lists(explained=True):
 def publish(site):
     publish_lists(site.graph, lists(), 1, 0)
     routes = pd.DataFrame([(r, 1, "ann", 0.5, r, id) for r, id in ROUTED.items()], columns=EXPERT_COLUMNS)
-    now = datetime.now(UTC)
-    write_routes(site.graph, routes, 1, now, now + timedelta(days=1))
+    route(site, routes)
 
 
 def withdrawn(site):

@@ -20,12 +20,13 @@ from mednet.gnn.models.hybrid import neighbours, visits
 from mednet.gnn.ranking import live
 from mednet.gnn.ranking.live import LiveRecommender
 from mednet.gnn.ranking.recommender import ListOptions, Recommender
+from mednet.gnn.ranking.routing import Demand
 from support.changing import ChangingSite
 from support.models import QUICK, busy_site, take_few_steps
 from support.snapshots import assert_same_snapshot
 
 SITE = busy_site()
-NO_ROUTES = pd.DataFrame(columns=["question_id", "doctor_id", "rank"])
+NO_ROUTES = pd.DataFrame(columns=["question_id", "doctor_id", "rank", "outcome", "age"])
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +88,7 @@ def test_after_any_changes_it_ranks_as_one_that_has_just_started_from_the_same_s
     doctors, questions = sorted(site.nodes["doctor"]), list(site.nodes["question"])[-5:]
     assert_same_ranking(lists_of(follower, doctors), lists_of(starter, doctors))
     assert_same_ranking(follower.site_list(), starter.site_list())
-    assert_same_ranking(*(each.routes(NO_ROUTES, 3, 5, 60) for each in (follower, starter)))
+    assert_same_ranking(*(each.routes(Demand(NO_ROUTES, 3, 5, 60)) for each in (follower, starter)))
     assert follower.readers(questions, 20) == starter.readers(questions, 20)
     assert follower.doctor_ids()[:30] == starter.doctor_ids()[:30]
 
@@ -117,10 +118,10 @@ def test_a_new_question_is_listed_with_a_reason_from_its_words_and_a_new_doctor_
     )
 
     assert "fresh" in lists_of(follower, ["joiner"])["question_id"].tolist()
-    routes = follower.routes(NO_ROUTES, 3, 5, days=0.5)
+    routes = follower.routes(Demand(NO_ROUTES, 3, 5, days=0.5))
     assert routes["question_id"].tolist() == ["fresh"] * 3
     assert set(routes["reason"]) <= {"answered_similar", "topic", "specialty"}
-    assert follower.routes(routes, 3, 5, days=0.5).empty
+    assert follower.routes(Demand(routes.assign(outcome=None, age=np.nan), 3, 5, days=0.5)).empty
 
 
 def test_nothing_of_an_erased_doctor_stays_in_memory(trained):

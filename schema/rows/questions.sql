@@ -1,0 +1,10 @@
+-- A placement counts while it is in force. Its audience is a specialty, or * for everyone.
+SELECT id, title, body, status, is_anonymous, created_at, pinned_for, blocked_for, ARRAY(
+    SELECT keyword FROM mednet.question_keywords WHERE question_id = id ORDER BY keyword COLLATE "C"
+) AS keywords
+FROM mednet.questions, LATERAL (
+    SELECT array_agg(DISTINCT audience) FILTER (WHERE action = 'pin') AS pinned_for,
+           array_agg(DISTINCT audience) FILTER (WHERE action = 'block') AS blocked_for
+    FROM mednet.placements, coalesce(nullif(btrim(specialty), ''), '*') AS audience
+    WHERE question_id = id AND coalesce(starts_at <= now(), true) AND coalesce(ends_at > now(), true)
+) AS placed

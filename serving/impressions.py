@@ -1,0 +1,66 @@
+"""What was shown to whom: writing it down, and reading what a doctor keeps passing over."""
+
+import json
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, text
+
+from ..gnn.data.relations import Task
+from ..store.site import Site
+
+DIGEST = "digest"
+REMEMBERED = timedelta(days=14)  # a question that has sunk comes up again after this long
+FEWEST_PASSES = 3  # fewer move nothing
+
+PASSED_OVER = text(f"""
+    SELECT doctor_id, task, question_id, count(*) FROM mednet.impressions
+    WHERE doctor_id = ANY (:doctors) AND shown_at > to_timestamp(:now) - :remembered
+    GROUP BY doctor_id, task, question_id HAVING count(*) >= {FEWEST_PASSES}""")
+PRUNE = (
+    text(f"""DELETE FROM mednet.impressions
+             WHERE shown_at < to_timestamp(:now) - :kept AND surface <> '{DIGEST}'"""),
+    text("DELETE FROM mednet.attributions WHERE occurred_at < to_timestamp(:now) - :kept"),
+)
+
+
+class Impression(NamedTuple):
+    doctor_id: str
+    question_id: str
+    shown_at: str
+    surface: str
+    position: int
+    request_id: str
+    release: int | None
+    reason: str | None
+    task: Task
+    score: float | None
+
+
+# A doctor or question may be unknown, or have gone since.
+RECORD = text(f"""
+    INSERT INTO mednet.impressions ({", ".join(Impression._fields)})
+    SELECT {", ".join(Impression._fields)} FROM json_populate_recordset(NULL::mednet.impressions, :rows)
+    WHERE EXISTS (SELECT FROM mednet.doctors WHERE id = doctor_id FOR KEY SHARE)
+      AND EXISTS (SELECT FROM mednet.questions WHERE id = question_id FOR KEY SHARE)""")
+
+
+def record_impressions(connection: Connection, impressions: Iterable[Impression]) -> None:
+    """Of lists that are ranked at the request, so that no stored list is rewritten for them."""
+    connection.execute(text("SET LOCAL mednet.ranked_live = on"))
+    connection.execute(RECORD, {"rows": json.dumps([each._asdict() for each in impressions])})
+
+
+def passed_over(connection: Connection, now: float, doctor_ids: Sequence[str]) -> list[Any]:
+    """As `Passes` gives them. `now` is the model's."""
+    values = {"doctors": list(doctor_ids), "now": now, "remembered": REMEMBERED}
+    return list(connection.execute(PASSED_OVER, values))
+
+
+def prune_impressions(site: Site, now: float) -> None:
+    """Counted from the model's `now`. Those of digests stay, or a later one would repeat them."""
+    values = {"now": now, "kept": timedelta(days=site.settings.keep_impressions_days)}
+    with site.engine.begin() as connection:
+        for statement in PRUNE:
+            connection.execute(statement, values)

@@ -1,0 +1,158 @@
+"""Hands requests to the ranker's process: one order at a time, and feeds in batches, which cost less."""
+
+import asyncio
+import logging
+import multiprocessing
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from typing import Any
+
+from ...store.settings import Settings
+from .errors import Busy, Unavailable
+from .pages import Ranked, Wanted
+from .worker import Order, Reply, work
+
+log = logging.getLogger(__name__)
+
+MOST_WAITING = 48
+IDLE_SECONDS = 0.5  # between looks at Postgres while nobody asks
+RETRY_SECONDS = 1
+SLOW_SECONDS = 2  # after which a feed comes from the stored lists
+PATIENT_SECONDS = 60  # for a request that would rather wait
+
+
+@dataclass(eq=False)
+class _Job:
+    order: Order
+    is_patient: bool
+    future: asyncio.Future[Any] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+
+
+class Dispatcher:
+    """`release` is that of the loaded model, or None. `has_tried` says that the first load is over."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._waiting, self._called = settings, list[_Job](), asyncio.Event()
+        self.release: int | None = None
+        self.has_tried = False
+        self._busy_since: float | None = None
+
+    async def feed(self, wanted: Wanted, fresh: bool) -> Ranked:
+        return await self.ask(Order("feeds", (wanted,), (wanted.doctor_id,), fresh), is_patient=fresh)
+
+    async def ask(self, order: Order, is_patient: bool) -> Any:
+        """One that `is_patient` waits for a model that is being loaded, or that is slow."""
+        is_stuck = self._busy_since is not None and time.monotonic() - self._busy_since > SLOW_SECONDS / 4
+        if not is_patient and (self.release is None or is_stuck):
+            raise Unavailable("the model is not ready")
+        self._waiting = [job for job in self._waiting if not job.future.done()]
+        if len(self._waiting) >= MOST_WAITING:
+            raise Busy("too many requests are waiting to be ranked")
+        self._waiting.append(job := _Job(order, is_patient))
+        self._called.set()
+        try:
+            return await asyncio.wait_for(job.future, PATIENT_SECONDS if is_patient else SLOW_SECONDS)
+        except TimeoutError:
+            raise Unavailable("the model does not answer in time") from None
+
+    async def run(self) -> None:
+        """Until it is cancelled."""
+        while True:
+            with _worker(self._settings) as pipe, suppress(EOFError, ConnectionError):
+                while True:
+                    await (self._load(pipe) if self.release is None else self._serve(pipe))
+            log.warning("The ranker's process has ended; starting another.")
+            self.release, self.has_tried = None, True
+            _fail(self._waiting, Unavailable("the ranker's process has ended"))
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _load(self, pipe: Connection) -> None:
+        _fail([job for job in self._waiting if not job.is_patient], Unavailable("the model is being loaded"))
+        reply = await self._call(pipe, Order())
+        self.has_tried = True
+        if reply.error:
+            _fail(self._waiting, reply.error)
+            await self._pause(RETRY_SECONDS)
+
+    async def _serve(self, pipe: Connection) -> None:
+        if not (jobs := self._next_jobs()):
+            await self._pause(IDLE_SECONDS)
+            jobs = self._next_jobs()
+        order, is_batch = (jobs[0].order, jobs[0].order.method == "feeds") if jobs else (Order(), False)
+        if is_batch:
+            wanted = [job.order.arguments[0] for job in jobs]
+            doctor_ids, fresh = tuple(each.doctor_id for each in wanted), any(job.order.fresh for job in jobs)
+            order = Order("feeds", (wanted[0].task, wanted), doctor_ids, fresh)
+        self._waiting = [job for job in self._waiting if job not in jobs]
+        reply = Reply(None)
+        try:
+            reply = await self._call(pipe, order)
+        finally:
+            if reply.release is None:  # they wait for the next model, or fail with the rest
+                self._waiting[:0] = jobs
+        if reply.release is not None:
+            _hand_out(jobs, reply, is_batch)
+
+    def _next_jobs(self) -> list[_Job]:
+        """The oldest and, if that is a feed, all the others of its task."""
+        jobs = [job for job in self._waiting if not job.future.done()]
+        if not jobs or jobs[0].order.method != "feeds":
+            return jobs[:1]
+        task = jobs[0].order.arguments[0].task
+        return [job for job in jobs if job.order.method == "feeds" and job.order.arguments[0].task == task]
+
+    async def _pause(self, seconds: float) -> None:
+        self._called.clear()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._called.wait(), seconds)
+
+    async def _call(self, pipe: Connection, order: Order) -> Reply:
+        loop, has_replied = asyncio.get_running_loop(), asyncio.Event()
+        pipe.send(order)
+        self._busy_since = time.monotonic()
+        loop.add_reader(pipe.fileno(), has_replied.set)
+        try:
+            await has_replied.wait()
+        finally:
+            loop.remove_reader(pipe.fileno())
+            self._busy_since = None
+        reply = pipe.recv()
+        self.release = reply.release
+        return reply
+
+
+@contextmanager
+def _worker(settings: Settings) -> Iterator[Connection]:
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=work, args=(settings, theirs), daemon=True)
+    process.start()
+    theirs.close()
+    try:
+        yield ours
+    finally:
+        process.kill()  # it holds nothing that is not elsewhere
+        process.join()
+        ours.close()
+
+
+def _hand_out(jobs: list[_Job], reply: Reply, is_batch: bool) -> None:
+    if not reply.is_current:
+        _fail(
+            [job for job in jobs if job.order.fresh],
+            Busy("Postgres is not available, so nothing can be fresh"),
+        )
+    if reply.error:
+        return _fail(jobs, reply.error)
+    for job, value in zip(jobs, reply.value if is_batch else [reply.value], strict=False):
+        if not job.future.done():
+            job.future.set_result(value)
+
+
+def _fail(jobs: list[_Job], error: Exception) -> None:
+    for job in jobs:
+        if not job.future.done():
+            job.future.set_exception(error)

@@ -1,0 +1,181 @@
+"""A follower that ranks at the request. It reads changes from Postgres, so it waits for no sync."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import numpy as np
+from sqlalchemy import Connection, TextClause, text
+
+from ...etl.sync.queue import Queued
+from ...etl.sync.tables import Tables
+from ...etl.sync.unseen import Mark, unseen_since
+from ...gnn.data.live import ANYONE
+from ...gnn.data.progress import silent
+from ...gnn.data.relations import Task
+from ...gnn.ranking.recommender import Entry, Page
+from ...gnn.ranking.related import Relatedness
+from ...store.failures import is_outage
+from ...store.site import Site
+from ..experts import secret_of
+from ..follower import Follower, Outdated
+from ..impressions import passed_over
+from ..related import listed
+from ..wording import EXPERT_SENTENCES, NAMING_PAPERS, SENTENCES, sentence
+from .errors import NotFound, Unavailable
+from .lanes import Lane
+from .pages import Item, Ranked, Wanted
+
+Result = TypeVar("Result")
+
+TAKE_IN_SECONDS = 1  # how long other doctors' events may wait, so that many are taken in at once
+QUICK_SECONDS, PATIENT_SECONDS = 0.5, 30  # for Postgres
+PAPERS = text("SELECT id, title FROM mednet.publications WHERE id = ANY (:ids)")
+DOCTORS = text("SELECT id, name, specialty FROM mednet.doctors WHERE id = ANY (:ids)")
+
+
+class Ranker:
+    """An answer first takes in all that bears on its rules: changes of questions, and of its doctors."""
+
+    def __init__(self, site: Site) -> None:
+        self._site, self._postgres, self._connection = site, Lane("Postgres", 1), None
+        self._follower = Follower(site, private=True, passes=self._passes)
+        self._recommender, self._secret = self._follower.recommender, secret_of(site)
+        self._mark, self._due = Mark(self._follower.position, self._follower.as_of), 0.0
+        self._recommender.relatedness(site.settings.text_encoder)
+        self._recommender.pages("view", [ANYONE], [Page(1)])  # much is made when it is first needed
+
+    @property
+    def release(self) -> int:
+        return self._follower.release
+
+    def keep_up(self, doctor_ids: Collection[str] = (), fresh: bool = False) -> bool:
+        """Whether Postgres answered. Without it, the state stays as it is. Raises `Outdated`."""
+        try:
+            self._take_in(doctor_ids, fresh)
+        except Unavailable:
+            self._mark = Mark(
+                self._mark.position, self._mark.at
+            )  # a restored server counts transactions anew
+            return False
+        return True
+
+    def feeds(self, task: Task, wanted: Sequence[Wanted]) -> list[Ranked]:
+        doctors = self._recommender.graph.nodes["doctor"].index
+        owners = [each.doctor_id if each.doctor_id in doctors else ANYONE for each in wanted]
+        pages = [Page(each.size, each.shown, each.topics) for each in wanted]
+        lists = self._recommender.pages(task, owners, pages)
+        items = iter(self._items([entry for entries in lists for entry in entries]))
+        return [
+            Ranked(
+                "default" if owner == ANYONE else "live",
+                [next(items) for _ in entries],
+                self.release,
+                self._mark.at,
+            )
+            for owner, entries in zip(owners, lists, strict=True)
+        ]
+
+    def related(self, question_id: str, doctor_id: str | None, k: int) -> list[tuple[str, int, float, str]]:
+        scores = self._relatedness().scores(self._question(question_id))
+        return listed(self._recommender.graph.part(), scores, self._recommender.allowed(doctor_id), k)
+
+    def similar(self, text: str, k: int) -> list[tuple[str, int, float, str]]:
+        scores = self._relatedness().scores_of_text(text)
+        return listed(self._recommender.graph.part(), scores, self._recommender.allowed(None), k)
+
+    def experts(self, question_id: str, k: int) -> list[dict[str, Any]]:
+        self._question(question_id)
+        rows = self._recommender.experts(question_id, k, self._secret)
+        entries = list(rows[["doctor_id", "score", "reason", "reason_id"]].itertuples(index=False))
+        profiles = {row[0]: row[1:] for row in self._look_up(DOCTORS, [entry[0] for entry in entries])}
+        texts = self._sentences(entries, EXPERT_SENTENCES)
+        names = ("id", "score", "reason", "reason_id", "reason_text", "name", "specialty")
+        return [
+            dict(zip(names, (*entry, said, *profiles.get(entry[0], (None, None))), strict=True))
+            for entry, said in zip(entries, texts, strict=True)
+        ]
+
+    def _take_in(self, doctor_ids: Collection[str], fresh: bool) -> None:
+        follower, mark = self._follower, self._mark
+        unseen = self._ask(
+            lambda connection: unseen_since(connection, mark), PATIENT_SECONDS if fresh else QUICK_SECONDS
+        )
+        if (unseen.release != self.release or follower.is_old) and self._can_load():
+            raise Outdated(
+                "its state is a day old" if follower.is_old else f"release {unseen.release} is live"
+            )
+        if (changes := unseen.changes) is None or changes.keys or changes.bulk:
+            if not (fresh or time.monotonic() >= self._due or _is_urgent(changes, doctor_ids)):
+                return
+            reading = self._ask(lambda at: follower.read(at, Tables(at, silent), changes), PATIENT_SECONDS)
+            follower.take(reading)
+            self._due = time.monotonic() + max(TAKE_IN_SECONDS, self._recommender.rest_seconds)
+        self._mark = unseen.mark
+
+    def _can_load(self) -> bool:
+        """Without Neo4j there would be no new state, and no stored lists meanwhile."""
+        try:
+            self._site.graph.driver.verify_connectivity()
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            return False
+        return True
+
+    def _ask(self, work: Callable[[Connection], Result], seconds: float = QUICK_SECONDS) -> Result:
+        def connected() -> Result:
+            if self._connection is None or self._connection.invalidated:
+                self._connection = self._site.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+                self._connection.exec_driver_sql("SET jit = off")
+            return work(self._connection)
+
+        return self._postgres.wait_for(connected, seconds)
+
+    def _passes(self, doctor_ids: Sequence[str]) -> list[Any]:
+        with suppress(Unavailable):
+            return self._ask(
+                lambda connection: passed_over(connection, self._recommender.graph.now, doctor_ids)
+            )
+        return []
+
+    def _look_up(self, query: TextClause, ids: list[str]) -> Sequence[Any]:
+        with suppress(Unavailable):
+            return self._ask(lambda connection: connection.execute(query, {"ids": ids}).all()) if ids else []
+        return []
+
+    def _items(self, entries: Sequence[Entry]) -> list[Item]:
+        titles, texts = self._titles([entry[0] for entry in entries]), self._sentences(entries, SENTENCES)
+        return [
+            Item(id, titles[id], float(score), code, named, said)
+            for (id, score, code, named), said in zip(entries, texts, strict=True)
+        ]
+
+    def _sentences(self, entries: Sequence[Any], templates: dict[str, str]) -> list[str]:
+        reasons = [(code, id) for *_, code, id in entries]
+        titles = self._titles([id for _, id in reasons if id])
+        papers = dict(
+            map(tuple, self._look_up(PAPERS, [id for code, id in reasons if id and code in NAMING_PAPERS]))
+        )
+        return [sentence(templates, code, id, titles.get(id), papers.get(id)) for code, id in reasons]
+
+    def _titles(self, ids: list[str]) -> dict[str, str | None]:
+        questions = self._recommender.graph.nodes["question"]
+        rows = self._recommender.graph.rows("question", ids)
+        rows = rows[self._recommender.allowed(None)[rows]]
+        return {id: title or None for id, title in questions["title"].iloc[rows].items()}  # pyright: ignore[reportReturnType]
+
+    def _relatedness(self) -> Relatedness:
+        return self._recommender.relatedness(self._site.settings.text_encoder)
+
+    def _question(self, id: str) -> np.ndarray:
+        if not len(rows := self._recommender.graph.rows("question", [id])):
+            raise NotFound("id", "there is no such question")
+        return rows
+
+
+def _is_urgent(changes: Queued | None, doctor_ids: Collection[str]) -> bool:
+    return changes is None or bool(
+        changes.bulk or changes.of("question") or changes.actors.intersection(doctor_ids)
+    )

@@ -1,0 +1,88 @@
+"""Answers that need no model: the stored edges, held to what Postgres knows by now, and the open routes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from ...etl.graph import Graph
+from ...etl.rules import (
+    IS_HIDDEN,
+    IS_SERVED,
+    IS_WORTH_ROUTING_SQL,
+    done_types,
+    is_eligible_sql,
+    is_open,
+    is_open_sql,
+)
+from ...gnn.data.relations import TASKS, Task
+from ...schema.queries import query
+from ..feeds import sentences
+from ..wording import REQUEST_SENTENCES, SENTENCES, sentence
+from .pages import Item, Ranked, Wanted
+
+# The list that the shipped query prefers, and then the other, so that there is more than one page.
+_CHOICE = "ORDER BY is_preferred DESC\nLIMIT 1\nUNWIND eligible AS r\n"
+FEED = (
+    query("fresh_feed").partition(_CHOICE)[0]
+    + """
+UNWIND eligible AS r
+WITH is_preferred, r, r.question AS q
+WHERE size($topics) = 0 OR EXISTS { (q)-[:ABOUT]->(topic) WHERE topic.name IN $topics }
+WITH q, r ORDER BY is_preferred DESC, r.rank
+WITH collect([q.id, q.title, r.score, r.reason, r.reason_id, r.release]) AS rows
+RETURN rows, EXISTS { (:Doctor {id: $doctor}) }"""
+)
+RELATED = f"""
+MATCH (:Question {{id: $question}})-[r:RELATED]->(q:Question) WHERE {is_open("view")}
+OPTIONAL MATCH (d:Doctor {{id: $doctor}})
+WITH d, r, q WHERE {IS_SERVED} AND NOT {IS_HIDDEN}
+  AND NOT EXISTS {{ (d)-[:{"|".join(done_types("view"))}]->(q) }}
+RETURN q.id, r.rank, r.score, q.title ORDER BY r.rank"""
+
+ELIGIBLE = {
+    task: text(f"""SELECT q.id FROM mednet.questions AS q LEFT JOIN mednet.doctors AS d ON d.id = :doctor
+                   WHERE q.id = ANY (:questions) AND {is_eligible_sql(task)}""")
+    for task in TASKS
+}
+REQUESTS = text(f"""
+    SELECT q.id, q.title, r.score, r.reason, r.reason_id, r.routed_at, r.expires_at,
+           (SELECT CASE WHEN {is_open_sql("view")} THEN title ELSE '…' END
+            FROM mednet.questions AS q WHERE q.id = r.reason_id) AS named_question,
+           (SELECT title FROM mednet.publications WHERE id = r.reason_id) AS named_paper
+    FROM mednet.routes AS r
+    JOIN mednet.questions AS q ON q.id = r.question_id JOIN mednet.doctors AS d ON d.id = r.doctor_id
+    WHERE d.id = :doctor AND r.outcome IS NULL AND r.expires_at > now() AND {IS_WORTH_ROUTING_SQL}
+    ORDER BY r.expires_at, r.score DESC""")
+
+
+def stored_feed(graph: Graph, wanted: Wanted) -> Ranked:
+    """All that is stored and was not shown, since some of it may still be struck out."""
+    [(rows, is_known)] = graph.read(
+        FEED, doctor=wanted.doctor_id, task=wanted.task, topics=list(wanted.topics)
+    )
+    first = {}
+    for row in rows:
+        if row[0] not in wanted.shown:
+            first.setdefault(row[0], row)
+    rows = list(first.values())
+    texts = sentences(graph, [row[3:5] for row in rows], SENTENCES)
+    items = [Item._make([*row[:5], said]) for row, said in zip(rows, texts, strict=True)]
+    return Ranked("published" if is_known else "default", items, rows[0][5] if rows else None)
+
+
+def stored_related(graph: Graph, question_id: str, doctor_id: str | None) -> list[tuple[Any, ...]]:
+    return [tuple(row) for row in graph.read(RELATED, question=question_id, doctor=doctor_id)]
+
+
+def eligible(
+    connection: Connection, task: Task, doctor_id: str | None, question_ids: Sequence[str]
+) -> set[str]:
+    return set(connection.scalars(ELIGIBLE[task], {"doctor": doctor_id, "questions": list(question_ids)}))
+
+
+def open_requests(connection: Connection, doctor_id: str) -> list[dict[str, Any]]:
+    return [
+        {**row._mapping, "reason_text": sentence(REQUEST_SENTENCES, row.reason, row.reason_id, *row[-2:])}
+        for row in connection.execute(REQUESTS, {"doctor": doctor_id})
+    ]

@@ -1,0 +1,48 @@
+"""Reasons in words."""
+
+from collections.abc import Mapping
+
+SENTENCES = {
+    "similar": "Like “{}”, which you read or asked",
+    "answered_similar": "Like “{}”, which you answered",
+    "topic": "About {}, a topic that you read",
+    "cites_you": "Cites your paper “{}”",
+    "same_paper": "Cites “{}”, as does a question that you read",
+    "asker": "From a colleague whose questions you have read",
+    "specialty": "Fits your specialty",
+    "seen": "You read it and have not answered",
+    "followed": "About {}, which you follow",
+    "pinned": "Picked by the editors",
+    "trending": "Drawing readers on the site",
+    "new": "Recently asked",
+    "fallback": "A general suggestion, for want of history",
+    "predicted": "Predicted by the model, for no single reason",
+}
+EXPERT_SENTENCES = {
+    "answered_similar": "Answered a like question, “{}”",
+    "topic": "Has answered on {}",
+    "cites_you": "Wrote “{}”, which it cites",
+    "specialty": "Works in a specialty that it fits",
+    "editor": "Asked by an editor",
+    "active": "Active on the site",
+    "fallback": SENTENCES["fallback"],
+    "predicted": SENTENCES["predicted"],
+}
+# For the expert themselves.
+REQUEST_SENTENCES = SENTENCES | {
+    "topic": "About {}, on which you have answered",
+    "active": "You are active on the site",
+    "editor": "An editor asks you",
+}
+NAMING_PAPERS, NAMING_TOPICS = ("cites_you", "same_paper"), ("topic", "followed")
+
+
+def sentence(
+    templates: Mapping[str, str], code: str | None, id: str | None, question: str | None, paper: str | None
+) -> str:
+    """`question` and `paper` are the titles that `id` has as either. A code of a user's own model stays."""
+    code = code or "predicted"
+    subject = (None if code in NAMING_TOPICS else paper if code in NAMING_PAPERS else question) or id
+    if code not in templates or ("{}" in templates[code] and not subject):
+        return f"{code}: {subject}" if subject else code
+    return templates[code].format(subject)

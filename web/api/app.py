@@ -1,0 +1,70 @@
+"""The app that `mednet serve` runs."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import generate_latest
+from starlette.exceptions import HTTPException
+
+from ...serving.online.errors import NotFound, Refused, Unavailable
+from ...serving.online.service import Service
+from ..monitor import monitor_routes
+from .door import Door, problem
+from .metrics import ApiMetrics
+from .routes import router
+
+DESCRIPTION = (
+    "Puts the right question in front of the right doctor. Make a key with `mednet keys add NAME --role app`."
+)
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPIOffline(
+        title="mednet",
+        version=version("mednet-graph"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        redirect_slashes=False,
+        swagger_ui_parameters={"validatorUrl": None},  # or the page would call its makers
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=lambda _: service.running(),
+        exception_handlers=dict.fromkeys(
+            [RequestValidationError, HTTPException, Refused, Unavailable], _as_problem
+        ),
+    )
+    app.state.service, app.state.metrics = service, (metrics := ApiMetrics(service))
+    # The door checks the key. This only puts it into the description.
+    app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False, scheme_name="key"))])
+    app.include_router(monitor_routes(service.site.settings, lambda: generate_latest(metrics.registry)))
+    app.add_middleware(Door, service=service)
+    app.add_middleware(metrics.timing)
+
+    @app.api_route("/readyz", methods=["GET", "HEAD"], include_in_schema=False)
+    async def readyz() -> Response:
+        if not await service.is_ready():
+            return problem(503, "no model is loaded, and no stored lists can be read")
+        return Response("live\n" if service.dispatcher.release else "published\n", media_type="text/plain")
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return RedirectResponse("docs")
+
+    return app
+
+
+async def _as_problem(_: Request, error: Any) -> Response:
+    """One shape for all, which never repeats the input."""
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        place, *field = first["loc"][:1] if first["type"] == "json_invalid" else first["loc"]
+        return problem(422, first["msg"].removeprefix("Value error, "), ".".join(map(str, field)) or place)
+    if isinstance(error, Refused):
+        return problem(404 if isinstance(error, NotFound) else 422, error.args[1], error.args[0])
+    if isinstance(error, HTTPException):
+        return problem(error.status_code, error.detail, headers=error.headers)
+    return problem(503, str(error))
