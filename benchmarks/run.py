@@ -3,6 +3,7 @@
     python benchmarks/run.py --scale 0.1
     python benchmarks/run.py --scale 1 --home big --stages import sync changes export
     python benchmarks/run.py --scale 1 --home big --stages refresh nightly update
+    python benchmarks/run.py --scale 1 --home big --stages api --minutes 5
     python benchmarks/run.py --scale 1 --home new --against a24b98b --stages nightly update live
 
 Each stage needs those before it to have run on the same home. Commands run as a user runs them, so their
@@ -20,7 +21,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stages import following, loading, serving
+from stages import api, following, loading, serving
 from stages.earlier import BUILT, COMPARED, Earlier
 from stages.measuring import HEADING, Bench, Row
 
@@ -38,6 +39,8 @@ STAGES = {
     "nightly": serving.nightly_refresh,
     "update": serving.update,
     "live": following.live,
+    "api": api.api,
+    "api-and-follower": api.api_beside_follower,
     "score": serving.score,
     "feed": serving.feed,
     "publish": serving.publish,
@@ -102,7 +105,9 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--stages", nargs="+", choices=STAGES, metavar="STAGE", help=" ".join(STAGES))
     parser.add_argument("--home", type=_absolute, help="keep the servers' data here, for later stages")
     parser.add_argument("--data", type=_absolute, help="tables that `mednet generate` has written")
-    parser.add_argument("--minutes", type=float, default=20, help="of traffic, in the stage `live`")
+    parser.add_argument(
+        "--minutes", type=float, default=20, help="of traffic, in the stages `live` and `api`"
+    )
     parser.add_argument("--against", metavar="COMMIT", help="measure this commit too, and give the ratios")
     parser.add_argument("--only-against", action="store_true", help="stop when that commit is measured")
     options = parser.parse_args()

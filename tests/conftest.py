@@ -31,7 +31,7 @@ QUICK_NEO4J = {
     "internal.cypher.use_parameter_size": "false",
     "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
 }
-PUBLISHING = ("tests/analysis/", "tests/docs/", "tests/jobs/pipeline/", "tests/released/")
+PUBLISHING = ("tests/analysis/", "tests/docs/", "tests/jobs/pipeline/", "tests/released/", "tests/web/")
 SLOW_FILES = ("test_cluster", "test_commands", "test_every_model", "test_page")
 
 

@@ -35,14 +35,7 @@ HOLDERS = "MATCH (:Question {id: $id})<-[r:RECOMMENDED {task: 'view'}]-() RETURN
 
 def live(bench: Bench) -> Iterator[Row]:
     started = time.time()
-    with _follower() as follower:
-        while not bench.sql(CAUGHT_UP.format(started))[0][0]:
-            _require_running(follower)
-            if time.time() - started > LOAD_SECONDS:
-                raise SystemExit(
-                    "The follower has not caught up; run the stage `refresh` on this home first."
-                )
-            time.sleep(1)
+    with following(bench) as follower:
         yield Row("follow: load and catch up", time.time() - started, _megabytes(follower, "VmHWM"))
         yield from _Watch(bench, follower).run(bench.minutes * 60)
 
@@ -134,9 +127,18 @@ class _Watch:
 
 
 @contextmanager
-def _follower() -> Iterator[psutil.Popen]:
+def following(bench: Bench) -> Iterator[psutil.Popen]:
+    """`mednet follow`, once it has caught up."""
+    started = time.time()
     with psutil.Popen([*MEDNET, "follow"], stdout=subprocess.DEVNULL) as follower:
         try:
+            while not bench.sql(CAUGHT_UP.format(started))[0][0]:
+                _require_running(follower)
+                if time.time() - started > LOAD_SECONDS:
+                    raise SystemExit(
+                        "The follower has not caught up; run the stage `refresh` on this home first."
+                    )
+                time.sleep(1)
             yield follower
         finally:
             if follower.poll() is None:

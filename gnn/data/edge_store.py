@@ -19,13 +19,15 @@ class EdgeStore:
         self._index(_joined([{str(name): column.to_numpy() for name, column in edges.items()}]))
 
     def at(self, *places: Place) -> pd.DataFrame:
+        return pd.DataFrame(self.columns_at(*places), copy=False)
+
+    def columns_at(self, *places: Place) -> Columns:
         found = [_take(self._recent, slice(0))]
         for place in places:
-            found += [
-                _take(self._indexed, self._rows(place)),
-                _take(self._recent, _is_at(self._recent, place)),
-            ]
-        return pd.DataFrame(_joined(found), copy=False)
+            found.append(_take(self._indexed, self._rows(place)))
+            if len(self._recent["source"]):
+                found.append(_take(self._recent, _is_at(self._recent, place)))
+        return _joined(found)
 
     def whole(self) -> pd.DataFrame:
         return pd.DataFrame(self._whole(), copy=False)
@@ -69,7 +71,7 @@ def _is_at(edges: Columns, place: Place) -> np.ndarray:
     if len(place) == 2:
         return pd.Index(_pairs(edges)).isin(_pairs(place))
     [(end, nodes)] = place.items()
-    return np.isin(edges[end], nodes)
+    return np.isin(edges[end], nodes) if len(nodes) > 8 else (edges[end] == nodes[:, None]).any(0)
 
 
 def _pairs(edges: Columns) -> np.ndarray:

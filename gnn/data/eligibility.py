@@ -9,7 +9,9 @@ import scipy.sparse as sp
 from .placements import Placements
 from .relations import ABOUT, ACTIVITY, MUTED, TASKS, Relation, Task
 from .rules import DEACTIVATED, DONE
-from .snapshot import Snapshot, ends
+from .snapshot import Snapshot, distinct, edge_arrays, evidence_arrays
+
+Pairs = tuple[np.ndarray, np.ndarray]  # doctors, and their questions
 
 
 class Eligibility:
@@ -26,11 +28,11 @@ class Eligibility:
         self.questions: dict[Task, np.ndarray] = {task: is_open(snapshot, task) for task in TASKS}
         self.served = is_served(snapshot.doctors)
         self.routable = self.served & snapshot.doctors["routable"].to_numpy()
-        pairs = {relation: _pairs(snapshot, relation, up_to_now) for relation in set().union(*DONE.values())}
-        apart = sum(_hidden_pairs(snapshot), barred_pairs(snapshot, barred))
-        self.done: dict[Task, sp.csr_array] = {
-            task: sum((pairs[relation] for relation in DONE[task]), apart) for task in TASKS
-        }
+        apart = [*_hidden_pairs(snapshot), barred_pairs(snapshot, barred)]
+        self.done: dict[Task, sp.csr_array] = {}
+        for task in TASKS:
+            pairs = [_pairs(snapshot, each, up_to_now) for each in DONE[task] if len(snapshot.edges[each])]
+            self.done[task] = pair_matrix(snapshot, *pairs, *apart)
 
     def allowed(self, task: Task, pairs: sp.csr_array) -> sp.csr_array:
         """Those of some doctor x question pairs that a list could hold."""
@@ -40,7 +42,8 @@ class Eligibility:
 
 
 def is_served(doctors: pd.DataFrame) -> np.ndarray:
-    return (doctors["status"].str.lower() != DEACTIVATED).to_numpy()
+    codes, statuses = distinct(doctors["status"])
+    return np.array([status.lower() != DEACTIVATED for status in statuses], bool)[codes]
 
 
 def is_open(snapshot: Snapshot, task: Task) -> np.ndarray:
@@ -48,30 +51,33 @@ def is_open(snapshot: Snapshot, task: Task) -> np.ndarray:
     return Placements.of(snapshot.questions).open[task]
 
 
-def _hidden_pairs(snapshot: Snapshot) -> Iterator[sp.csr_array]:
+def pair_matrix(snapshot: Snapshot, *pairs: Pairs) -> sp.csr_array:
+    doctors, questions = map(np.concatenate, zip(*pairs, strict=True))
+    return _matrix(doctors, questions, (len(snapshot.doctors), len(snapshot.questions)))
+
+
+def barred_pairs(snapshot: Snapshot, barred: pd.DataFrame | None) -> Pairs:
+    if barred is None:
+        return np.empty(0, np.int32), np.empty(0, np.int32)
+    doctors = snapshot.doctors.index.get_indexer(pd.Index(barred["doctor_id"])).astype(np.int32)
+    theirs = np.flatnonzero(doctors >= 0)
+    questions = snapshot.questions.index.get_indexer(pd.Index(barred["question_id"].array[theirs]))
+    return doctors[theirs[questions >= 0]], questions[questions >= 0].astype(np.int32)
+
+
+def _hidden_pairs(snapshot: Snapshot) -> Iterator[Pairs]:
     """By a muted topic, or by a block for a specialty."""
     if len(snapshot.edges.get(MUTED, ())):
-        yield sp.csr_array(snapshot.matrix(MUTED) @ snapshot.matrix(ABOUT).T > 0)
+        yield (snapshot.matrix(MUTED) @ snapshot.matrix(ABOUT).T).nonzero()
     if blocked := Placements.of(snapshot.questions).blocked:
         specialties = snapshot.doctors["specialty"].str.lower()
         for specialty, questions in blocked.items():
-            doctors = np.flatnonzero(specialties == specialty)
-            pairs = np.repeat(doctors, len(questions)), np.tile(questions, len(doctors))
-            yield _matrix(*pairs, (len(snapshot.doctors), len(snapshot.questions)))
+            doctors = np.flatnonzero(specialties == specialty).astype(np.int32)
+            yield np.repeat(doctors, len(questions)), np.tile(np.array(questions, np.int32), len(doctors))
 
 
-def _pairs(snapshot: Snapshot, relation: Relation, up_to_now: bool) -> sp.csr_array:
-    edges = snapshot.evidence(relation) if up_to_now and relation in ACTIVITY else snapshot.edges[relation]
-    return _matrix(*ends(edges), (len(snapshot.doctors), len(snapshot.questions)))
-
-
-def barred_pairs(snapshot: Snapshot, barred: pd.DataFrame | None) -> sp.csr_array:
-    if barred is None:
-        return sp.csr_array((len(snapshot.doctors), len(snapshot.questions)), dtype=bool)
-    doctors = snapshot.doctors.index.get_indexer(pd.Index(barred["doctor_id"]))
-    questions = snapshot.questions.index.get_indexer(pd.Index(barred["question_id"]))
-    known = (doctors >= 0) & (questions >= 0)
-    return _matrix(doctors[known], questions[known], (len(snapshot.doctors), len(snapshot.questions)))
+def _pairs(snapshot: Snapshot, relation: Relation, up_to_now: bool) -> Pairs:
+    return (evidence_arrays if up_to_now and relation in ACTIVITY else edge_arrays)(snapshot, relation)[:2]
 
 
 def _matrix(doctors: np.ndarray, questions: np.ndarray, shape: tuple[int, int] | None) -> sp.csr_array:

@@ -55,7 +55,8 @@ def with_room(snapshot: Snapshot, growing: bool = True) -> Snapshot:
     )
     for kind, frame in nodes.items():
         spare = max(int(len(frame) * SPARE_SHARE), FEWEST_SPARE) * growing
-        nodes[kind] = pd.concat([frame, _blanks(kind, len(frame) + np.arange(spare), snapshot.now)])
+        whole = pd.concat([frame, _blanks(kind, len(frame) + np.arange(spare), snapshot.now)])
+        nodes[kind] = _in_one_piece(whole)
     return replace(snapshot, nodes=nodes)
 
 
@@ -88,6 +89,15 @@ class LiveGraph:
                 **{each: self._edges[each].whole() for each in whole if each in self._edges},
             },
         )
+
+    def of_doctors(self, rows: np.ndarray) -> Snapshot:
+        """Just these doctors, who are in order, with their edges and all other nodes."""
+        edges = dict(self._none)
+        for relation, store in self._edges.items():
+            if relation.source == "doctor" and len((found := store.columns_at({"source": rows}))["source"]):
+                sources = np.searchsorted(rows, found["source"]).astype(np.int32)
+                edges[relation] = pd.DataFrame(found | {"source": sources}, copy=False)
+        return Snapshot({**self.nodes, "doctor": self.nodes["doctor"].take(rows)}, edges, self.now)
 
     def edges_at(self, relation: Relation, **place: np.ndarray) -> pd.DataFrame:
         return self._edges[relation].at(place)
@@ -160,6 +170,12 @@ class LiveGraph:
 def _places(relation: Relation, rows: dict[str, np.ndarray]) -> list[Place]:
     kinds = {"source": relation.source, "target": relation.target}
     return [{end: rows[kind]} for end, kind in kinds.items() if len(rows.get(kind, ()))]
+
+
+def _in_one_piece(frame: pd.DataFrame) -> pd.DataFrame:
+    """Arrow would join the pieces of a column of text each time that a few rows are taken from it."""
+    backwards = np.arange(len(frame))[::-1]  # pandas skips a `take` of all rows in order
+    return frame.take(backwards).take(backwards)
 
 
 def _blanks(kind: str, rows: np.ndarray, now: float) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,12 @@ from .fading import fade
 from .relations import ACTIVITY, ANSWERED, NODE_COLUMNS, RELATIONS, TASKS, Relation, Task
 
 MOST_PAIRS = 2e8
+
+
+class _Arrays(NamedTuple):
+    sources: np.ndarray
+    targets: np.ndarray
+    first_at: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +69,10 @@ class Snapshot:
 
     def matrix(self, relation: Relation, half_life: float = np.inf) -> sp.csr_array:
         """Sources x targets of the evidence; a weight starts at 1 and halves every `half_life` seconds."""
-        edges = self.evidence(relation)
-        weights = fade(self.now - edges["first_at"].to_numpy(), half_life)
+        sources, targets, first_at = evidence_arrays(self, relation)
+        weights = fade(self.now - first_at, half_life)
         shape = len(self.nodes[relation.source]), len(self.nodes[relation.target])
-        return sp.csr_array((weights.astype(np.float32), ends(edges)), shape=shape)
+        return from_pairs(weights.astype(np.float32), sources, targets, shape)
 
     def select(self, **keep: np.ndarray) -> Self:
         """The subgraph on the nodes that the masks keep, such as `select(doctor=mask)`."""
@@ -96,14 +102,47 @@ class Snapshot:
         """Which nodes of a type have any evidence."""
         found = np.zeros(len(self.nodes[kind]), dtype=bool)
         for relation in RELATIONS:
-            for end in ("source", "target"):
-                if getattr(relation, end) == kind:
-                    found[self.evidence(relation)[end].to_numpy()] = True
+            for place, end in enumerate((relation.source, relation.target)):
+                if end == kind:
+                    found[evidence_arrays(self, relation)[place]] = True
         return found
 
 
 def ends(edges: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return edges["source"].to_numpy(), edges["target"].to_numpy()
+
+
+def edge_arrays(snapshot: Snapshot, relation: Relation) -> _Arrays:
+    """For ranking a few doctors, where taking columns out of a frame again and again is most of the work."""
+    kept, edges = vars(snapshot).setdefault("_arrays", {}), snapshot.edges[relation]
+    if not len(edges):
+        return _Arrays(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
+    if relation not in kept:
+        kept[relation] = _Arrays(*ends(edges), edges["first_at"].to_numpy())  # views, which take no memory
+    return kept[relation]
+
+
+def evidence_arrays(snapshot: Snapshot, relation: Relation) -> _Arrays:
+    """Of `Snapshot.evidence`."""
+    arrays = edge_arrays(snapshot, relation)
+    later = arrays.first_at > snapshot.now
+    return arrays._make(x[~later] for x in arrays) if relation.source == "doctor" and later.any() else arrays
+
+
+def from_pairs(
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> sp.csr_array:
+    """An export's edges are in order and each comes once, which spares sorting them."""
+    if not ((np.diff(rows) > 0) | ((np.diff(rows) == 0) & (np.diff(columns) > 0))).all():
+        return sp.csr_array((values, (rows, columns)), shape)
+    starts = np.searchsorted(rows, np.arange(shape[0] + 1, dtype=rows.dtype)).astype(columns.dtype)
+    return sp.csr_array((values, columns.copy(), starts), shape)
+
+
+def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's number among the column's values, and those."""
+    codes, values = column.array.factorize()
+    return codes, values.tolist()
 
 
 def whole_nodes(kind: str, frame: pd.DataFrame | None) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from pyarrow import ArrowException
 from ..errors import GnnError
 from .dates import with_plausible_dates
 from .folder import FolderFormat
-from .relations import NODE_COLUMNS, RELATIONS, Relation
+from .relations import FOLLOWS, MUTED, NODE_COLUMNS, RELATIONS, Relation
 from .snapshot import Snapshot
 
 SNAPSHOT = FolderFormat("snapshot", version=1, remedy="write one with `mednet export DIR`")
@@ -57,4 +57,5 @@ def _file(kind: str | Relation) -> str:
     return f"{kind if isinstance(kind, str) else '-'.join(kind)}.parquet"
 
 
-FILES = frozenset(map(_file, (*NODE_COLUMNS, *RELATIONS)))  # by which one that has lost its manifest is known
+# By which a snapshot that has lost its manifest is known.
+FILES = frozenset(map(_file, (*NODE_COLUMNS, *RELATIONS, FOLLOWS, MUTED)))

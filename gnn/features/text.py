@@ -17,7 +17,7 @@ from sklearn.utils.extmath import randomized_svd
 from Stemmer import Stemmer
 
 from ..data.relations import ABOUT
-from ..data.snapshot import Snapshot, ends
+from ..data.snapshot import Snapshot, distinct, ends
 from ..errors import GnnError
 
 TFIDF = "tfidf"
@@ -77,13 +77,27 @@ def specialty_matches(doctors: pd.DataFrame, counts: sp.csr_array) -> tuple[np.n
 
     Either half of a name such as "Obstetrics and Gynecology" will do. `counts` are stemmed `term_counts`.
     """
-    groups, fields = (doctors["specialty"] + ", " + doctors["subspecialty"]).factorize()
+    groups, fields = fields_of(doctors)
+    return groups, field_matches(fields, counts)
+
+
+def fields_of(doctors: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
+    (broad, specialties), (narrow, subspecialties) = (
+        distinct(doctors["specialty"]),
+        distinct(doctors["subspecialty"]),
+    )
+    groups, pairs = pd.factorize(broad * len(subspecialties) + narrow)
+    names = (divmod(pair, len(subspecialties)) for pair in pairs.tolist())
+    return groups, [f"{specialties[one]}, {subspecialties[other]}" for one, other in names]
+
+
+def field_matches(fields: list[str], counts: sp.csr_array) -> sp.csr_array:
     names = pd.Series(fields, dtype=object).str.split(r"(?i)\band\b|[,/&]").explode()
     terms = sp.csr_array(count_terms(names, stem=True) > 0, dtype=np.float32)
     shared = sp.coo_array(sp.csr_array(counts > 0) @ terms.T).T
     whole = shared.data == terms.sum(1)[shared.row]
     pairs = names.index.to_numpy()[shared.row[whole]], shared.col[whole]
-    return groups, sp.csr_array((whole[whole], pairs), shape=(len(fields), len(counts.indptr) - 1))
+    return sp.csr_array((whole[whole], pairs), shape=(len(fields), len(counts.indptr) - 1))
 
 
 def tfidf(snapshot: Snapshot) -> sp.csr_array:

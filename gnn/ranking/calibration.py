@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from ..data.fading import fade, fading_counts
 from ..data.relations import ANSWERED, DAY, HOUR, VIEWED
-from ..data.snapshot import Snapshot
+from ..data.snapshot import Snapshot, evidence_arrays
 from .top import Top
 
 HALF_LIVES = (0.5, 4, np.inf)  # in horizons
@@ -84,12 +84,11 @@ def fit_curve(
 
 def liveliness(snapshot: Snapshot, kind: str, horizon: float) -> np.ndarray:
     """For each doctor or question: its recent views and answers, and whether it is new."""
-    end, born = ("source", "joined_at") if kind == "doctor" else ("target", "created_at")
+    end, born = (0, "joined_at") if kind == "doctor" else (1, "created_at")
     nodes = snapshot.nodes[kind]
     columns = [fade(snapshot.now - nodes[born].to_numpy(), horizon)]
-    for edges in map(snapshot.evidence, (VIEWED, ANSWERED)):
-        ages = (snapshot.now - edges["first_at"].to_numpy()) / horizon
-        counts = fading_counts(edges[end].to_numpy(), ages, HALF_LIVES, len(nodes))
+    for edges in (evidence_arrays(snapshot, relation) for relation in (VIEWED, ANSWERED)):
+        counts = fading_counts(edges[end], (snapshot.now - edges.first_at) / horizon, HALF_LIVES, len(nodes))
         columns += list(np.log(counts + COUNT_FLOOR))
     return np.column_stack(columns)
 

@@ -14,7 +14,7 @@ from ..data.eligibility import Eligibility, is_open, is_served
 from ..data.lists import EXPERT_COLUMNS, Lists
 from ..data.live import ANYONE, DATED, LiveGraph, with_room
 from ..data.relations import ABOUT, ANSWERED, CITES, DAY, FOLLOWS, MUTED, WROTE, Task
-from ..data.snapshot import Snapshot
+from ..data.snapshot import Snapshot, ends
 from ..features.live_terms import LiveTerms
 from ..models.base import Context, Scorer
 from ..models.following import Followable
@@ -44,7 +44,8 @@ class LiveRecommender:
         barred: pd.DataFrame | None = None,
         growing: bool = True,
     ) -> None:
-        self._trained, self._context, self._barred = trained, context, barred
+        self._trained, self._context = trained, context
+        self._bar(barred)
         self._options = replace(options or ListOptions(), visit=True)
         snapshot, model = with_room(snapshot, growing), trained.model
         self._traffic = expected_traffic(snapshot, trained.horizon_days * DAY)
@@ -60,14 +61,16 @@ class LiveRecommender:
     def take(self, change: Change, barred: pd.DataFrame | None = None) -> None:
         """`barred` replaces the pairs that were given before."""
         difference = self.graph.take(change)
-        self._bound, self._barred = None, self._barred if barred is None else barred
+        self._bound = None
+        if barred is not None:
+            self._bar(barred)
         self._terms.take(difference)
         for part in filter(None, (self._following, self._related)):
             part.take(difference)
         if len(difference.touched("question", DATED)):
             self._moved_at = time.monotonic()
         if len(doctors := difference.touched("doctor", DATED)):
-            self._rates.redo(doctors, self._part(doctors))
+            self._rates.redo(doctors, self.graph.of_doctors(doctors))
 
     def lists(self, doctor_ids: Sequence[str]) -> Iterator[Lists]:
         """Of those who are known and served, roughly in the order given."""
@@ -80,9 +83,9 @@ class LiveRecommender:
 
     def pages(self, task: Task, doctor_ids: Sequence[str], pages: Sequence[Page]) -> list[list[Entry]]:
         """A page for each doctor, who must be known or be `ANYONE`, and may come more than once."""
-        rows = np.unique(self.graph.rows("doctor", doctor_ids))
+        rows = np.unique(self._rows_in(self.graph.part(), doctor_ids))
         recommender = self._of_doctors(rows, [topic for page in pages for topic in page.topics])
-        doctors = recommender.snapshot.doctors.index.get_indexer(pd.Index(doctor_ids))
+        doctors = self._rows_in(recommender.snapshot, doctor_ids)
         found = [list[Entry]() for _ in pages]
         if served := np.flatnonzero(recommender.rules.served[doctors]).tolist():
             is_general = np.array([doctor_ids[at] == ANYONE for at in served])
@@ -105,7 +108,7 @@ class LiveRecommender:
         """Which of the graph's questions a doctor may be shown to view; for one who is not known, anyone."""
         if not len(rows := self.graph.rows("doctor", [doctor_id] if doctor_id else [])):
             return is_open(self.graph.part(), "view")
-        rules = Eligibility(self._with_topics(self._part(rows), ()), self._barred)
+        rules = Eligibility(self._part(rows), self._barred)
         return rules.served[0] & rules.questions["view"] & ~rules.done["view"].toarray()[0]
 
     def doctor_ids(self) -> list[str]:
@@ -155,7 +158,7 @@ class LiveRecommender:
     def _of_doctors(self, doctors: np.ndarray, topics: Sequence[str] = ()) -> Recommender:
         if not self._following:
             return self._bound_again()
-        part = self._with_topics(self._part(doctors), topics)
+        part = self._part(doctors, topics)
         return self._recommender(part, self._following.of_doctors(part, doctors))
 
     def _of_questions(self, questions: np.ndarray, readers: int = 0) -> Recommender:
@@ -175,21 +178,32 @@ class LiveRecommender:
     def _recommender(self, snapshot: Snapshot, scorer: Scorer | None = None) -> Recommender:
         traffic = self._traffic if scorer else None
         return Recommender(
-            self._trained, snapshot, self._context, self._options, self._barred, scorer, traffic
+            self._trained, snapshot, self._context, self._options, self._barred_in(snapshot), scorer, traffic
         )
 
-    def _part(self, doctors: np.ndarray) -> Snapshot:
-        chosen = np.zeros(len(self._listed_at), bool)
-        chosen[doctors] = True
-        return self.graph.part([ABOUT] * (self._options.topic_share < 1), doctor=doctors).select(
-            doctor=chosen
+    def _bar(self, barred: pd.DataFrame | None) -> None:
+        self._barred, self._barred_doctors = (
+            barred,
+            set(() if barred is None else barred["doctor_id"].tolist()),
         )
 
-    def _with_topics(self, part: Snapshot, names: Sequence[str]) -> Snapshot:
-        """With the questions of these topics, and of those that its doctors follow or mute."""
-        topics = [part.edges[each]["target"].to_numpy() for each in (FOLLOWS, MUTED) if each in part.edges]
+    def _barred_in(self, snapshot: Snapshot) -> pd.DataFrame | None:
+        """Most batches of a few doctors have none."""
+        is_small = len(snapshot.doctors) < len(self._barred_doctors)
+        return (
+            None
+            if is_small and self._barred_doctors.isdisjoint(snapshot.doctors.index.tolist())
+            else self._barred
+        )
+
+    def _part(self, doctors: np.ndarray, names: Sequence[str] = ()) -> Snapshot:
+        """With the questions of the named topics, and of those that the doctors follow or mute."""
+        part = self.graph.of_doctors(doctors)
+        topics = [ends(part.edges[each])[1] for each in (FOLLOWS, MUTED) if len(part.edges.get(each, ()))]
         topics += [self.graph.rows("topic", names)] if names else []
-        if self._options.topic_share < 1 or not any(map(len, topics)):
+        if self._options.topic_share < 1:
+            topics = [np.arange(len(part.nodes["topic"]))]
+        if not topics:
             return part
         return replace(
             part, edges={**part.edges, ABOUT: self.graph.edges_at(ABOUT, target=np.concatenate(topics))}
@@ -199,6 +213,9 @@ class LiveRecommender:
         """The graph's rows as indexes into the recommender's snapshot."""
         ids, theirs = self.graph.nodes[kind].index, recommender.snapshot.nodes[kind].index
         return rows if ids is theirs else theirs.get_indexer(ids[rows])
+
+    def _rows_in(self, snapshot: Snapshot, doctor_ids: Sequence[str]) -> np.ndarray:
+        return np.array([snapshot.doctors.index.get_loc(id) for id in doctor_ids], np.intp)
 
     def _is_served(self) -> np.ndarray:
         doctors = self.graph.nodes["doctor"]

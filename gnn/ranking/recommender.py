@@ -13,7 +13,7 @@ import scipy.sparse as sp
 import torch
 
 from ..algebra.rows import chunks
-from ..data.eligibility import Eligibility, barred_pairs
+from ..data.eligibility import Eligibility, barred_pairs, pair_matrix
 from ..data.lists import EXPERT_COLUMNS, LIST_COLUMNS, Lists
 from ..data.relations import ABOUT, DAY, Task
 from ..data.snapshot import Snapshot
@@ -125,7 +125,7 @@ class Recommender:
 
     def without(self, pairs: pd.DataFrame) -> "Recommender":
         """A copy that also keeps these pairs of `doctor_id` and `question_id` apart."""
-        narrower, apart = copy(self), barred_pairs(self.snapshot, pairs)
+        narrower, apart = copy(self), pair_matrix(self.snapshot, barred_pairs(self.snapshot, pairs))
         narrower.rules = copy(self.rules)
         narrower.rules.done = {task: done + apart for task, done in self.rules.done.items()}
         return narrower

@@ -31,7 +31,7 @@ COLUMNS = ["question_id", "related_id", "rank", "score"]
 
 
 class Relatedness:
-    """A sum of cosines, which a much-read question doubles. Terms stay as rare as at the start."""
+    """A sum of cosines, which much reading up to doubles. Terms stay as rare as at the start."""
 
     def __init__(self, snapshot: Snapshot, encoder: str = TFIDF, cache: Path | None = None) -> None:
         self._encoder, blocks = encoder, _counts(snapshot)
@@ -43,7 +43,7 @@ class Relatedness:
     def note_readers(self, snapshot: Snapshot) -> None:
         views, size = snapshot.evidence(VIEWED), len(snapshot.questions)
         counts = np.bincount(views["target"], minlength=size)
-        self._boost = (1 + np.log1p(counts) / np.log1p(max(counts.max(initial=0), CROWD))).astype(np.float32)
+        self._fame = (np.log1p(counts) / np.log1p(max(counts.max(initial=0), CROWD))).astype(np.float32)
         doctors, questions = ends(_latest(views[counts[views["target"]] >= CROWD]))
         weights = np.sqrt(READERS / (np.bincount(questions, minlength=size) + DOUBT)).astype(np.float32)
         self._readers = sp.csr_array(
@@ -64,7 +64,9 @@ class Relatedness:
         )
         scores += (self._readers[questions] @ self._reads).toarray()
         scores[np.arange(len(questions)), questions] = 0
-        return scores * self._boost
+        # Fame counts less the more alike two questions are, so that none outranks an unread copy.
+        room = (1 - scores / (WORDS + LETTERS + MEANING * (self._vectors is not None))).clip(min=0)
+        return scores * (1 + self._fame * room)
 
     def scores_of_text(self, text: str) -> np.ndarray:
         """1 x all questions. By their wording alone, so that the same question comes first, read or not."""

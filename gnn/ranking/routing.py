@@ -44,7 +44,11 @@ class Demand:
 
     def questions(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
         """Of the open and unanswered ones with too few routes: the urgent, and the newest of the rest."""
-        is_wanted = is_open(snapshot, "answer") & (self.cap > 0)
+        is_wanted = (
+            is_open(snapshot, "answer")
+            & (self.cap > 0)
+            & np.isfinite(snapshot.questions["created_at"].to_numpy())
+        )
         is_wanted[snapshot.edges[ANSWERED]["target"].to_numpy()] = False
         questions = waiting(snapshot, np.flatnonzero(is_wanted), self.open, self.per_question)
         ids, created_at = (

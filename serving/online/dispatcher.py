@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import multiprocessing
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,11 +18,13 @@ from .worker import Order, Reply, work
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING = 48
+MOST_WAITING = 32
 IDLE_SECONDS = 0.5  # between looks at Postgres while nobody asks
 RETRY_SECONDS = 1
 SLOW_SECONDS = 2  # after which a feed comes from the stored lists
+STUCK_SECONDS = 0.5  # on one order, after which new feeds go there at once
 PATIENT_SECONDS = 60  # for a request that would rather wait
+OVERLOADED = "too many requests are waiting to be ranked"
 
 
 @dataclass(eq=False)
@@ -40,17 +43,25 @@ class Dispatcher:
         self.has_tried = False
         self._busy_since: float | None = None
 
+    @property
+    def is_overloaded(self) -> bool:
+        return len(self._waiting) >= MOST_WAITING and self._is_ranking
+
+    @property
+    def _is_ranking(self) -> bool:
+        is_stuck = self._busy_since is not None and time.monotonic() - self._busy_since > STUCK_SECONDS
+        return self.release is not None and not is_stuck
+
     async def feed(self, wanted: Wanted, fresh: bool) -> Ranked:
         return await self.ask(Order("feeds", (wanted,), (wanted.doctor_id,), fresh), is_patient=fresh)
 
     async def ask(self, order: Order, is_patient: bool) -> Any:
         """One that `is_patient` waits for a model that is being loaded, or that is slow."""
-        is_stuck = self._busy_since is not None and time.monotonic() - self._busy_since > SLOW_SECONDS / 4
-        if not is_patient and (self.release is None or is_stuck):
+        if not (is_patient or self._is_ranking):
             raise Unavailable("the model is not ready")
         self._waiting = [job for job in self._waiting if not job.future.done()]
         if len(self._waiting) >= MOST_WAITING:
-            raise Busy("too many requests are waiting to be ranked")
+            raise Busy(OVERLOADED)
         self._waiting.append(job := _Job(order, is_patient))
         self._called.set()
         try:
@@ -61,10 +72,13 @@ class Dispatcher:
     async def run(self) -> None:
         """Until it is cancelled."""
         while True:
-            with _worker(self._settings) as pipe, suppress(EOFError, ConnectionError):
-                while True:
-                    await (self._load(pipe) if self.release is None else self._serve(pipe))
-            log.warning("The ranker's process has ended; starting another.")
+            try:
+                with _worker(self._settings) as pipe:
+                    while True:
+                        await (self._load(pipe) if self.release is None else self._serve(pipe))
+            except Exception as error:
+                is_bug = not isinstance(error, EOFError | ConnectionError)
+                log.warning("The ranker's process has ended; starting another.", exc_info=is_bug)
             self.release, self.has_tried = None, True
             _fail(self._waiting, Unavailable("the ranker's process has ended"))
             await asyncio.sleep(RETRY_SECONDS)
@@ -119,6 +133,7 @@ class Dispatcher:
         finally:
             loop.remove_reader(pipe.fileno())
             self._busy_since = None
+        os.set_blocking(pipe.fileno(), True)  # the loop has undone that, and a long reply comes in parts
         reply = pipe.recv()
         self.release = reply.release
         return reply

@@ -1,15 +1,20 @@
 """Calls to a database that may be away or may hang, for callers that must do neither."""
 
 import asyncio
+import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Semaphore
 from typing import TypeVar
 
-from ...store.failures import is_outage
+from ...store.failures import explain
 from .errors import Unavailable
 
 Result = TypeVar("Result")
+log = logging.getLogger(__name__)
+
+QUIET_SECONDS = 60  # between warnings
 
 
 class Lane:
@@ -21,6 +26,7 @@ class Lane:
             ThreadPoolExecutor(threads),
             Semaphore(threads + line),
         )
+        self._quiet_until = 0.0
 
     async def run(self, work: Callable[[], Result], seconds: float | None) -> Result:
         try:
@@ -45,9 +51,12 @@ class Lane:
         try:
             return work()
         except Exception as error:
-            if is_outage(error):  # its own words may name hosts and users
-                raise Unavailable(f"{self._database} is not available") from error
-            raise
+            if (line := explain(error)) is None:
+                raise
+            if time.monotonic() > self._quiet_until:
+                log.warning(line)
+                self._quiet_until = time.monotonic() + QUIET_SECONDS
+            raise Unavailable(f"{self._database} is not available") from error  # the line may name hosts
         finally:
             self._room.release()
 

@@ -16,7 +16,7 @@ from ...gnn.data.progress import silent
 from ...gnn.data.relations import Task
 from ...gnn.ranking.recommender import Entry, Page
 from ...gnn.ranking.related import Relatedness
-from ...store.failures import is_outage
+from ...store.failures import explain
 from ...store.site import Site
 from ..experts import secret_of
 from ..follower import Follower, Outdated
@@ -119,7 +119,7 @@ class Ranker:
         try:
             self._site.graph.driver.verify_connectivity()
         except Exception as error:
-            if not is_outage(error):
+            if explain(error) is None:
                 raise
             return False
         return True

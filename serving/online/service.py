@@ -23,7 +23,7 @@ from ..impressions import Impression, record_impressions
 from .dispatcher import Dispatcher
 from .errors import Busy, Refused, Unavailable
 from .lanes import Lane
-from .pages import DEEPEST, Ranked, Wanted
+from .pages import DEEPEST, Cursor, Ranked, Wanted
 from .stored import eligible, stored_feed, stored_related
 from .worker import Order
 
@@ -56,9 +56,11 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         ranking, flushing = asyncio.create_task(self.dispatcher.run()), asyncio.Event()
         logging_impressions = asyncio.create_task(self._log_impressions(until=flushing))
+        warming = asyncio.create_task(self._warm_up())
         try:
             yield
         finally:
+            warming.cancel()
             ranking.cancel()
             flushing.set()
             await asyncio.wait([ranking, logging_impressions], timeout=WRITE_SECONDS)
@@ -163,6 +165,11 @@ class Service:
                 raise
             return list(rows)
         return [row for row in rows if row[0] in allowed]
+
+    async def _warm_up(self) -> None:
+        """Neo4j takes seconds to plan the query, which the first feeds without a model could not wait for."""
+        with suppress(Unavailable):
+            await self._from_graph(partial(stored_feed, wanted=Wanted("", "view", 1, Cursor(), ())))
 
     async def _read_keys(self) -> None:
         started = time.monotonic()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...gnn.devices import release_memory, sparing_a_core
+from ...gnn.devices import release_memory, using_threads
 from ...store.failures import explain, is_outage
 from ...store.logs import configure_logging
 from ...store.releases import live_release_id
@@ -46,7 +46,8 @@ def work(settings: Settings, pipe: Connection) -> None:
     """Until the other end of the pipe is gone."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes
     configure_logging(settings.log_level, as_json=settings.log_format == "json", timed="serve")
-    with Site(settings) as site, sparing_a_core(), suppress(EOFError, ConnectionError):
+    # A request's tensors are too small to share out.
+    with Site(settings) as site, using_threads(1), suppress(EOFError, ConnectionError):
         worker = _Worker(site)
         while True:
             pipe.send(worker.obey(pipe.recv()))

@@ -25,6 +25,7 @@ from support.graphs import day, site_rows
 from support.homes import empty, run_in_process
 from support.planted import map_roughly, planted
 from support.programs import program
+from support.rows import insert
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -139,12 +140,16 @@ def test_the_graph_holds_what_is_declared_and_the_manual_names_all_of_it(live):
         run_in_process("atlas", "atlas.html", "--write", "--rounds", 1)
     [(questions,)] = live.graph.read("MATCH (q:Question) RETURN collect(q.id)[..20]")
     publish_site_list(live.graph, site_rows(view=questions), 1, day(0))
+    placed = [
+        {"question_id": questions[0], "action": action, "specialty": "none"} for action in ("pin", "block")
+    ]
+    insert(live, "placements", placed)
+    run_in_process("sync")
     declared = {node.label: {node.key, *node.properties} for node in (*graph.NODES, *graph.RESULT_NODES)}
-    declared |= {kind: {*link.properties} for link in graph.LINKS for kind in link.types}
+    declared |= {kind: {*link.properties} for link in (*graph.LINKS, graph.ROUTED_TO) for kind in link.types}
     declared |= {link.type: {*link.properties} for link in graph.RESULT_LINKS}
     declared["Question"].add(graph.VECTOR_PROPERTY)
     declared["Doctor"].add(graph.LISTED_AT)
-    declared["RECOMMENDED"].remove("reason_id")  # this model's reasons name no node
 
     found = {name: set(keys) for each in STORED for name, keys in live.graph.read(each)}
 

@@ -61,7 +61,7 @@ def test_every_table_of_the_site_is_logged_and_keeps_erased_doctors_out(site):
 
     naming_doctors = {t.name for t in SITE_TABLES if any(key.references(doctors) for key in t.foreign_keys)}
 
-    assert tables_with("log_inserts") == {table.name for table in SITE_TABLES}
+    assert tables_with("log_inserts") == {"routes", *(table.name for table in SITE_TABLES)}
     assert tables_with("drop_erased") == set(GUARDED_TABLES) == {"doctors", *naming_doctors}
     modes = "SELECT DISTINCT tgname = 'drop_erased', tgenabled FROM pg_trigger WHERE NOT tgisinternal"
     assert set(sql(site, modes)) == {(False, "A"), (True, "D")}  # always logged; guarded after an erasure

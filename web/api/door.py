@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ...serving.online.dispatcher import OVERLOADED
 from ...serving.online.service import Service
 from .shapes import MOST_BYTES
 
@@ -33,7 +34,7 @@ class Door:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith("/v1"):
             return await self._app(scope, receive, send)
-        if refusal := await self._refusal(Headers(scope=scope)):
+        if refusal := await self._refusal(scope):
             return await refusal(scope, receive, send)
         scope["path"] = scope["raw_path"].decode("latin-1")  # an id may hold a slash
         self._under_way += 1
@@ -42,7 +43,8 @@ class Door:
         finally:
             self._under_way -= 1
 
-    async def _refusal(self, headers: Headers) -> Response | None:
+    async def _refusal(self, scope: Scope) -> Response | None:
+        headers = Headers(scope=scope)
         scheme, _, key = headers.get("authorization", "").partition(" ")
         if not (holder := scheme.lower() == "bearer" and await self._service.holder_of(key.strip())):
             advice = "send `Authorization: Bearer KEY`, with a valid key from `mednet keys add`"
@@ -55,6 +57,8 @@ class Door:
             return problem(
                 429, f"this key is over {self._rate:g} requests a second", headers={"Retry-After": str(wait)}
             )
+        if scope["path"].endswith("/feed") and self._service.dispatcher.is_overloaded:
+            return problem(503, OVERLOADED)
         return problem(503, "too many requests are under way") if self._under_way >= MOST_AT_ONCE else None
 
     def _wait(self, name: str) -> int:

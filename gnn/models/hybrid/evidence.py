@@ -1,7 +1,8 @@
 """Find candidates cheaply, and describe only those to the ranker."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -28,6 +29,8 @@ from .texts import Texts
 
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
 CROWD = 5
+
+Part = TypeVar("Part")
 
 
 class Shortlist(NamedTuple):
@@ -56,11 +59,18 @@ class Evidence:
     design: int
     slow_until: float = np.inf
     members: np.ndarray | None = None  # if the snapshot has only some doctors: their rows in the fast state
+    common: dict[str, Any] = field(default_factory=dict)  # kept from one batch of those doctors to the next
 
     def knowing(self, **parts: object) -> Self:
         """Gives some of the cached properties, which are then not computed."""
         vars(self).update(parts)
         return self
+
+    def for_all(self, name: str, make: Callable[[], Part]) -> Part:
+        """What is the same whichever doctors the snapshot has."""
+        if name not in self.common:
+            self.common[name] = make()
+        return self.common[name]
 
     def on_site(self, doctors: np.ndarray) -> np.ndarray:
         return doctors if self.members is None else self.members[doctors]
@@ -127,7 +137,10 @@ class Evidence:
     def from_doctors(self, listable: np.ndarray | None = None) -> "Side":
         if self.design > 1:
             _ = self.exporter  # first, since making the fast state takes much memory for a moment
-        order = self._prior("question", self.rules.questions["view"] if listable is None else listable)
+        if listable is None:
+            order = self.for_all("prior", lambda: self._prior("question", self.rules.questions["view"]))
+        else:
+            order = self._prior("question", listable)
         return Side(self, "doctor", self.links, self.nodes, *self._done, order)
 
     def from_questions(self) -> "Side":

@@ -29,6 +29,7 @@ from .scorer import HybridScorer
 from .signals import question_signals
 from .subgraphs import SubgraphExporter
 from .texts import Texts
+from .visits import PAGES
 
 READERS_DEPTH = 2  # doctors who are ranked, for each reader who is wanted
 POSTED = (ABOUT, CITES, ASKED)  # what comes with a question
@@ -70,10 +71,12 @@ class HybridFollowing(Following):
         """`read` gives the texts of some questions."""
         self._graph, self._terms, self._slow, self._read = graph, terms, slow, read
         self._state, self._texts = state, slow.texts
+        self._common: dict[str, Any] = {}
         self._unread = slow.texts.differ(terms.counts())
 
     def take(self, difference: Difference) -> None:
         follow_events(self._state, self._graph, difference)
+        self._common.pop(PAGES, None)
         if len(doctors := difference.touched("doctor", ())):
             vars(self).pop("_peers", None)
             if (is_gone := self._graph.nodes["doctor"].index[doctors].str.startswith(BLANK)).any():
@@ -82,11 +85,12 @@ class HybridFollowing(Following):
             len(side.edges[ASKED]) for side in (difference.before, difference.after)
         ):
             vars(self).pop("_of_questions", None)
+            self._common.clear()
             self._unread[questions] = True
 
     def of_doctors(self, part: Snapshot, doctors: np.ndarray) -> Scorer:
         evidence = self._evidence(part, Eligibility(part, up_to_now=True), self._slow.candidates, doctors)
-        return self._slow.scorer(evidence.knowing(peers=self._peers))
+        return self._slow.scorer(evidence.knowing(peers=self._peers, common=self._common))
 
     def of_questions(self, part: Snapshot, readers: int = 0) -> Scorer:
         rules = Eligibility(part, up_to_now=True)

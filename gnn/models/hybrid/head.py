@@ -121,7 +121,9 @@ class Head:
             *(x.split(size) for x in (shortlist.pairs, shortlist.others, own)), strict=True
         ):
             projected = ranker.project(pairs, slice(width)).add_(mine)
-            scores.append(ranker.finish(projected.add_(self._project_others(others))))
+            if self._side.nodes[self._side.other].shape[1]:  # at a visit, the nodes have no features
+                projected.add_(self._project_others(others))
+            scores.append(ranker.finish(projected))
         return torch.cat(scores)
 
     def _pass_messages(self, ranked: Ranked, offsets: Tensor) -> None:

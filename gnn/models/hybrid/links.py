@@ -18,6 +18,7 @@ from ...threads import cached
 
 LOOK_UP_COST = 10  # of finding an entry in a sparse matrix, in steps along a path
 CACHED_CELLS = 1_000_000
+FEW_ENTRIES = 10_000
 
 
 class Matrix:
@@ -28,7 +29,8 @@ class Matrix:
 
     @cached
     def rows(self) -> sp.csr_array:
-        return sp.csr_array(self.given, dtype=np.float32)
+        is_so = isinstance(self.given, sp.csr_array) and self.given.dtype == np.float32
+        return cast(sp.csr_array, self.given) if is_so else sp.csr_array(self.given, dtype=np.float32)
 
     @cached
     def columns(self) -> sp.csr_array:
@@ -37,7 +39,7 @@ class Matrix:
     def without(self, rows: np.ndarray) -> "Matrix":
         """With those rows emptied. It takes over this one's memory."""
         given = self.given
-        given.data[np.isin(given.indices if given.format == "csc" else _rows_of(given), rows)] = 0
+        given.data[np.isin(given.indices if given.format == "csc" else _owners(given.indptr), rows)] = 0
         given.eliminate_zeros()
         return Matrix(given)
 
@@ -65,7 +67,7 @@ class TwoHops:
     def block(self, anchors: np.ndarray, device: torch.device) -> Tensor:
         """Anchors x all nodes of the other side."""
         hops = (self.second.columns, self.first.columns) if self.by_question else self.hops()
-        first, second = hops[0][anchors], hops[1]
+        first, second = _some_rows(hops[0], anchors), hops[1]
         if device.type != "cpu":
             return (to_torch(first, device) @ to_torch(second, device)).to_dense()
         return torch.from_numpy(_paths(first, second).toarray())
@@ -77,7 +79,7 @@ class TwoHops:
         """Anchors x candidates x 1, pair by pair unless it is cheaper to follow all of the anchors' paths."""
         rows, wanted = anchors.cpu().numpy(), others.cpu().numpy()
         if not self.by_question and self._has_few_paths(rows, wanted):
-            values = _sums_at(_paths(self.first.rows[rows], self.second.rows), wanted)
+            values = _sums_at(_paths(_some_rows(self.first.rows, rows), self.second.rows), wanted)
         else:
             ends = np.repeat(rows, wanted.shape[1]), wanted.ravel()
             pairs, _, weights = self._between(*(ends[::-1] if self.by_question else ends))
@@ -95,19 +97,19 @@ class TwoHops:
         return strongest
 
     def _has_few_paths(self, doctors: np.ndarray, questions: np.ndarray) -> bool:
-        paths = _sizes(self.second.rows, self.first.rows[doctors].indices).sum()
+        paths = _sizes(self.second.rows, _some_rows(self.first.rows, doctors).indices).sum()
         return paths < LOOK_UP_COST * _sizes(self.second.columns, questions).sum()
 
     def _between(self, doctors: np.ndarray, questions: np.ndarray) -> tuple[np.ndarray, ...]:
         """The paths of some pairs: each one's pair, middle node and weight, which may be zero."""
         first, second = self.first.rows, self.second
         if _sizes(first, doctors).sum() < _sizes(second.columns, questions).sum():
-            pairs = _rows_of(steps := first[doctors])
-            rest = _entries(second.rows, steps.indices, questions[pairs])
+            weights, middles, starts = _gather(first, doctors)
+            rest = _entries(second.rows, middles, questions[pairs := _owners(starts)])
         else:
-            pairs = _rows_of(steps := second.columns[questions])
-            rest = _entries(first, doctors[pairs], steps.indices)
-        return pairs, steps.indices, steps.data * rest
+            weights, middles, starts = _gather(second.columns, questions)
+            rest = _entries(first, doctors[pairs := _owners(starts)], middles)
+        return pairs, middles, weights * rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,10 +161,27 @@ class Similarity:
 
 def _paths(first: sp.csr_array, second: sp.csr_array) -> sp.csr_array:
     """Their product, with the paths laid end to end and not yet added up, which is thrice as fast."""
-    steps = second[first.indices]
-    weights = steps.data * np.repeat(first.data, np.diff(steps.indptr))
+    weights, ends, starts = _gather(second, first.indices)
+    weights *= np.repeat(first.data, np.diff(starts))
     shape = len(first.indptr) - 1, second.shape[1]  # pyright: ignore[reportOptionalSubscript]
-    return sp.csr_array((weights, steps.indices, steps.indptr[first.indptr]), shape)
+    return sp.csr_array((weights, ends, starts[first.indptr]), shape)
+
+
+def _gather(matrix: sp.csr_array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The three arrays of `matrix[rows]`. SciPy is quicker for many entries, but slow to start."""
+    sizes = _sizes(matrix, rows)
+    if sizes.sum() > FEW_ENTRIES:
+        part = matrix[rows]
+        return part.data, part.indices, part.indptr
+    starts = np.zeros(len(rows) + 1, matrix.indptr.dtype)
+    np.cumsum(sizes, out=starts[1:])
+    entries = np.repeat(matrix.indptr[rows] - starts[:-1], sizes) + np.arange(starts[-1])
+    return matrix.data[entries], matrix.indices[entries], starts
+
+
+def _some_rows(matrix: sp.csr_array, rows: np.ndarray) -> sp.csr_array:
+    is_all = len(rows) == len(matrix.indptr) - 1 and (rows == np.arange(len(rows))).all()
+    return matrix if is_all else matrix[rows]
 
 
 def _sums_at(paths: sp.csr_array, columns: np.ndarray) -> np.ndarray:
@@ -178,8 +197,8 @@ def _sizes(matrix: sp.csr_array, rows: np.ndarray) -> np.ndarray:
     return matrix.indptr[rows + 1] - matrix.indptr[rows]
 
 
-def _rows_of(matrix: sp.csr_array | sp.csc_array) -> np.ndarray:
-    return np.repeat(np.arange(len(matrix.indptr) - 1), np.diff(matrix.indptr))
+def _owners(starts: np.ndarray) -> np.ndarray:
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 
 
 def _entries(matrix: sp.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The evidence that joins a doctor to a question, as two halves that change at their own pace."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Self
 
@@ -13,7 +14,7 @@ from torch.nn.functional import normalize
 from ...algebra.adjacency import multiply, row_normalised, to_torch
 from ...data.relations import ABOUT, ASKED, CITES, COMMENTED, SAVED, VIEWED, WROTE
 from ...data.snapshot import Snapshot, ends
-from ...features.text import specialty_matches
+from ...features.text import fields_of
 from . import features
 from .features import Feature
 from .links import Matrix, Similarity, Table, TwoHops
@@ -144,17 +145,23 @@ def _specialties(snapshot: Snapshot, subjects: Subjects) -> dict[Feature, Table]
 
 def _named_specialty(snapshot: Snapshot, profiles: Profiles, texts: Texts) -> TwoHops:
     """For questions that name the doctor's specialty: a weight that fades as their own reading takes over."""
-    groups, matches = specialty_matches(snapshot.doctors, texts.counts)
+    groups, fields = fields_of(snapshot.doctors)
+    rows, matches = texts.naming(fields)
     weights = NEWCOMERS_FIELD / (1 + profiles.reads / NEWCOMERS_READS) ** 2
-    members = sp.csr_array((weights, (np.arange(len(groups)), groups)))
-    return TwoHops(Matrix(float32(members)), Matrix(float32(matches)))
+    parts = weights.astype(np.float32), rows[groups], np.arange(len(groups) + 1)
+    return TwoHops(Matrix(sp.csr_array(parts, (len(groups), len(matches.given.indptr) - 1))), matches)
 
 
 def _own_contact(snapshot: Snapshot) -> dict[Feature, TwoHops]:
     """A doctor often answers what they have just read, discussed or saved."""
-    same = Matrix(float32(sp.eye_array(len(snapshot.questions))))
+    same = _identity(len(snapshot.questions))
     acts = {features.SEEN_VIEWED: VIEWED, features.SEEN_COMMENTED: COMMENTED, features.SEEN_SAVED: SAVED}
     return {name: TwoHops(Matrix(recency(snapshot, act, JUST_NOW_DAYS)), same) for name, act in acts.items()}
+
+
+@lru_cache(1)
+def _identity(size: int) -> Matrix:
+    return Matrix(float32(sp.eye_array(size)))
 
 
 def _directions(vectors: Tensor, profiles: list[sp.csr_array], precision: torch.dtype) -> Tensor:

@@ -35,6 +35,7 @@ class Ranker(nn.Module):
         self.second = nn.Parameter(torch.randn(MEMBERS, hidden, hidden // 2) / hidden**0.5)
         self.third = nn.Parameter(torch.zeros(MEMBERS, hidden // 2, OUTPUTS))
         self.direct = nn.Parameter(torch.zeros(MEMBERS, inputs, OUTPUTS))
+        self._fixed: Tensor | None = None
 
     def forward(self, data: HeteroData) -> Tensor:
         """Members x candidates x 2."""
@@ -67,8 +68,14 @@ class Ranker(nn.Module):
         ranker.direct = nn.Parameter(placement @ self.direct)
         return ranker
 
+    def frozen(self) -> Self:
+        """For scoring alone, from now on and on this device: the weights are joined once."""
+        self._fixed = self._weights().detach()
+        return self
+
     def first_member(self) -> Self:
         ranker, hidden = copy.deepcopy(self), self.second.shape[1]
+        ranker._fixed = None
         ranker.first.weight, ranker.first.bias = (nn.Parameter(x[:hidden]) for x in self.first.parameters())
         ranker.second, ranker.third, ranker.direct = (
             nn.Parameter(x[:1]) for x in (self.second, self.third, self.direct)
@@ -92,6 +99,8 @@ class Ranker(nn.Module):
         return torch.addcmul(-self.mean[columns] * scale, inputs, scale).clamp_(-6, 6)
 
     def _weights(self) -> Tensor:
+        if self._fixed is not None:
+            return self._fixed
         return torch.cat([self.first.weight.T, self.direct.transpose(0, 1).flatten(1)], 1)
 
     def _members(self, projected: Tensor) -> Tensor:

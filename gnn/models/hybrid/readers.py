@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ...data.relations import DAY, HOUR
@@ -31,8 +32,10 @@ class Peers:
         distinct, columns = np.unique(others, return_inverse=True)
         cells = np.arange(len(others))[:, None], columns.reshape(others.shape)
         spaces = (visitors.taste, self.taste), (visitors.meaning, self.meaning)
+        rows = torch.from_numpy(distinct.clip(min=0))  # -1 is an empty place
         cosines = [
-            3 * (own.float() @ everyone[distinct].float().T).numpy()[cells] for own, everyone in spaces
+            3 * (own.float() @ everyone.index_select(0, rows).float().T).numpy()[cells]
+            for own, everyone in spaces
         ]
         own = visitors.specialties[:, None]
         return [*cosines, (self.specialties[others] == own) & (own > 0)]

@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 from ...algebra.adjacency import row_normalised
 from ...algebra.subspace import Gram
 from ...data.relations import ANSWERED, ASKED, VIEWED, Relation
-from ...data.snapshot import Snapshot, ends
+from ...data.snapshot import Snapshot, distinct, evidence_arrays, from_pairs
 from .links import Matrix
 from .neighbours import read_together, typical_readers
 from .regression import Weights
@@ -46,7 +46,7 @@ class History:
 class Fields(NamedTuple):
     """The common specialties, or subspecialties, as groups from 1. Group 0 is unknown, and has zeros."""
 
-    names: pd.Index
+    numbers: dict[str, int]
     lift: Tensor  # groups x questions: how far a question's readers lean towards the group
     wording: Tensor  # groups x width: how the words that it reads differ from everyone's
 
@@ -60,11 +60,11 @@ class Fields(NamedTuple):
         lift = ((reads + PRIOR_READERS * shares) / (reads.sum(0) + PRIOR_READERS) / shares).log()
         wording = normalize(reads @ words) - normalize(reads.sum(0, keepdim=True) @ words)
         lift[0], wording[0] = 0, 0
-        return cls(common, lift / LOG_LIFT_SCALE, wording)
+        return cls({name: group for group, name in enumerate(common, 1)}, lift / LOG_LIFT_SCALE, wording)
 
     def groups(self, names: pd.Series) -> np.ndarray:
-        codes, distinct = names.factorize()
-        return self.names.get_indexer(pd.Index(distinct))[codes] + 1
+        codes, values = distinct(names)
+        return np.array([self.numbers.get(name, 0) for name in values], int)[codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,20 +89,21 @@ class Readership:
 
 def recency(snapshot: Snapshot, relation: Relation, days: float) -> sp.csr_array:
     """Weights that halve after `days` and then fade slowly, so that an old history keeps its order."""
-    edges = snapshot.evidence(relation)
-    weights = 1 / (1 + days_ago(snapshot, edges["first_at"].to_numpy()) / np.float32(days))
-    return sp.csr_array((weights, ends(edges)), shape=(len(snapshot.doctors), len(snapshot.questions)))
+    doctors, questions, first_at = evidence_arrays(snapshot, relation)
+    weights = 1 / (1 + days_ago(snapshot, first_at) / np.float32(days))
+    return from_pairs(weights, doctors, questions, (len(snapshot.doctors), len(snapshot.questions)))
 
 
 def unit_rows(matrix: sp.sparray) -> sp.csr_array:
     rows = float32(matrix)
     lengths = np.sqrt(rows.power(2).sum(1))
-    rows.data = rows.data / np.repeat(np.maximum(lengths, 1e-12), np.diff(rows.indptr))
-    return rows
+    data = rows.data / np.repeat(np.maximum(lengths, 1e-12), np.diff(rows.indptr))
+    return sp.csr_array((data, rows.indices, rows.indptr), rows.shape)
 
 
 def float32(matrix: Any) -> sp.csr_array:
-    return sp.csr_array(matrix, dtype=np.float32)
+    is_so = isinstance(matrix, sp.csr_array) and matrix.dtype == np.float32
+    return matrix if is_so else sp.csr_array(matrix, dtype=np.float32)
 
 
 def _taste(readers: sp.csr_array, device: torch.device) -> Tensor:

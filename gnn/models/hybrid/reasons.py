@@ -80,8 +80,8 @@ class Explainer:
         codes[judged.by_specialty.gather(1, slots).flatten().cpu().numpy()] = "specialty"
         if "seen" in kinds and self._evidence.design > 1:
             # Being asked counts as activity, but a question that nobody has read draws no readers.
-            unread = (codes == "trending") & (self._evidence.readers[lists.flatten()] == 0)
-            codes[unread] = np.where(self._is_recent[lists.flatten()[unread]], "new", "predicted")
+            if (unread := (codes == "trending") & (self._evidence.readers[lists.flatten()] == 0)).any():
+                codes[unread] = np.where(self._is_recent[lists.flatten()[unread]], "new", "predicted")
             # Its own topics and papers would bear out any other reason.
             codes[~judged.shortlist.open[..., 0].gather(1, slots).flatten().cpu().numpy()] = "seen"
         codes[~ranked.flatten().cpu().numpy()] = "fallback"
@@ -134,6 +134,8 @@ class Explainer:
             paths = [each for each in evidence if getattr(self._evidence.links[each], "middle", None)]
             rows = np.flatnonzero(codes == code) if paths else np.empty(0, int)
             for feature in paths:
+                if not len(rows):
+                    break
                 named = self._middles(feature, doctors[rows], questions[rows])
                 ids[rows], rows = named, rows[pd.isna(named)]
             if code == "similar":  # the slow state does not know today's shared readers
@@ -165,10 +167,11 @@ class Explainer:
     def _ids(self, kind: str, rows: np.ndarray) -> np.ndarray:
         """None for the row -1."""
         ids = np.full(len(rows), None, object)
-        ids[rows >= 0] = self._evidence.snapshot.nodes[kind].index[rows[rows >= 0]]
+        if (is_named := rows >= 0).any():
+            ids[is_named] = self._evidence.snapshot.nodes[kind].index.array.take(rows[is_named]).tolist()
         return ids
 
     @cached_property
     def _showable(self) -> dict[str, np.ndarray]:
-        everything = {kind: np.ones(len(self._evidence.snapshot.nodes[kind]), bool) for kind in NAMED}
+        everything = {kind: np.broadcast_to(True, len(self._evidence.snapshot.nodes[kind])) for kind in NAMED}
         return everything | {"question": self._evidence.rules.questions["view"]}

@@ -17,6 +17,7 @@ from .evidence import Evidence, Side
 from .features import placement
 from .head import Embedded, Head
 from .network import Network
+from .ranker import Ranker
 from .tiers import QUICK_SHARE, Tiers, regulars
 from .visits import VisitSide
 
@@ -77,7 +78,11 @@ class HybridScorer(Shortlisting):
     def _lists(self) -> Head | Tiers:
         if self.at_visit:
             visitors = VisitSide.of(self.evidence)
-            return self._head("visit", visitors, placement(self.learned["visit features"], visitors.columns))
+            ranker = self.evidence.for_all(
+                "visit ranker",
+                lambda: self._placed("visit", placement(self.learned["visit features"], visitors.columns)),
+            )
+            return self._head(visitors, ranker)
         side = self.evidence.from_doctors()
         if not side.is_searched or (is_regular := regulars(self.evidence)).all():
             return self._for_horizon(side)
@@ -98,13 +103,15 @@ class HybridScorer(Shortlisting):
     def _for_horizon(self, side: Side) -> Head:
         pair = placement(self._saved_features()["pair"], side.pair_columns)
         whole = torch.block_diag(pair, pair, *self._node_placements().values())  # as in `Side.columns`
-        return self._head(side.anchor, side, whole, self._embedded)
+        return self._head(side, self._placed(side.anchor, whole), self._embedded)
 
-    def _head(self, name: str, side: Side, placement: Tensor, embedded: Embedded | None = None) -> Head:
-        """With a copy of the ranker that finds each feature by its name, wherever this release puts it."""
+    def _placed(self, name: str, placement: Tensor) -> Ranker:
+        """A copy of the ranker that finds each feature by its name, wherever this release puts it."""
+        return self.network.ranker(name).placed(placement).to(self.evidence.device).frozen()
+
+    def _head(self, side: Side, ranker: Ranker, embedded: Embedded | None = None) -> Head:
         if self.evidence.design > 1:
             side = replace(side, weights=self.learned["mixtures"][side.anchor])
-        ranker = self.network.ranker(name).placed(placement).to(side.prior.device)
         return Head(
             side,
             ranker if side.depth == 1 else ranker.first_member(),

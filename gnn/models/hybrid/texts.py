@@ -8,9 +8,10 @@ import pandas as pd
 import scipy.sparse as sp
 
 from ...data.snapshot import Snapshot
-from ...features.text import BUCKETS, TFIDF, Vocabulary, sentence_vectors
+from ...features.text import BUCKETS, TFIDF, Vocabulary, field_matches, sentence_vectors
 from ...threads import cached
 from ..base import Context
+from .links import Matrix
 from .neighbours import with_changed, worded_alike
 
 NO_TEXT = "none"
@@ -50,6 +51,22 @@ class Texts:
         if self.first is None:
             return worded_alike(self.terms)
         return with_changed(self.first.neighbours, self.terms, self.differ(self.first.counts))
+
+    def naming(self, fields: list[str]) -> tuple[np.ndarray, Matrix]:
+        """The row of each field in a table of the questions that name it. An unknown one remakes it."""
+        known = (self.first or self)._fields
+        known |= {
+            field: len(known) + number for number, field in enumerate(sorted(set(fields) - known.keys()))
+        }
+        if "_naming" not in vars(self) or len(vars(self)["_naming"].given.indptr) <= len(known):
+            vars(self)["_naming"] = Matrix(
+                sp.csr_array(field_matches(list(known), self.counts), dtype=np.float32)
+            )
+        return np.array([known[field] for field in fields], int), vars(self)["_naming"]
+
+    @cached
+    def _fields(self) -> dict[str, int]:
+        return {}
 
     def differ(self, counts: sp.csr_array) -> np.ndarray:
         """Which questions have other counts than these."""

@@ -12,7 +12,7 @@ from torch import Tensor
 from ...data.relations import DAY, HOUR
 from ...features.fast_state import HALF_LIVES
 from ...threads import cached
-from .candidates import Blocks, Candidates, choose
+from .candidates import Blocks, Candidates, Mixture, choose
 from .evidence import Evidence, Shortlist, Side
 from .features import Feature
 from .readers import reader_edges
@@ -23,6 +23,14 @@ SIZES = {"seen": 8, "pages": 56, "personal": 32}  # candidates from each source
 PAGE_LENGTH = 160
 TRENDS = {"hour": HOUR, "day": DAY, "month": 32 * DAY}
 PAGE_WEIGHTS = {"new": 1, "active": 1, "hour": 0.5, "day": 0.5, "month": 0.3}  # how deep each is read
+PAGES = "pages"  # in `Evidence.common`, where it holds only until the next event
+
+
+class Pages(NamedTuple):
+    """Each question's place on the pages that a site would sort, up to `PAGE_LENGTH`, and the best."""
+
+    places: dict[str, np.ndarray]
+    on_top: Tensor
 
 
 class Arrival(NamedTuple):
@@ -46,9 +54,18 @@ class VisitSide(Side):
 
     @cached
     def columns(self) -> list[Feature]:
-        nobody = np.zeros(0, int)
-        fast = visit_signals(self.exporter, nobody, nobody[:, None], self._pages(self.now), self.now)
-        return [*self.pair_columns, *self.pair_columns, *fast]
+        def name_all() -> list[Feature]:
+            nobody = np.zeros(0, int)
+            fast = visit_signals(
+                self.exporter, nobody, nobody[:, None], self._pages(self.now).places, self.now
+            )
+            return [*self.pair_columns, *self.pair_columns, *fast]
+
+        return self.evidence.for_all("visit columns", name_all)
+
+    @cached
+    def mixture(self) -> Mixture:
+        return self.evidence.for_all("visit mixture", lambda: Side.mixture.func(self))
 
     @cached
     def now(self) -> float:
@@ -67,26 +84,31 @@ class VisitSide(Side):
     def shortlist(self, anchors: np.ndarray) -> Shortlist:
         blocks, (free, unseen) = self.blocks(anchors), self.free(anchors)
         personal = self.mixture.scores(self.weights, blocks, unseen)
+        pages = self.evidence.for_all(PAGES, lambda: self._pages(self.now))
         arrival = self.arrive(
-            self.evidence.on_site(anchors), personal.cpu(), unseen.cpu(), free.cpu(), self.now
+            self.evidence.on_site(anchors), personal.cpu(), unseen.cpu(), free.cpu(), self.now, pages
         )
         return self.described(anchors, blocks, arrival)._replace(rest=personal)
 
     def arrive(
-        self, doctors: np.ndarray, personal: Tensor, unseen: Tensor, free: Tensor, now: float
+        self,
+        doctors: np.ndarray,
+        personal: Tensor,
+        unseen: Tensor,
+        free: Tensor,
+        now: float,
+        pages: Pages | None = None,
     ) -> Arrival:
         """On the host, doctors x questions: the slow evidence's scores, and who may view and answer what."""
-        pages = self._pages(now)
-        on_top = np.max([PAGE_WEIGHTS[name] / (1 + places) for name, places in pages.items()], 0)
-        on_top[np.min(list(pages.values()), 0) == PAGE_LENGTH] = 0
+        places, on_top = pages or self._pages(now)
         sources = {
             "seen": self._just_seen(doctors),
-            "pages": torch.from_numpy(on_top).float(),
+            "pages": on_top,
             "personal": personal,
         }
         candidates = choose({name: (sources[name], size) for name, size in SIZES.items()}, free, unseen)
         shape = candidates.others.shape
-        named = visit_signals(self.exporter, doctors, candidates.others.numpy(), pages, now)
+        named = visit_signals(self.exporter, doctors, candidates.others.numpy(), places, now)
         stacked = np.empty((len(named), *shape), np.float32)
         for column, values in zip(stacked, named.values(), strict=True):
             column[:] = values
@@ -108,8 +130,7 @@ class VisitSide(Side):
     def _listable(self) -> np.ndarray:
         return (self.prior > 0).cpu().numpy()
 
-    def _pages(self, now: float) -> dict[str, np.ndarray]:
-        """Each question's place on the pages that a site would sort, up to `PAGE_LENGTH`."""
+    def _pages(self, now: float) -> Pages:
         views, created_at = self.exporter.state.views["question"], self.exporter.created_at
         orders = {"new": created_at, "active": np.maximum(views.latest, created_at)}
         for name, half_life in TRENDS.items():  # being asked stands in for a first view
@@ -118,7 +139,9 @@ class VisitSide(Side):
         best = torch.from_numpy(np.stack(list(orders.values()))[:, shown]).topk(min(PAGE_LENGTH, len(shown)))
         places = np.full((len(orders), len(created_at)), PAGE_LENGTH, np.float32)
         np.put_along_axis(places, shown[best.indices.numpy()], np.arange(best.indices.shape[1]), 1)
-        return dict(zip(orders, places, strict=True))
+        on_top = np.max([PAGE_WEIGHTS[name] / (1 + row) for name, row in zip(orders, places, strict=True)], 0)
+        on_top[places.min(0) == PAGE_LENGTH] = 0
+        return Pages(dict(zip(orders, places, strict=True)), torch.from_numpy(on_top).float())
 
     def _just_seen(self, doctors: np.ndarray) -> Tensor:
         events, filled = self.exporter.state.last_events.newest_first(doctors)

@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from mednet.etl.erase import erase_from_tables
-from mednet.etl.importers import first_load
+from mednet.etl.importers import first_load, import_path
 from support.homes import empty
 from support.importing import CLEAN, CLEAN_TABLES, real_data, utc
+from support.rows import sql
 
 CONSTRAINTS = """
     SELECT conname::text, pg_get_constraintdef(oid), oid FROM pg_constraint
@@ -101,3 +102,31 @@ def test_real_folders_import_as_they_are(importer, name):
     others = sorted(path.name for path in folder.iterdir() if path.suffix != ".gz")
     assert [note.partition(":")[0] for note in report.notes] == [f"Skipped {name}" for name in others]
     empty(importer.site)
+
+
+def test_stances_placements_and_impressions_are_read_like_the_others(site, tmp_path):
+    files = {
+        "doctor_topics.csv": "doctor_id,topic,stance\n007,gout,\n007,lupus,MUTE\n",
+        "placements.csv": "question_id,action,specialty\nq1,pin,\nq1,pin,Oncology\nq2,Block,\n",
+        "impressions.csv": "doctor_id,question_id,shown_at,position\n"
+        "007,q2,2024-05-01,3.0\nNA,q2,2024-05-01,\n",
+    }
+    for name, text in (CLEAN | files).items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+
+    for _ in range(2):
+        import_path(site.engine, tmp_path)
+
+    assert sql(site, "SELECT topic, stance FROM mednet.doctor_topics ORDER BY 1") == [
+        ("gout", "follow"),
+        ("lupus", "mute"),
+    ]
+    assert sql(site, "SELECT question_id, action, specialty FROM mednet.placements ORDER BY 1, 3") == [
+        ("q1", "pin", "Oncology"),
+        ("q1", "pin", None),
+        ("q2", "block", None),
+    ]
+    assert sql(site, "SELECT surface, position FROM mednet.impressions ORDER BY 2") == [
+        ("feed", 3),
+        ("feed", None),
+    ]

@@ -4,9 +4,11 @@ import random
 import resource
 import subprocess
 
+import api_faults
 import pytest
 from faults import REFRESH, Trial
 from live_site import ENVIRONMENT, Command, change, fill, list_sizes
+from stages.visitors import Server
 
 from mednet.schema.queries import query
 from mednet.store.releases import live_release
@@ -132,3 +134,13 @@ def test_lists_stay_whole_when_the_job_or_either_server_is_killed(live):
     assert [fault for fault in faults if not fault.survived] == []
     assert trial.readers.count("answered") and trial.readers.count("unanswered")
     assert trial.readers.count("not whole when repeated") == 0
+
+
+def test_the_api_loses_no_event_and_goes_on_answering(live):
+    faults = ("stop neo4j", "kill postgres", "kill ranker", "kill server")
+    with Server(live) as server:
+        trial = api_faults.Trial(live, server, feeds=10, events=10)
+        outcomes = [trial.inflict(fault, seconds=1) for fault in faults]
+
+    assert [outcome for outcome in outcomes if not outcome.survived] == []
+    assert outcomes[1].refused and all(outcome.acknowledged for outcome in outcomes)

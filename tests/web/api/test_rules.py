@@ -1,0 +1,125 @@
+"""No path gives a forbidden question, whatever the site, its doctors and its editors do."""
+
+import random
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from mednet.schema.queries import query
+from mednet.serving.digests import digests
+from mednet.serving.online.pages import Cursor, Wanted
+from mednet.serving.online.stored import eligible, stored_feed
+from support.homes import run_in_process as mednet
+from support.rows import insert, sql
+
+RELEASED_FEED = (Path(__file__).parents[2] / "released/a24b98b/queries/feed.cypher").read_text()
+TASKS = ("view", "answer")
+
+
+def forbidden(site, doctor, task):
+    """Worked out from the tables, in plain Python."""
+    [(specialty,)] = sql(site, "SELECT specialty FROM mednet.doctors WHERE id = :id", id=doctor)
+    now, statuses = datetime.now(UTC), ("published", "closed") if task == "view" else ("published",)
+    stances = dict(
+        sql(site, "SELECT topic, stance FROM mednet.doctor_topics WHERE doctor_id = :id", id=doctor)
+    )
+    acts = sql(site, "SELECT question_id, kind FROM mednet.activity WHERE doctor_id = :id", id=doctor)
+    questions = sql(site, "SELECT id, status, author_id FROM mednet.questions")
+    return {
+        *(id for id, status, author in questions if status not in statuses or author == doctor),
+        *(id for id, kind in acts if task == "view" or kind in ("answer", "dismiss")),
+        *(id for id, topic in sql(site, "TABLE mednet.question_topics") if stances.get(topic) == "mute"),
+        *(
+            id
+            for id, action, audience, start, end in sql(site, "TABLE mednet.placements")
+            if action == "block"
+            and audience in (None, specialty)
+            and (start or now) <= now < (end or now + timedelta(1))
+        ),
+    }
+
+
+def meddle(site, api, dice, doctor, question):
+    """With a question that the doctor has just been offered."""
+    topics = [
+        topic
+        for (topic,) in sql(
+            site, "SELECT topic FROM mednet.question_topics WHERE question_id = :id", id=question
+        )
+    ]
+    topic, audience = dice.choice(sorted(topics) or ["gout"]), dice.choice([None, "Rules A", "Rules B"])
+    event = {
+        "doctor_id": doctor,
+        "question_id": question,
+        "kind": dice.choice(["view", "answer", "save", "dismiss"]),
+    }
+    placed = {"question_id": question, "specialty": audience}
+    acts = [
+        lambda: api.call("POST", "events", json=[event]),
+        lambda: api.call("PUT", "doctors", doctor, "topics", topic, json={"stance": "follow"}),
+        lambda: api.call("PUT", "doctors", doctor, "topics", topic, json={"stance": "mute"}),
+        lambda: api.call("PUT", "doctors", doctor, json={"specialty": audience}),
+        lambda: api.call("PUT", "questions", question, json={"status": dice.choice(["closed", "removed"])}),
+        lambda: api.call("PUT", "questions", question, json={"author_id": doctor, "is_anonymous": True}),
+        lambda: api.call("PUT", "questions", question, json={"topics": [*topics, "gout"]}),
+        lambda: insert(site, "placements", [placed | {"action": "block"}]),
+        lambda: insert(site, "placements", [placed | {"action": "pin"}]),
+    ]
+    for act in dice.sample(acts, 2):
+        act()
+
+
+def over_http(site, api, doctor, task, question):
+    page = api.page(doctor, task=task, limit=30)
+    found = {
+        "feed": [item["id"] for item in page["items"]],
+        "second page": api.feed(doctor, task=task, limit=30, cursor=page["next_cursor"]),
+    }
+    stored = [item.id for item in stored_feed(site.graph, Wanted(doctor, task, 20, Cursor(), ())).items]
+    with site.engine.connect() as connection:
+        found["without a model"] = eligible(connection, task, doctor, stored)
+    if task == "view":
+        return found | {"related": api.ids("questions", question, "related", doctor=doctor, limit=30)}
+    return found | {"requests": api.ids("doctors", doctor, "requests")}
+
+
+def in_the_graph(site, doctor, task):
+    queries = {"released": RELEASED_FEED, **{name: query(name) for name in ("feed", "fresh_feed")}}
+    queries |= {"requests": query("open_requests")} if task == "answer" else {}
+    return {
+        name: [row["id"] for row in site.graph.read(text, doctor=doctor, task=task, k=99)]
+        for name, text in queries.items()
+    }
+
+
+def test_across_follows_blocks_paging_and_a_rollback(api, live):
+    dice, doctors, checked = random.Random(0), ["rules 1", "rules 2"], dict[str, int]()
+    insert(live, "doctors", [{"id": id, "specialty": "Rules A"} for id in doctors])
+
+    def check(paths, doctor, task):
+        barred = forbidden(live, doctor, task)
+        for name, ids in paths.items():
+            assert not barred & set(ids), (name, doctor, task)
+            checked[name] = checked.get(name, 0) + len(ids)
+
+    for job in ("update", "rollback"):
+        mednet(job)
+        release = sql(live, "SELECT max(id) FROM mednet.releases")[0][0]
+        assert api.page(doctors[0], fresh=True)["release"] == release
+        for _ in range(3):
+            for _ in range(3):
+                doctor, task = dice.choice(doctors), dice.choice(TASKS)
+                question = dice.choice(api.feed(doctor, task=task, limit=4))
+                meddle(live, api, dice, doctor, question)
+                check(over_http(live, api, doctor, task, question), doctor, task)
+            mednet("sync")
+            for doctor in doctors:
+                for task in TASKS:
+                    check(in_the_graph(live, doctor, task), doctor, task)
+        for doctor in doctors:
+            check(
+                {"digest": [entry.question_id for entry in digests(live, [doctor], 50, record=False)]},
+                doctor,
+                "view",
+            )
+
+    assert all(count for name, count in checked.items() if name != "requests"), checked
