@@ -1,4 +1,4 @@
-# The `mednet` command, for the scheduler. The defaults give a CPU image; docker-compose.gpu.yml builds one for CUDA.
+# The `mednet` command, for the scheduler and the API. The defaults give a CPU image; docker-compose.gpu.yml builds one for CUDA.
 FROM python:3.12-slim AS build
 # torch-sparse has wheels only on PyG's own index, and only for some releases of torch.
 ARG TORCH=2.8.0
@@ -18,6 +18,6 @@ COPY --from=build /opt/mednet /opt/mednet
 ENV PATH=/opt/mednet/bin:$PATH MEDNET_HOME=/var/lib/mednet
 USER mednet
 WORKDIR /var/lib/mednet
-EXPOSE 9464
+EXPOSE 8000 9464
 ENTRYPOINT ["mednet"]
 CMD ["schedule"]

@@ -8,6 +8,11 @@ services:
   migrate:
     build: *build
 
+  api:
+    build: *build
+    environment:
+      MEDNET_DEVICE: cpu
+
   scheduler:
     build: *build
     environment:

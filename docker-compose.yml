@@ -1,4 +1,4 @@
-# Production: Postgres, Neo4j with Browser, and the scheduler. docs/install.md has the steps.
+# Production: Postgres, Neo4j with Browser, the scheduler and the API. docs/install.md has the steps.
 # Both passwords come from .env, and every port is published on loopback only.
 name: mednet
 
@@ -110,6 +110,20 @@ services:
       interval: 30s
       start_period: 1m
     stop_grace_period: 45s
+
+  api:
+    <<: *mednet
+    command: [serve, --host=0.0.0.0, --port=8000]
+    restart: unless-stopped
+    depends_on:
+      migrate: {condition: service_completed_successfully}
+    ports: ["127.0.0.1:${MEDNET_API_PORT:-8000}:8000"]
+    volumes: ["home:/var/lib/mednet"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/livez')"]
+      interval: 30s
+      start_period: 1m
+    stop_grace_period: 20s
 
 volumes:
   postgres:

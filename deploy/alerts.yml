@@ -1,4 +1,5 @@
-# Prometheus rules for a scrape job named `mednet`. docs/runbook.md has the remedy for each alert.
+# Prometheus rules for scrape jobs named `mednet` and `mednet-api`.
+# docs/runbook.md has the remedy for each alert.
 groups:
   - name: mednet
     rules:
@@ -64,3 +65,23 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Only {{ $value | humanize1024 }}B is free under MEDNET_HOME"}
+
+      - alert: MednetApiDown
+        expr: up{job="mednet-api"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "The API at {{ $labels.instance }} does not answer"}
+
+      - alert: MednetApiNotRanking
+        expr: mednet_api_release == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "The API at {{ $labels.instance }} has no model loaded"}
+
+      - alert: MednetApiRefusing
+        expr: >-
+          sum(rate(mednet_api_request_seconds_count{status=~"5.."}[5m]))
+          > 0.01 * sum(rate(mednet_api_request_seconds_count[5m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The API fails over 1% of its requests"}

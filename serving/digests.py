@@ -2,13 +2,16 @@
 
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sqlalchemy import text
 
+from ..gnn.ranking.recommender import Recommender
 from ..store.errors import SiteError
 from ..store.models import model_of
 from ..store.releases import require_live_release
@@ -24,45 +27,41 @@ SENT = text(f"""
     WHERE doctor_id = ANY (:doctors) AND surface = '{DIGEST}'""")
 
 
-def digests(site: Site, doctor_ids: Sequence[str], k: int, record: bool) -> Iterator[Entry]:
-    """Of these doctors, or else of all. A wrong id fails here, before any row is asked for."""
-    release, snapshot = require_live_release(site), catch_up(site).snapshot
-    ids = pd.Index(doctor_ids).unique() if doctor_ids else snapshot.doctors.index
-    doctors = snapshot.doctors.index.get_indexer(ids)
-    if (doctors < 0).any():
-        raise SiteError(f"There is no doctor {ids[doctors < 0][0]!r}; check the id, or import it first.")
+@contextmanager
+def digests(site: Site, doctor_ids: Sequence[str], k: int, record: bool) -> Iterator[Iterator[Entry]]:
+    """Of these doctors, or else of all. They are ranked, and recorded, as the entries are taken."""
+    with site.locks.holding("digest") if record else nullcontext():
+        release, snapshot = require_live_release(site), catch_up(site).snapshot
+        ids = pd.Index(doctor_ids).unique() if doctor_ids else snapshot.doctors.index
+        doctors = snapshot.doctors.index.get_indexer(ids)
+        if (doctors < 0).any():
+            raise SiteError(f"There is no doctor {ids[doctors < 0][0]!r}; check the id, or import it first.")
+        options = {"sizes": {"view": k}, "private": True, "passes": partial(_passes, site, snapshot.now)}
+        recommender = recommender_of(site, model_of(site, release), snapshot, **options)
+        yield _entries(site, recommender, doctors, release.id if record else None)
 
-    def passes(batch: Sequence[str]) -> list[Any]:
-        with site.engine.connect() as connection:
-            sent = connection.execute(SENT, {"doctors": list(batch)}).all()
-            return [*passed_over(connection, snapshot.now, batch), *sent]
 
-    sizes = {"view": min(k, max(len(snapshot.questions), 1))}
-    recommender = recommender_of(
-        site, model_of(site, release), snapshot, sizes=sizes, private=True, passes=passes
-    )
+def _entries(
+    site: Site, recommender: Recommender, doctors: np.ndarray, release: int | None
+) -> Iterator[Entry]:
+    titles = recommender.snapshot.questions["title"]
+    for lists in site.progress(recommender.lists(doctors), "Ranking", len(recommender.batches(doctors))):
+        rows = lists.rows
+        reasons = sentences(site.graph, rows[["reason", "reason_id"]].to_numpy().tolist(), SENTENCES)
+        if release is not None:  # first, so that a run that is cut off can lose a digest but never repeat one
+            _record(site, rows, release)
+        rows = rows.assign(title=titles.reindex(rows["question_id"]).to_numpy(), reason=reasons)
+        yield from map(Entry._make, rows[list(Entry._fields)].to_numpy(object).tolist())
 
-    def entries() -> Iterator[Entry]:
-        with site.locks.holding("digest") if record else nullcontext():
-            for lists in site.progress(
-                recommender.lists(doctors), "Ranking", len(recommender.batches(doctors))
-            ):
-                rows = lists.rows
-                texts = sentences(site.graph, rows[["reason", "reason_id"]].to_numpy().tolist(), SENTENCES)
-                rows = rows.assign(title=snapshot.questions["title"].reindex(rows["question_id"]).to_numpy())
-                if record:  # first, so that a run that is cut off can lose a digest but never repeat one
-                    _record(site, rows, release.id)
-                yield from map(
-                    Entry._make, rows.assign(reason=texts)[list(Entry._fields)].to_numpy(object).tolist()
-                )
 
-    return entries()
+def _passes(site: Site, now: float, doctor_ids: Sequence[str]) -> list[Any]:
+    with site.engine.connect() as connection:
+        sent = connection.execute(SENT, {"doctors": list(doctor_ids)}).all()
+        return [*passed_over(connection, now, doctor_ids), *sent]
 
 
 def _record(site: Site, rows: pd.DataFrame, release: int) -> None:
     shared = {"shown_at": datetime.now(UTC).isoformat(), "surface": DIGEST, "request_id": uuid.uuid4().hex}
-    rows = rows.assign(position=rows["rank"], release=release, **shared)
+    rows = rows.assign(position=rows["rank"], release=release, **shared)[list(Impression._fields)]
     with site.engine.begin() as connection:
-        record_impressions(
-            connection, map(Impression._make, rows[list(Impression._fields)].to_numpy(object).tolist())
-        )
+        record_impressions(connection, map(Impression._make, rows.to_numpy(object).tolist()))

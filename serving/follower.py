@@ -121,4 +121,5 @@ class Follower:
             after, fresh.doctor_ids, fresh.question_ids, fresh.ranking_moved, fresh.has_vacancies
         )
         self.recommender = live_recommender_of(site, release, fresh.snapshot, **options)
+        self.recommender.relatedness(site.settings.text_encoder)  # now, and not at the first new question
         self._doctor_ids = set(fresh.snapshot.doctors.index)  # with the deactivated, whom an erasure may name

@@ -47,6 +47,7 @@ def demo(
 
 def _suggest(doctor: str) -> None:
     steps = {
+        "serve": "start the HTTP API, described at http://127.0.0.1:8000/docs",
         "browser": "open Browser, with a guide and saved queries",
         "env --json": "show the passwords",
         f"recommend --task answer {'-- ' * doctor.startswith('-')}{shlex.quote(doctor)}": "what to answer",

@@ -88,5 +88,5 @@ def digest(
     from ...serving.digests import digests
     from ...serving.feeds import Entry
 
-    with open_site() as site:
-        print_rows(Entry._fields, digests(site, doctors or [], k, record), format)
+    with open_site() as site, digests(site, doctors or [], k, record) as entries:
+        print_rows(Entry._fields, entries, format)

@@ -100,7 +100,7 @@ class Dispatcher:
             wanted = [job.order.arguments[0] for job in jobs]
             doctor_ids, fresh = tuple(each.doctor_id for each in wanted), any(job.order.fresh for job in jobs)
             order = Order("feeds", (wanted[0].task, wanted), doctor_ids, fresh)
-        self._waiting = [job for job in self._waiting if job not in jobs]
+        self._waiting = [job for job in self._waiting if not (job in jobs or job.future.done())]
         reply = Reply(None)
         try:
             reply = await self._call(pipe, order)

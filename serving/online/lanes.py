@@ -9,7 +9,7 @@ from threading import Semaphore
 from typing import TypeVar
 
 from ...store.failures import explain
-from .errors import Unavailable
+from .errors import Late, Unavailable
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
@@ -35,10 +35,11 @@ class Lane:
             raise self._too_slow() from None
 
     def wait_for(self, work: Callable[[], Result], seconds: float) -> Result:
+        future = self._submit(work)
         try:
-            return self._submit(work).result(seconds)
+            return future.result(seconds)
         except TimeoutError:
-            raise self._too_slow() from None
+            raise Late(str(self._too_slow()), future) from None
 
     def _submit(self, work: Callable[[], Result]) -> Future[Result]:
         if not self._room.acquire(blocking=False):

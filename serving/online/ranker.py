@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy import Connection, TextClause, text
 
-from ...etl.sync.queue import Queued
 from ...etl.sync.tables import Tables
-from ...etl.sync.unseen import Mark, unseen_since
+from ...etl.sync.unseen import Mark, Unseen, unseen_since
 from ...gnn.data.live import ANYONE
 from ...gnn.data.progress import silent
 from ...gnn.data.relations import Task
@@ -19,11 +20,11 @@ from ...gnn.ranking.related import Relatedness
 from ...store.failures import explain
 from ...store.site import Site
 from ..experts import secret_of
-from ..follower import Follower, Outdated
+from ..follower import Follower, News, Outdated
 from ..impressions import passed_over
 from ..related import listed
 from ..wording import EXPERT_SENTENCES, NAMING_PAPERS, SENTENCES, sentence
-from .errors import NotFound, Unavailable
+from .errors import Late, NotFound, Unavailable
 from .lanes import Lane
 from .pages import Item, Ranked, Wanted
 
@@ -43,7 +44,8 @@ class Ranker:
         self._follower = Follower(site, private=True, passes=self._passes)
         self._recommender, self._secret = self._follower.recommender, secret_of(site)
         self._mark, self._due = Mark(self._follower.position, self._follower.as_of), 0.0
-        self._recommender.relatedness(site.settings.text_encoder)
+        self._late: Future[Unseen] | None = None
+        self._follower.unreflected = News(0)  # it names doctors, who may be erased
         self._recommender.pages("view", [ANYONE], [Page(1)])  # much is made when it is first needed
 
     @property
@@ -53,11 +55,14 @@ class Ranker:
     def keep_up(self, doctor_ids: Collection[str] = (), fresh: bool = False) -> bool:
         """Whether Postgres answered. Without it, the state stays as it is. Raises `Outdated`."""
         try:
-            self._take_in(doctor_ids, fresh)
+            if late := self._late:  # after a burst, every answer might be too late if none were used
+                if not wait([late], PATIENT_SECONDS * fresh).done:
+                    return False
+                self._late = None
+                self._take_in(late.result(), at_once=True)
+            unseen = self._look(PATIENT_SECONDS if fresh else QUICK_SECONDS)
+            self._take_in(unseen, fresh or time.monotonic() >= self._due or _is_urgent(unseen, doctor_ids))
         except Unavailable:
-            self._mark = Mark(
-                self._mark.position, self._mark.at
-            )  # a restored server counts transactions anew
             return False
         return True
 
@@ -97,20 +102,28 @@ class Ranker:
             for entry, said in zip(entries, texts, strict=True)
         ]
 
-    def _take_in(self, doctor_ids: Collection[str], fresh: bool) -> None:
-        follower, mark = self._follower, self._mark
-        unseen = self._ask(
-            lambda connection: unseen_since(connection, mark), PATIENT_SECONDS if fresh else QUICK_SECONDS
-        )
+    def _look(self, seconds: float) -> Unseen:
+        try:
+            return self._ask(partial(unseen_since, then=self._mark), seconds)
+        except Late as late:
+            self._late = late.future
+            raise
+        except Unavailable:
+            self._mark = Mark(self._mark.position, self._mark.at)  # another server numbers transactions anew
+            raise
+
+    def _take_in(self, unseen: Unseen, at_once: bool) -> None:
+        follower, changes = self._follower, unseen.changes
         if (unseen.release != self.release or follower.is_old) and self._can_load():
             raise Outdated(
                 "its state is a day old" if follower.is_old else f"release {unseen.release} is live"
             )
-        if (changes := unseen.changes) is None or changes.keys or changes.bulk:
-            if not (fresh or time.monotonic() >= self._due or _is_urgent(changes, doctor_ids)):
+        if changes is None or changes.keys or changes.bulk:
+            if not at_once:
                 return
-            reading = self._ask(lambda at: follower.read(at, Tables(at, silent), changes), PATIENT_SECONDS)
-            follower.take(reading)
+            follower.take(
+                self._ask(lambda at: follower.read(at, Tables(at, silent), changes), PATIENT_SECONDS)
+            )
             self._due = time.monotonic() + max(TAKE_IN_SECONDS, self._recommender.rest_seconds)
         self._mark = unseen.mark
 
@@ -175,7 +188,8 @@ class Ranker:
         return rows
 
 
-def _is_urgent(changes: Queued | None, doctor_ids: Collection[str]) -> bool:
+def _is_urgent(unseen: Unseen, doctor_ids: Collection[str]) -> bool:
+    changes = unseen.changes
     return changes is None or bool(
         changes.bulk or changes.of("question") or changes.actors.intersection(doctor_ids)
     )

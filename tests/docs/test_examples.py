@@ -23,13 +23,14 @@ from mednet.store.settings import Settings
 from mednet.store.site import Site
 from support.graphs import day, site_rows
 from support.homes import empty, run_in_process
+from support.manual import blocks
 from support.planted import map_roughly, planted
 from support.programs import program
 from support.rows import insert
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-APPS, ANALYSTS = ROOT / "docs/apps.md", ROOT / "docs/analysts.md"
+APPS, ANALYSTS = ROOT / "docs/cypher.md", ROOT / "docs/analysts.md"
 STORED = [
     f"MATCH {pattern} UNWIND [null] + keys(x) AS key RETURN {name}, collect(DISTINCT key)"
     for pattern, name in (("(x)", "labels(x)[0]"), ("()-[x]->()", "type(x)"))
@@ -38,12 +39,6 @@ BUSY_EXPERT = """
 MATCH (q:Question)-[:ROUTED_TO]->(d:Doctor) WHERE q.embedding IS NOT NULL
 RETURN d.id AS doctor, q.id AS question
 ORDER BY COUNT { (d)-[:RECOMMENDED]->() } DESC, doctor, question LIMIT 1"""
-
-
-def blocks(page, language):
-    return re.findall(
-        rf"^ *```{language}\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
-    )
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +67,7 @@ def ids(live):
 
 @pytest.fixture(scope="module")
 def run(live, ids):
-    """Runs a program with what docs/apps.md says that an app has."""
+    """Runs a program with what docs/cypher.md says that an app has."""
     for path in ROOT.glob("schema/queries/*.cypher"):
         shutil.copy(path, ".")
     variables = json.loads(run_in_process("env", "--json").stdout) | {

@@ -72,6 +72,11 @@ def test_the_jobs_go_on_from_where_the_release_stopped(upgraded, stored, mednet,
     routes = "MATCH (q)-[r:ROUTED_TO]->(d) RETURN q.id, d.id, r.expires_at"
     routed = set(map(tuple, upgraded.graph.read(routes)))
     assert feed(upgraded, doctor)[0]["id"] == viewed
+    assert (
+        set(sql(upgraded, "SELECT question_id, doctor_id, expires_at FROM mednet.routes"))
+        == {(question, expert, expires_at.to_native()) for question, expert, expires_at in routed}
+        != set()
+    )
 
     assert mednet("sync").stdout.startswith("Sync done: 1 ")
     updated = mednet("update")

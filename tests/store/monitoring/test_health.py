@@ -168,7 +168,7 @@ def test_every_alert_reads_a_metric_that_is_served_and_has_its_remedy_in_the_run
     with monitoring(site.settings) as url:
         served = {key[0] for key in metrics(url)}
 
-    assert set() < set(re.findall(r"mednet_\w+", rules)) <= served
+    assert set() < set(re.findall(r"mednet_(?!api_)\w+", rules)) <= served
     assert set(re.findall(r"alert: (\w+)", rules)) == set(re.findall(r"^\| `(Mednet\w+)`", runbook, re.M))
 
 

@@ -1,5 +1,8 @@
 """Keys, limits, bad input and writes."""
 
+import re
+from pathlib import Path
+
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
@@ -89,6 +92,12 @@ def test_bad_input_is_refused_with_its_field_and_cause(api, method, url, body, s
     content = iter(body) if isinstance(body, list) else body  # of no stated length
     reply = api.request(method, f"/v1/{url}", content=content, headers={"Content-Type": "application/json"})
     assert reply.status_code == status and words in reply.json()["detail"]
+
+
+def test_the_metrics_have_the_sites_and_all_that_alerts_read(api):
+    rules = (Path(__file__).parents[3] / "deploy/alerts.yml").read_text()
+    served = set(re.findall(r"^mednet_\w+", api.get("/metrics").text, re.MULTILINE))
+    assert {"mednet_healthy"} < {"mednet_healthy", *re.findall(r"mednet_api_\w+", rules)} <= served
 
 
 def test_the_description_is_a_page_that_works_offline(api):

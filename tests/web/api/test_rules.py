@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 
 from mednet.schema.queries import query
@@ -115,11 +116,8 @@ def test_across_follows_blocks_paging_and_a_rollback(api, live):
             for doctor in doctors:
                 for task in TASKS:
                     check(in_the_graph(live, doctor, task), doctor, task)
-        for doctor in doctors:
-            check(
-                {"digest": [entry.question_id for entry in digests(live, [doctor], 50, record=False)]},
-                doctor,
-                "view",
-            )
+        with digests(live, doctors, 50, record=False) as entries:
+            for doctor, theirs in groupby(entries, lambda entry: entry.doctor_id):
+                check({"digest": [entry.question_id for entry in theirs]}, doctor, "view")
 
     assert all(count for name, count in checked.items() if name != "requests"), checked
