@@ -29,7 +29,9 @@ CLOSE = f"""
         SELECT r.id, CASE
             WHEN {_HAS.format("answer")} AND {IS_ANSWERED_SQL} THEN 'answered'
             WHEN {_HAS.format("dismiss")} THEN 'dismissed'
-            WHEN r.expires_at <= now() THEN 'expired'
+            WHEN r.expires_at <= now() AND NOT EXISTS (
+                SELECT FROM mednet.activity
+                WHERE question_id = q.id AND kind = 'answer' AND occurred_at <= r.expires_at) THEN 'expired'
             WHEN {IS_ANSWERED_SQL} THEN 'answered_by_other'
             ELSE 'closed' END AS outcome
         FROM mednet.routes AS r {_ENDS}

@@ -36,7 +36,7 @@ def digests(site: Site, doctor_ids: Sequence[str], k: int, record: bool) -> Iter
         doctors = snapshot.doctors.index.get_indexer(ids)
         if (doctors < 0).any():
             raise SiteError(f"There is no doctor {ids[doctors < 0][0]!r}; check the id, or import it first.")
-        options = {"sizes": {"view": k}, "private": True, "passes": partial(_passes, site, snapshot.now)}
+        options = {"sizes": {"view": k}, "passes": partial(_passes, site, snapshot.now)}
         recommender = recommender_of(site, model_of(site, release), snapshot, **options)
         yield _entries(site, recommender, doctors, release.id if record else None)
 

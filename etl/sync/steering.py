@@ -29,7 +29,7 @@ AT_DOCTORS = f"{_DOCTORS} MATCH (d)-[r:RECOMMENDED]->(q) WHERE {IS_HIDDEN} OR {_
 _PIN = cypher.declared_values(
     RECOMMENDED,
     task="'view'",
-    rank="1",
+    rank="place",
     score="coalesce(own.score, 0.0)",
     release="entries[0].release",
     reason=f"'{PINNED}'",
@@ -43,12 +43,14 @@ WHERE {IS_PINNED} AND {IS_SERVED} AND NOT {IS_HIDDEN}
 CALL (d) {{ MATCH (d)-[r:RECOMMENDED {{task: 'view'}}]->() RETURN collect(r) AS entries }}
 WITH d, q, entries, head([r IN entries WHERE endNode(r) = q]) AS own
 WHERE size(entries) > 0 AND coalesce(own.reason, '') <> '{PINNED}'
-FOREACH (r IN [r IN entries WHERE own IS NULL OR r.rank < own.rank] | SET r.rank = r.rank + 1)
+WITH d, q, entries, own, 1 + reduce(last = 0, r IN entries | CASE
+    WHEN r.reason = '{PINNED}' AND endNode(r).created_at > q.created_at AND r.rank > last THEN r.rank
+    ELSE last END) AS place
+FOREACH (r IN [r IN entries WHERE r.rank >= place AND (own IS NULL OR r.rank < own.rank)] |
+    SET r.rank = r.rank + 1)
 CREATE (d)-[:RECOMMENDED {_PIN}]->(q)
 DELETE own"""
-STILL_PINNED = (
-    f"{_QUESTIONS} WHERE q.pinned_for IS NOT NULL WITH q ORDER BY q.created_at, q.id RETURN collect(q.id)"
-)
+STILL_PINNED = f"{_QUESTIONS} WHERE q.pinned_for IS NOT NULL RETURN collect(q.id)"
 PINS = "SELECT DISTINCT question_id FROM mednet.placements WHERE action = 'pin'"
 HAS_LISTS = "RETURN COUNT { ()-[:RECOMMENDED]->() } + COUNT { ()-[:RELATED]->() } > 0"
 
@@ -76,7 +78,7 @@ def steer_lists(tables: Tables, graph: Graph, log: Log | None, reworded: Collect
         if keys := [key for key in keys if key not in reworded]:
             deleted += sum(_delete(graph, match, questions=keys) for match in AT_QUESTIONS)
             changed.update(keys)
-    for question in pins:  # the newest goes in last, and so comes first
+    for question in pins:
         for keys in tables.all_keys(DOCTOR, "Pins") if question in changed else doctors:
             graph.write(PIN, question=question, doctors=keys)
     return deleted

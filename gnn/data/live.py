@@ -108,7 +108,11 @@ class LiveGraph:
         return Snapshot.of(whole.nodes, whole.edges)
 
     def take(self, change: Change) -> Difference:
-        """After `Outgrown`, the graph is of no more use."""
+        """If it raises `Outgrown`, nothing has changed."""
+        for kind in self.nodes.keys() & change.nodes.keys():
+            new = (rows_of(self.nodes, kind, change.nodes[kind].fresh.index) < 0).sum()
+            if self._used[kind] + new > len(self.nodes[kind]):
+                raise Outgrown(f"there is no room for more of the type {kind}")
         clock, old_nodes, named, gone = time.time(), dict(self.nodes), {}, {}
         for kind in self.nodes.keys() & change.nodes.keys():
             named[kind], gone[kind] = self._put(kind, change.nodes[kind], clock)
@@ -145,8 +149,6 @@ class LiveGraph:
         gone, is_new = np.setdiff1d(self.rows(kind, change.ids), rows), rows < 0
         rows[is_new] = self._used[kind] + np.arange(is_new.sum())
         self._used[kind] += int(is_new.sum())
-        if self._used[kind] > len(old):
-            raise Outgrown(f"there is no room for more of the type {kind}")
         rows, order = np.concatenate([rows, gone]), np.arange(len(old))
         order[rows] = len(old) + np.arange(len(rows))
         new = pd.concat([old, fresh, _blanks(kind, gone, self.started)]).take(order)

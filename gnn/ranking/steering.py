@@ -42,9 +42,8 @@ class Steer:
 
     def sunk(self, questions: np.ndarray) -> np.ndarray:
         """The order in which to show a ranking, whose padding stays last."""
-        passes = np.array([self.passes.get(question, 0) for question in questions.tolist()])
-        places = np.arange(1, len(questions) + 1) * 2 ** (passes - FREE_PASSES).clip(0, MOST_DOUBLINGS)
-        return np.lexsort((passes, places, questions < 0))
+        factors = np.array([self._factor(question) for question in questions.tolist()])
+        return np.lexsort((factors, np.arange(1, len(questions) + 1) * factors, questions < 0))
 
     def arranged(self, ranking: np.ndarray, scores: np.ndarray) -> dict[int, Reason | None]:
         """The list's questions in order, with a reason for each that the model did not put there.
@@ -54,8 +53,13 @@ class Steer:
         size, followed = len(ranking), self._in_turns(scores, len(ranking))
         others = [question for question in ranking.tolist() if question >= 0 and question not in followed]
         # Each source has evenly spaced turns, but a followed question never stands lower than by its score.
-        turns = {question: (place + 1) / max(1 - self.share, 1e-9) for place, question in enumerate(others)}
-        turns |= {question: place / self.share for place, question in enumerate(followed)}
+        turns = {
+            each: min((place + 1) / max(1 - self.share, 1e-9), size + place)
+            for place, each in enumerate(others)
+        }
+        turns |= {
+            each: (place / self.share + 1) * self._factor(each) - 1 for place, each in enumerate(followed)
+        }
         for place, question in enumerate(ranking.tolist()):
             if question in followed:
                 turns[question] = min(turns[question], place + 0.5)
@@ -65,6 +69,9 @@ class Steer:
         for question in sorted(turns, key=turns.__getitem__):
             entries.setdefault(question, (FOLLOWED, followed[question]) if question in followed else None)
         return dict(list(entries.items())[:size])
+
+    def _factor(self, question: int) -> float:
+        return 2 ** min(max(self.passes.get(question, 0) - FREE_PASSES, 0), MOST_DOUBLINGS)
 
     def _in_turns(self, scores: np.ndarray, size: int) -> dict[int, str]:
         """Each topic's best question, then each one's next, so that a quiet topic gets its turn."""
@@ -81,8 +88,8 @@ class Steer:
 
 
 class Steering:
-    """A pin is for the list to view. An anonymous question is pinned only in a list that `is_private`:
-    at the top of all stored lists but one, it would give its author away.
+    """A pin is for the list to view. A pin or a follow lifts an anonymous question only in a list that
+    `is_private`: in all stored lists but one, it would give its author away.
     """
 
     def __init__(self, snapshot: Snapshot, passes: Passes | None, is_private: bool) -> None:
@@ -121,13 +128,14 @@ class Steering:
         questions = self._snapshot.questions
         if not (pinned := Placements.of(questions).pinned):
             return [[]] * len(doctors)
-        may = ~questions["is_anonymous"].to_numpy() | self._is_private
         created_at = questions["created_at"].to_numpy()
         specialties = self._snapshot.doctors["specialty"].iloc[doctors].str.lower().tolist()
         theirs = {name: {*pinned.get(EVERYONE, ()), *pinned.get(name, ())} for name in set(specialties)}
         in_order = {
             name: sorted(
-                (pin for pin in pins if may[pin]), key=lambda pin: (created_at[pin], pin), reverse=True
+                (pin for pin in pins if self._liftable[pin]),
+                key=lambda pin: (created_at[pin], pin),
+                reverse=True,
             )
             for name, pins in theirs.items()
         }
@@ -142,7 +150,12 @@ class Steering:
             self._by_topic.indices,
         )
         share = max(1 / (1 + self._reads[doctor] / NEWCOMERS_READS), LEAST_FOLLOWED_SHARE)
-        return {names[topic]: questions[starts[topic] : starts[topic + 1]] for topic in topics}, share
+        about = {names[topic]: questions[starts[topic] : starts[topic + 1]] for topic in topics}
+        return {name: each[self._liftable[each]] for name, each in about.items()}, share
+
+    @cached_property
+    def _liftable(self) -> np.ndarray:
+        return ~self._snapshot.questions["is_anonymous"].to_numpy() | self._is_private
 
     @cached_property
     def _followed(self) -> dict[int, list[int]]:

@@ -1,5 +1,6 @@
 """Commands that read recommendations."""
 
+from itertools import islice
 from typing import Annotated, Literal
 
 import typer
@@ -8,6 +9,7 @@ from .output import Format, open_site, print_rows
 
 app = typer.Typer()
 PANEL = "Lists"
+TABLE_ROWS = 500
 
 
 @app.command(rich_help_panel=PANEL)
@@ -84,9 +86,12 @@ def digest(
     record: Annotated[bool, typer.Option("--record", help="Note them as sent, so none is repeated.")] = False,
     format: Format = Format.table,
 ) -> None:
-    """Show what to e-mail. CSV and JSON are written as doctors are ranked."""
+    """Show what to e-mail. It is written as doctors are ranked."""
     from ...serving.digests import digests
     from ...serving.feeds import Entry
 
     with open_site() as site, digests(site, doctors or [], k, record) as entries:
-        print_rows(Entry._fields, entries, format)
+        if format != Format.table:
+            return print_rows(Entry._fields, entries, format)
+        while rows := list(islice(entries, TABLE_ROWS)):  # what is recorded must not wait for the end
+            print_rows(Entry._fields, rows)

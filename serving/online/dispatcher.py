@@ -52,11 +52,11 @@ class Dispatcher:
         is_stuck = self._busy_since is not None and time.monotonic() - self._busy_since > STUCK_SECONDS
         return self.release is not None and not is_stuck
 
-    async def feed(self, wanted: Wanted, fresh: bool) -> Ranked:
+    async def feed(self, wanted: Wanted, fresh: bool) -> tuple[Ranked, bool]:
         return await self.ask(Order("feeds", (wanted,), (wanted.doctor_id,), fresh), is_patient=fresh)
 
-    async def ask(self, order: Order, is_patient: bool) -> Any:
-        """One that `is_patient` waits for a model that is being loaded, or that is slow."""
+    async def ask(self, order: Order, is_patient: bool) -> tuple[Any, bool]:
+        """The answer, and whether the ranker had caught up. One that `is_patient` waits for a load."""
         if not (is_patient or self._is_ranking):
             raise Unavailable("the model is not ready")
         self._waiting = [job for job in self._waiting if not job.future.done()]
@@ -158,13 +158,13 @@ def _hand_out(jobs: list[_Job], reply: Reply, is_batch: bool) -> None:
     if not reply.is_current:
         _fail(
             [job for job in jobs if job.order.fresh],
-            Busy("Postgres is not available, so nothing can be fresh"),
+            Busy("a database is away or slow, so nothing can be fresh"),
         )
     if reply.error:
         return _fail(jobs, reply.error)
     for job, value in zip(jobs, reply.value if is_batch else [reply.value], strict=False):
         if not job.future.done():
-            job.future.set_result(value)
+            job.future.set_result((value, reply.is_current))
 
 
 def _fail(jobs: list[_Job], error: Exception) -> None:

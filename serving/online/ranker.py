@@ -44,6 +44,7 @@ class Ranker:
         self._follower = Follower(site, private=True, passes=self._passes)
         self._recommender, self._secret = self._follower.recommender, secret_of(site)
         self._mark, self._due = Mark(self._follower.position, self._follower.as_of), 0.0
+        self._outdated = ""  # why it must load afresh, as soon as Neo4j is back
         self._late: Future[Unseen] | None = None
         self._follower.unreflected = News(0)  # it names doctors, who may be erased
         self._recommender.pages("view", [ANYONE], [Page(1)])  # much is made when it is first needed
@@ -53,18 +54,18 @@ class Ranker:
         return self._follower.release
 
     def keep_up(self, doctor_ids: Collection[str] = (), fresh: bool = False) -> bool:
-        """Whether Postgres answered. Without it, the state stays as it is. Raises `Outdated`."""
+        """Whether that could be done; if not, the state stays as it is. Raises `Outdated`."""
         try:
-            if late := self._late:  # after a burst, every answer might be too late if none were used
-                if not wait([late], PATIENT_SECONDS * fresh).done:
-                    return False
-                self._late = None
-                self._take_in(late.result(), at_once=True)
-            unseen = self._look(PATIENT_SECONDS if fresh else QUICK_SECONDS)
-            self._take_in(unseen, fresh or time.monotonic() >= self._due or _is_urgent(unseen, doctor_ids))
+            if self._outdated:
+                raise Outdated(self._outdated)
+            return self._keep_up(doctor_ids, fresh)
         except Unavailable:
             return False
-        return True
+        except Outdated as reason:
+            if self._can_load():
+                raise
+            self._outdated = str(reason)
+            return False
 
     def feeds(self, task: Task, wanted: Sequence[Wanted]) -> list[Ranked]:
         doctors = self._recommender.graph.nodes["doctor"].index
@@ -101,6 +102,16 @@ class Ranker:
             dict(zip(names, (*entry, said, *profiles.get(entry[0], (None, None))), strict=True))
             for entry, said in zip(entries, texts, strict=True)
         ]
+
+    def _keep_up(self, doctor_ids: Collection[str], fresh: bool) -> bool:
+        if late := self._late:  # after a burst, every answer might be too late if none were used
+            if not wait([late], PATIENT_SECONDS * fresh).done:
+                return False
+            self._late = None
+            self._take_in(late.result(), at_once=True)
+        unseen = self._look(PATIENT_SECONDS if fresh else QUICK_SECONDS)
+        self._take_in(unseen, fresh or time.monotonic() >= self._due or _is_urgent(unseen, doctor_ids))
+        return True
 
     def _look(self, seconds: float) -> Unseen:
         try:

@@ -46,6 +46,7 @@ class Service:
     def __init__(self, site: Site) -> None:
         self.site, self.dispatcher = site, Dispatcher(site.settings)
         self._postgres, self._neo4j = Lane("Postgres", 4, line=32), Lane("Neo4j", 4, line=32)
+        self._for_rules = Lane("Postgres", 2, line=32)  # slow writes must not hold it up
         self._for_keys, self._for_impressions = Lane("Postgres", 1), Lane("Postgres", 1)
         with site.engine.connect() as connection:  # a server that was never there is a mistake, not an outage
             self._keys = valid_keys(connection)
@@ -87,16 +88,18 @@ class Service:
         size = min(wanted.size, DEEPEST - len(wanted.shown))
         wanted = wanted._replace(size=size + 1)  # to see whether there is a next page
         try:
-            ranked = await self.dispatcher.feed(wanted, fresh)
+            ranked, is_current = await self.dispatcher.feed(wanted, fresh)
         except Busy:
             raise
         except Unavailable:
-            ranked = await self._from_graph(partial(stored_feed, wanted=wanted))
-            ranked = ranked._replace(
-                items=await self._still_eligible(wanted.task, wanted.doctor_id, ranked.items, fresh)
-            )
-        items, has_more = ranked.items[:size], len(ranked.items) > size
-        cursor = wanted.shown.after(item.id for item in items) if has_more else None
+            ranked, is_current = await self._from_graph(partial(stored_feed, wanted=wanted)), False
+        items = ranked.items
+        if not is_current:
+            items = await self._still_eligible(wanted.task, wanted.doctor_id, items, fresh)
+        # A ranking that was cut at the page's end goes on, even if some of it is struck out.
+        has_more = len(items) > size or (ranked.as_of is not None and len(ranked.items) > size)
+        items = items[:size]
+        cursor = wanted.shown.after(item.id for item in items) if has_more and items else None
         feed = Feed(uuid.uuid4().hex, ranked._replace(items=items), len(wanted.shown) + 1, cursor)
         if surface is not None and ranked.source != "default":
             now = datetime.now(UTC).isoformat()
@@ -120,20 +123,21 @@ class Service:
     async def related(self, question_id: str, doctor_id: str | None, k: int, fresh: bool) -> list[Any]:
         order = Order("related", (question_id, doctor_id, k), (doctor_id,) if doctor_id else (), fresh)
         try:
-            return await self.dispatcher.ask(order, is_patient=fresh)
+            rows, is_current = await self.dispatcher.ask(order, is_patient=fresh)
         except Busy:
             raise
         except Unavailable:
-            rows = await self._from_graph(
-                partial(stored_related, question_id=question_id, doctor_id=doctor_id)
-            )
-            return (await self._still_eligible("view", doctor_id, rows, fresh))[:k]
+            work = partial(stored_related, question_id=question_id, doctor_id=doctor_id)
+            rows, is_current = await self._from_graph(work), False
+        return rows if is_current else (await self._still_eligible("view", doctor_id, rows, fresh))[:k]
 
     async def similar(self, text: str, k: int) -> list[Any]:
-        return await self.dispatcher.ask(Order("similar", (text, k)), is_patient=True)
+        rows, is_current = await self.dispatcher.ask(Order("similar", (text, k)), is_patient=True)
+        return rows if is_current else await self._still_eligible("view", None, rows, fresh=False)
 
     async def experts(self, question_id: str, k: int, fresh: bool) -> list[dict[str, Any]]:
-        return await self.dispatcher.ask(Order("experts", (question_id, k), fresh=fresh), is_patient=True)
+        order = Order("experts", (question_id, k), fresh=fresh)
+        return (await self.dispatcher.ask(order, is_patient=True))[0]
 
     async def transact(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Calls `work` with a connection and the arguments. When it returns, Postgres has committed."""
@@ -156,10 +160,10 @@ class Service:
     async def _still_eligible(
         self, task: Task, doctor_id: str | None, rows: Sequence[Any], fresh: bool
     ) -> list[Any]:
-        """Stored edges are a sync behind, and do not know an anonymous question's author."""
+        """For what was ranked on old data. Without Postgres, that is the best that there is."""
         work = partial(self._in_transaction, eligible, task, doctor_id, [row[0] for row in rows])
         try:
-            allowed = await self._postgres.run(work, READ_SECONDS if fresh else QUICK_SECONDS)
+            allowed = await self._for_rules.run(work, READ_SECONDS if fresh else QUICK_SECONDS)
         except Unavailable:
             if fresh:
                 raise

@@ -19,6 +19,7 @@ from ...gnn.data.relations import TASKS, Task
 from ...schema.queries import query
 from ..feeds import sentences
 from ..wording import REQUEST_SENTENCES, SENTENCES, sentence
+from .errors import NotFound
 from .pages import Item, Ranked, Wanted
 
 # The list that the shipped query prefers, and then the other, so that there is more than one page.
@@ -36,7 +37,7 @@ RETURN rows, EXISTS { (:Doctor {id: $doctor}) }"""
 RELATED = f"""
 MATCH (:Question {{id: $question}})-[r:RELATED]->(q:Question) WHERE {is_open("view")}
 OPTIONAL MATCH (d:Doctor {{id: $doctor}})
-WITH d, r, q WHERE {IS_SERVED} AND NOT {IS_HIDDEN}
+WITH d, r, q WHERE {IS_SERVED} AND NOT {IS_HIDDEN} AND ($doctor IS NULL OR NOT q.is_anonymous)
   AND NOT EXISTS {{ (d)-[:{"|".join(done_types("view"))}]->(q) }}
 RETURN q.id, r.rank, r.score, q.title ORDER BY r.rank"""
 
@@ -72,6 +73,9 @@ def stored_feed(graph: Graph, wanted: Wanted) -> Ranked:
 
 
 def stored_related(graph: Graph, question_id: str, doctor_id: str | None) -> list[tuple[Any, ...]]:
+    """For a doctor, without anonymous questions: the graph cannot tell which are their own."""
+    if not graph.read("MATCH (q:Question {id: $id}) RETURN 1", id=question_id):
+        raise NotFound("id", "there is no such question, or no sync has carried it to the graph yet")
     return [tuple(row) for row in graph.read(RELATED, question=question_id, doctor=doctor_id)]
 
 

@@ -34,7 +34,7 @@ class Order(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """`release` is None while no model is loaded. `is_current` says that Postgres answered."""
+    """`release` is None while no model is loaded. `is_current` says that the ranker had caught up."""
 
     release: int | None
     value: Any = None

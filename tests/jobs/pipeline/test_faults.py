@@ -2,6 +2,7 @@
 
 import random
 import resource
+import socket
 import subprocess
 
 import api_faults
@@ -11,6 +12,9 @@ from live_site import ENVIRONMENT, Command, change, fill, list_sizes
 from stages.visitors import Server
 
 from mednet.schema.queries import query
+from mednet.serving.follower import Outdated
+from mednet.serving.online.pages import Cursor, Wanted
+from mednet.serving.online.ranker import Ranker
 from mednet.store.releases import live_release
 from mednet.store.servers import start_servers, stop_servers
 from mednet.store.servers.programs import postgres_bin
@@ -134,6 +138,23 @@ def test_lists_stay_whole_when_the_job_or_either_server_is_killed(live):
     assert [fault for fault in faults if not fault.survived] == []
     assert trial.readers.count("answered") and trial.readers.count("unanswered")
     assert trial.readers.count("not whole when repeated") == 0
+
+
+def test_a_ranker_that_must_load_afresh_goes_on_while_neo4j_is_away(live):
+    with Site(live.settings) as site:
+        ranker = Ranker(site)
+        sql(live, "INSERT INTO mednet.doctors (id) SELECT 'crowd ' || generate_series(1, 99)")
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            site.settings = site.settings.model_copy(
+                update={"neo4j_url": f"bolt://127.0.0.1:{closed.getsockname()[1]}"}
+            )
+            site.close()
+            assert not ranker.keep_up(fresh=True)
+            assert len(ranker.feeds("view", [Wanted("d1", "view", 3, Cursor(), ())])[0].items) == 3
+        site.settings = live.settings
+        with pytest.raises(Outdated, match="outgrown"):
+            ranker.keep_up()
 
 
 def test_the_api_loses_no_event_and_goes_on_answering(live):

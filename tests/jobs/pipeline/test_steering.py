@@ -47,8 +47,16 @@ def test_a_sync_alone_pins_and_blocks_in_the_edges_and_the_clock_ends_a_pin(site
     assert ids(site, ANN) == ["pinned", first, *rest] and "pinned" not in ids(site, BOB)
     assert feed(site, ANN)[0]["reason"] == "pinned" and site.graph.read(HELD, id=second)[0][0] == 0
 
+    insert(site, "placements", [{"question_id": rest[-1], "action": "pin"}])
+    mednet("sync")
+    assert [(row["rank"], row["id"]) for row in feed(site, ANN)[:3]] == [
+        (1, "pinned"),
+        (2, rest[-1]),
+        (3, first),
+    ]
+
     mednet("update")
-    assert ids(site, ANN)[:2] == ["pinned", first] and site.graph.read(HELD, id=second)[0][0] == 0
+    assert ids(site, ANN)[:3] == ["pinned", rest[-1], first] and site.graph.read(HELD, id=second)[0][0] == 0
     assert [row["id"] for row in site.graph.read(query("related"), question="pinned", k=1)] == ["whispered"]
 
     sql(site, "UPDATE mednet.placements SET ends_at = now() WHERE action = 'pin'; DELETE FROM mednet.changes")
