@@ -14,7 +14,7 @@ from mednet.gnn.data.relations import ABOUT, VIEWED
 from mednet.gnn.data.snapshot import ends
 from mednet.gnn.data.storage import write_snapshot
 from support.homes import run_in_process
-from support.models import busy_site
+from support.models import busy_site, take_few_steps
 from support.planted import SPECIALTIES, TOPICS, map_roughly, planted, planted_snapshot
 from support.rows import insert, sql
 
@@ -127,11 +127,15 @@ def test_a_graph_networks_embeddings_are_a_second_view(tmp_path, monkeypatch):
     [
         (["--model=popularity"], "it learns none"),
         # Too few epochs for the GraphSAGE to take a step.
-        (["--model=hybrid", "--set=graph_encoder=true", "--set=epochs=1"], "did not improve the ranking"),
+        (
+            ["--model=hybrid", "--set=graph_encoder=true", "--set=epochs=1", "--set=cuts=2"],
+            "did not improve the ranking",
+        ),
     ],
     ids=["baseline", "hybrid"],
 )
-def test_untrained_embeddings_are_never_mapped(tmp_path, model, cause):
+def test_untrained_embeddings_are_never_mapped(tmp_path, monkeypatch, model, cause):
+    take_few_steps(monkeypatch)
     done = run_in_process("atlas", tmp_path / "a.html", *trained_on_a_snapshot(tmp_path, *model), code=1)
 
     [line] = done.stderr.splitlines()

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from urllib.parse import quote
 
 import httpx
+import psutil
 
 from mednet.store.keys import add_key
 from support.homes import start_command
@@ -54,7 +55,7 @@ def served(site, log, ready=True, **settings):
             url = wait_for(lambda: re.search(r"http://[\d.:]+", log.read_text()))[0]
             headers = {"Authorization": f"Bearer {key}"}
             with Api(base_url=url, headers=headers, timeout=120, trust_env=False) as api:
-                api.key, api.log = key, log
+                api.key, api.log, api.process = key, log, psutil.Process(process.pid)
                 wait_for(lambda: not ready or api.get("/readyz").is_success)
                 yield api
             process.send_signal(signal.SIGTERM)

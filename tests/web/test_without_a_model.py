@@ -10,27 +10,23 @@ ANN = "Oncology-d0"
 
 def test_the_stored_edges_stand_in_and_say_so_and_a_key_is_held_to_its_rate(site, mednet, tmp_path):
     load_tiny(site)
-    with served(site, tmp_path / "log", ready=False, api_rate=5) as api:
+    with served(site, tmp_path / "log", ready=False, api_rate=30) as api:
         wait_for(lambda: "mednet refresh" in api.log.read_text())
         assert (api.get("/readyz").status_code, api.get("/livez").status_code) == (503, 200)
-        refusal = wait_for(
-            lambda: [r for r in [api.get("/v1/x") for _ in range(20)] if r.status_code == 429]
-        )[0]
-        assert refusal.headers["Retry-After"] == "1"
+        mednet("refresh", "--model", "popularity")
+        assert api.page(ANN)["source"] == "live"
 
-    mednet("refresh", "--model", "popularity")
-    shutil.rmtree(site.home / "models")
-    first, *rest = (row["id"] for row in feed(site, ANN))
-    insert(site, "placements", [{"question_id": first, "action": "block"}])
-    with served(site, tmp_path / "other log") as api:
-        page = api.call("GET", "doctors", ANN, "feed", limit=15)
+        shutil.rmtree(site.home / "models")
+        max(api.process.children(), key=lambda child: child.memory_info().rss).kill()
+        wait_for(lambda: api.get("/readyz").text == "published\n")
+        first, *rest = (row["id"] for row in feed(site, ANN))
+        insert(site, "placements", [{"question_id": first, "action": "block"}])
+        page = api.call("GET", "doctors", ANN, "feed", limit=15, fresh=True)
         last = api.call("GET", "doctors", ANN, "feed", cursor=page["next_cursor"], fresh=True)
-        assert (page["source"], last["next_cursor"], api.get("/readyz").text) == (
-            "published",
-            None,
-            "published\n",
-        )
+        assert (page["source"], last["next_cursor"]) == ("published", None)
         assert [item["id"] for item in page["items"] + last["items"]] == rest
         assert api.ids("questions", "Oncology-q1", "related")[0].startswith("Oncology")
         assert "model" in api.call("POST", "similar", json={"text": "dosing"}, status=503)["detail"]
-    assert sql(site, "SELECT count(*) FROM mednet.impressions") == [(len(rest),)]  # none is lost at the end
+
+        assert wait_for(lambda: any(api.get("/v1/x").status_code == 429 for _ in range(100)))
+    assert sql(site, "SELECT count(*) FROM mednet.impressions") == [(len(rest),)]

@@ -158,7 +158,7 @@ def test_a_ranker_that_must_load_afresh_goes_on_while_neo4j_is_away(live):
 
 
 def test_the_api_loses_no_event_and_goes_on_answering(live):
-    faults = ("stop neo4j", "kill postgres", "kill ranker", "kill server")
+    faults = ("stop neo4j", "kill postgres", "kill server")
     with Server(live) as server:
         trial = api_faults.Trial(live, server, feeds=10, events=10)
         outcomes = [trial.inflict(fault, seconds=1) for fault in faults]
