@@ -21,7 +21,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stages import api, following, loading, serving
+from stages import api, editing, following, loading, serving
 from stages.earlier import BUILT, COMPARED, Earlier
 from stages.measuring import HEADING, Bench, Row
 
@@ -41,6 +41,8 @@ STAGES = {
     "live": following.live,
     "api": api.api,
     "api-and-follower": api.api_beside_follower,
+    "placements": editing.placements,
+    "digest": editing.digest,
     "score": serving.score,
     "feed": serving.feed,
     "publish": serving.publish,

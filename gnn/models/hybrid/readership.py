@@ -60,7 +60,7 @@ class Fields(NamedTuple):
         lift = ((reads + PRIOR_READERS * shares) / (reads.sum(0) + PRIOR_READERS) / shares).log()
         wording = normalize(reads @ words) - normalize(reads.sum(0, keepdim=True) @ words)
         lift[0], wording[0] = 0, 0
-        return cls({name: group for group, name in enumerate(common, 1)}, lift / LOG_LIFT_SCALE, wording)
+        return cls({str(name): group for group, name in enumerate(common, 1)}, lift / LOG_LIFT_SCALE, wording)
 
     def groups(self, names: pd.Series) -> np.ndarray:
         codes, values = distinct(names)
