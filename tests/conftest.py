@@ -47,6 +47,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=_turn)
 
 
+def pytest_collection_finish():
+    """Jobs ask for full collections, which then need not walk through all that has been imported."""
+    gc.freeze()
+
+
 def _group(item):
     if "servers_home" not in item.fixturenames:
         return item.path.stem

@@ -124,9 +124,10 @@ def edge_arrays(snapshot: Snapshot, relation: Relation) -> _Arrays:
 
 def evidence_arrays(snapshot: Snapshot, relation: Relation) -> _Arrays:
     """Of `Snapshot.evidence`."""
-    arrays = edge_arrays(snapshot, relation)
-    later = arrays.first_at > snapshot.now
-    return arrays._make(x[~later] for x in arrays) if relation.source == "doctor" and later.any() else arrays
+    if not ((arrays := edge_arrays(snapshot, relation)).first_at > snapshot.now).any():
+        return arrays
+    edges = snapshot.evidence(relation)
+    return _Arrays(*ends(edges), edges["first_at"].to_numpy())
 
 
 def from_pairs(

@@ -128,7 +128,7 @@ def test_a_graph_networks_embeddings_are_a_second_view(tmp_path, monkeypatch):
         (["--model=popularity"], "it learns none"),
         # Too few epochs for the GraphSAGE to take a step.
         (
-            ["--model=hybrid", "--set=graph_encoder=true", "--set=epochs=1", "--set=cuts=2"],
+            ["--model=hybrid", "--set=graph_encoder=true", "--set=epochs=1", "--set=cuts=4"],
             "did not improve the ranking",
         ),
     ],

@@ -36,7 +36,7 @@ def test_training_side_by_side_gives_the_same_models(threads, monkeypatch):
     site, found = busy_site(), []
     for count in 1, 2:
         threads(count)
-        model = create_model("hybrid", QUICK["hybrid"] | {"graph_encoder": False, "cuts": 2})
+        model = create_model("hybrid", QUICK["hybrid"] | {"graph_encoder": False})
         training = train("hybrid", model, site, Context(), trial_until=site.now - 86_400)
         assert training.trial.data_until == site.now - 86_400
         found.append(pd.concat([scores(each.model, site) for each in vars(training).values()]))
