@@ -18,11 +18,11 @@ from .worker import Order, Reply, work
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING = 32
+MOST_WAITING = 64  # which outlasts the pause in which a new question is taken in
 IDLE_SECONDS = 0.5  # between looks at Postgres while nobody asks
 RETRY_SECONDS = 1
 SLOW_SECONDS = 2  # after which a feed comes from the stored lists
-STUCK_SECONDS = 0.5  # on one order, after which new feeds go there at once
+STUCK_SECONDS = 1  # on one order, after which new feeds go there at once
 PATIENT_SECONDS = 60  # for a request that would rather wait
 OVERLOADED = "too many requests are waiting to be ranked"
 
