@@ -64,6 +64,7 @@ class Server:
                 self.process.kill()
                 raise SystemExit("`mednet serve` is not ready; has the stage `refresh` run on this home?")
             time.sleep(0.2)
+        self._local.connection.close()  # the server would, if it stood idle for long
 
     def call(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
         if not hasattr(self._local, "connection"):
