@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 import uuid
 from collections import deque
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 
 QUICK_SECONDS, READ_SECONDS, WRITE_SECONDS = 0.5, 3, 5
 FLUSH_SECONDS, FLUSHED_AT_ONCE = 0.25, 5_000
+WARM_SECONDS = 5
 MOST_IMPRESSIONS = 200_000  # that wait in memory for Postgres; beyond that, the oldest are lost
 
 
@@ -51,13 +53,14 @@ class Service:
         with site.engine.connect() as connection:  # a server that was never there is a mistake, not an outage
             self._keys = valid_keys(connection)
         self._keys_read_at, self._reading_keys = -TRUSTED_SECONDS, None
+        self._id_lengths = {10}  # as powers of ten, by which Neo4j tells its plans apart
         self.impressions = deque[Impression](maxlen=MOST_IMPRESSIONS)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         ranking, flushing = asyncio.create_task(self.dispatcher.run()), asyncio.Event()
         logging_impressions = asyncio.create_task(self._log_impressions(until=flushing))
-        warming = asyncio.create_task(self._warm_up())
+        warming = asyncio.create_task(self._keep_warm())
         try:
             yield
         finally:
@@ -85,6 +88,7 @@ class Service:
 
     async def feed(self, wanted: Wanted, fresh: bool, surface: str | None) -> Feed:
         """With a `surface`, the page is logged as impressions."""
+        self._id_lengths.add(10 ** math.ceil(math.log10(len(wanted.doctor_id))))
         size = min(wanted.size, DEEPEST - len(wanted.shown))
         wanted = wanted._replace(size=size + 1)  # to see whether there is a next page
         try:
@@ -170,10 +174,17 @@ class Service:
             return list(rows)
         return [row for row in rows if row[0] in allowed]
 
-    async def _warm_up(self) -> None:
-        """Neo4j takes seconds to plan the query, which the first feeds without a model could not wait for."""
-        with suppress(Unavailable):
-            await self._from_graph(partial(stored_feed, wanted=Wanted("", "view", 1, Cursor(), ())))
+    async def _keep_warm(self) -> None:
+        """Neo4j takes seconds to plan the query, anew after a restart and for each length of an id.
+
+        The feeds that need it, all at once, could not wait for that.
+        """
+        while True:
+            for length in sorted(self._id_lengths):
+                wanted = Wanted("?" * length, "view", 1, Cursor(), ())
+                with suppress(Unavailable):
+                    await self._from_graph(partial(stored_feed, wanted=wanted))
+            await asyncio.sleep(WARM_SECONDS)
 
     async def _read_keys(self) -> None:
         started = time.monotonic()
