@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 import uuid
 from collections import deque
@@ -24,8 +23,8 @@ from ..impressions import Impression, record_impressions
 from .dispatcher import Dispatcher
 from .errors import Busy, Refused, Unavailable
 from .lanes import Lane
-from .pages import DEEPEST, Cursor, Ranked, Wanted
-from .stored import eligible, stored_feed, stored_related
+from .pages import DEEPEST, Ranked, Wanted
+from .stored import eligible, rehearse, stored_feed, stored_related
 from .worker import Order
 
 Result = TypeVar("Result")
@@ -33,7 +32,7 @@ log = logging.getLogger(__name__)
 
 QUICK_SECONDS, READ_SECONDS, WRITE_SECONDS = 0.5, 3, 5
 FLUSH_SECONDS, FLUSHED_AT_ONCE = 0.25, 5_000
-WARM_SECONDS = 5
+WARM_SECONDS = 2
 MOST_IMPRESSIONS = 200_000  # that wait in memory for Postgres; beyond that, the oldest are lost
 
 
@@ -47,13 +46,12 @@ class Feed(NamedTuple):
 class Service:
     def __init__(self, site: Site) -> None:
         self.site, self.dispatcher = site, Dispatcher(site.settings)
-        self._postgres, self._neo4j = Lane("Postgres", 4, line=32), Lane("Neo4j", 4, line=32)
+        self._postgres, self._neo4j = Lane("Postgres", 4, line=32), Lane("Neo4j", 4, line=128)
         self._for_rules = Lane("Postgres", 2, line=32)  # slow writes must not hold it up
         self._for_keys, self._for_impressions = Lane("Postgres", 1), Lane("Postgres", 1)
         with site.engine.connect() as connection:  # a server that was never there is a mistake, not an outage
             self._keys = valid_keys(connection)
         self._keys_read_at, self._reading_keys = -TRUSTED_SECONDS, None
-        self._id_lengths = {10}  # as powers of ten, by which Neo4j tells its plans apart
         self.impressions = deque[Impression](maxlen=MOST_IMPRESSIONS)
 
     @asynccontextmanager
@@ -88,7 +86,6 @@ class Service:
 
     async def feed(self, wanted: Wanted, fresh: bool, surface: str | None) -> Feed:
         """With a `surface`, the page is logged as impressions."""
-        self._id_lengths.add(10 ** math.ceil(math.log10(len(wanted.doctor_id))))
         size = min(wanted.size, DEEPEST - len(wanted.shown))
         wanted = wanted._replace(size=size + 1)  # to see whether there is a next page
         try:
@@ -175,15 +172,9 @@ class Service:
         return [row for row in rows if row[0] in allowed]
 
     async def _keep_warm(self) -> None:
-        """Neo4j takes seconds to plan the query, anew after a restart and for each length of an id.
-
-        The feeds that need it, all at once, could not wait for that.
-        """
         while True:
-            for length in sorted(self._id_lengths):
-                wanted = Wanted("?" * length, "view", 1, Cursor(), ())
-                with suppress(Unavailable):
-                    await self._from_graph(partial(stored_feed, wanted=wanted))
+            with suppress(Unavailable):
+                await self._from_graph(rehearse)
             await asyncio.sleep(WARM_SECONDS)
 
     async def _read_keys(self) -> None:

@@ -17,23 +17,26 @@ from ...etl.rules import (
 )
 from ...gnn.data.relations import TASKS, Task
 from ...schema.queries import query
-from ..feeds import sentences
 from ..wording import REQUEST_SENTENCES, SENTENCES, sentence
 from .errors import NotFound
-from .pages import Item, Ranked, Wanted
+from .pages import Cursor, Item, Ranked, Wanted
 
 # The list that the shipped query prefers, and then the other, so that there is more than one page.
 _CHOICE = "ORDER BY is_preferred DESC\nLIMIT 1\nUNWIND eligible AS r\n"
 FEED = (
     query("fresh_feed").partition(_CHOICE)[0]
-    + """
+    + f"""
 UNWIND eligible AS r
 WITH is_preferred, r, r.question AS q
-WHERE size($topics) = 0 OR EXISTS { (q)-[:ABOUT]->(topic) WHERE topic.name IN $topics }
-WITH q, r ORDER BY is_preferred DESC, r.rank
-WITH collect([q.id, q.title, r.score, r.reason, r.reason_id, r.release]) AS rows
-RETURN rows, EXISTS { (:Doctor {id: $doctor}) }"""
+WHERE size($topics) = 0 OR EXISTS {{ (q)-[:ABOUT]->(topic) WHERE topic.name IN $topics }}
+OPTIONAL MATCH (named:Question {{id: r.reason_id}})
+OPTIONAL MATCH (paper:Publication {{id: r.reason_id}})
+WITH q, r, CASE WHEN NOT {is_open("view", "named")} THEN '…' ELSE named.title END AS named, paper
+ORDER BY is_preferred DESC, r.rank
+WITH collect([q.id, q.title, r.score, r.reason, r.reason_id, r.release, named, paper.title]) AS rows
+RETURN rows, EXISTS {{ (:Doctor {{id: $doctor}}) }}"""
 )
+SOMEONE = "MATCH (d:Doctor) WHERE d.listed_at IS NOT NULL RETURN d.id LIMIT 1"
 RELATED = f"""
 MATCH (:Question {{id: $question}})-[r:RELATED]->(q:Question) WHERE {is_open("view")}
 OPTIONAL MATCH (d:Doctor {{id: $doctor}})
@@ -67,9 +70,14 @@ def stored_feed(graph: Graph, wanted: Wanted) -> Ranked:
         if row[0] not in wanted.shown:
             first.setdefault(row[0], row)
     rows = list(first.values())
-    texts = sentences(graph, [row[3:5] for row in rows], SENTENCES)
-    items = [Item._make([*row[:5], said]) for row, said in zip(rows, texts, strict=True)]
+    items = [Item._make([*row[:5], sentence(SENTENCES, *row[3:5], *row[6:])]) for row in rows]
     return Ranked("published" if is_known else "default", items, rows[0][5] if rows else None)
+
+
+def rehearse(graph: Graph) -> None:
+    """Neo4j is slow at a query that it has not run since it started, and feeds need this one all at once."""
+    for (doctor_id,) in graph.read(SOMEONE):
+        stored_feed(graph, Wanted(doctor_id, "view", 1, Cursor(), ()))
 
 
 def stored_related(graph: Graph, question_id: str, doctor_id: str | None) -> list[tuple[Any, ...]]:
