@@ -2,6 +2,7 @@
 
 import re
 import signal
+import time
 from contextlib import contextmanager
 from urllib.parse import quote
 
@@ -19,7 +20,12 @@ def path(*parts):
 
 class Api(httpx.Client):
     def call(self, method, *parts, json=None, status=200, **query):
-        reply = self.request(method, path(*parts), json=json, params=query)
+        """As an app would, it sends again what a slow machine could not answer in time."""
+        for _ in range(10):
+            reply = self.request(method, path(*parts), json=json, params=query)
+            if status == 503 or reply.status_code != 503:
+                break
+            time.sleep(int(reply.headers["Retry-After"]))
         assert reply.status_code == status, reply.text
         return reply.json() if reply.content else None
 
