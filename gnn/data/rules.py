@@ -20,3 +20,6 @@ EVERYONE = "*"  # the audience of a placement without a specialty; specialties m
 
 # The reasons of the entries that an editor or the doctor put in a list, and not the model.
 PINNED, FOLLOWED = "pinned", "followed"
+
+# Questions are called alike by their readers only if each has so many: fewer would tell what one doctor read.
+CROWD = 5

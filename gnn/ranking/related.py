@@ -15,6 +15,7 @@ from ..algebra.rows import chunks
 from ..data.eligibility import is_open
 from ..data.live import BLANK, Difference, LiveGraph
 from ..data.relations import ABOUT, CITES, VIEWED
+from ..data.rules import CROWD
 from ..data.snapshot import Snapshot, ends
 from ..features.live_terms import with_rows
 from ..features.text import BUCKETS, TFIDF, sentence_vectors, term_counts
@@ -22,7 +23,6 @@ from .top import Top, best
 
 # The weight of each cosine. Letters, in runs of four, match what stemming does not: typos, drugs, compounds.
 WORDS, LETTERS, TOPICS, PAPERS, READERS, MEANING = 0.5, 0.5, 0.25, 0.25, 0.5, 1.0
-CROWD = 5  # readers: with fewer, sharing them would tell what one doctor read
 DOUBT = 3  # imagined readers of each question who share nothing
 LAST_READS = 200  # of each doctor, which bounds the work
 COMMON_RUN = 1000  # questions: letters that are in more say little, and cost the most

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ...data.eligibility import Eligibility
 from ...data.relations import VIEWED
+from ...data.rules import CROWD
 from ...data.snapshot import Snapshot
 from ...features.fast_state import FastState
 from ...threads import cached
@@ -28,7 +29,6 @@ from .subgraphs import BY_READERS, BY_WORDS, SubgraphExporter, Subgraphs
 from .texts import Texts
 
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # evidence counts on a log scale from here up
-CROWD = 5
 
 Part = TypeVar("Part")
 
