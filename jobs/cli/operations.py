@@ -1,7 +1,7 @@
 """Commands for running unattended."""
 
 import logging
-import signal
+import time
 from contextlib import suppress
 from typing import Annotated
 
@@ -44,5 +44,5 @@ def schedule() -> None:
     settings = read_settings(timed_logs="schedule")
     with monitoring(settings), suppress(KeyboardInterrupt), Scheduler(settings):
         while True:
-            signal.pause()
+            time.sleep(0.2)  # signal.pause() would sleep through a signal that another thread got
     log.info("Stopped")

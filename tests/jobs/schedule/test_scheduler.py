@@ -1,9 +1,15 @@
 """The scheduler as it is deployed: a process, with real jobs."""
 
 import json
+import os
 import re
 import signal
+import subprocess
+import sys
 from contextlib import contextmanager
+
+import psutil
+import pytest
 
 from mednet.store.catalogue import CHECK
 from mednet.store.runs import running
@@ -31,7 +37,12 @@ def scheduler(log, **settings):
         yield process
     finally:
         process.send_signal(signal.SIGTERM)
-        assert process.wait(timeout=60) == 0
+        try:
+            assert process.wait(timeout=60) == 0
+        except subprocess.TimeoutExpired:  # its jobs would hold locks in later tests
+            for each in [psutil.Process(process.pid), *psutil.Process(process.pid).children()]:
+                each.kill()
+            raise
 
 
 def logged(log, words):
@@ -106,6 +117,18 @@ def test_a_job_that_waits_says_for_whom_and_sigterm_stops_it_cleanly(site, tmp_p
 
     assert outcomes(site, "sync") == ["stopped"]
     assert not logged(log, "Traceback") and not logged(log, "Failed")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux takes a thread's id for its process")
+def test_sigterm_stops_it_whichever_thread_gets_the_signal(site, mednet, tmp_path):
+    mednet("sync")
+    log = tmp_path / "log"
+
+    with scheduler(log, log_level="debug") as process:
+        wait_for(lambda: logged(log, "Not due"))
+        other = max(thread.id for thread in psutil.Process(process.pid).threads() if thread.id != process.pid)
+        os.kill(other, signal.SIGTERM)
+        assert process.wait(timeout=30) == 0
 
 
 def test_a_follower_that_fails_is_started_again_and_status_says_why(site, mednet, tmp_path):
