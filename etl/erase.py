@@ -24,9 +24,11 @@ from .sync.tables import frozen_tables
 GUARDED_TABLES = ("doctors", "questions", "publication_authors", "activity", "doctor_topics", "impressions")
 ATTEMPTS = 60
 
-IS_KNOWN = text("""
-    SELECT mednet.is_erased(:id) OR EXISTS (SELECT FROM mednet.doctors WHERE id = :id)
-        OR EXISTS (SELECT FROM mednet.set_aside_rows WHERE doctor_id = :id)""")
+NAMING_DOCTORS = [table.fullname for table in metadata.sorted_tables if "doctor_id" in table.columns]
+IS_KNOWN = text(
+    "SELECT mednet.is_erased(:id) OR EXISTS (SELECT FROM mednet.doctors WHERE id = :id)"
+    + "".join(f" OR EXISTS (SELECT FROM {table} WHERE doctor_id = :id)" for table in NAMING_DOCTORS)
+)
 REMEMBER = text("""
     INSERT INTO mednet.erased_doctors (digest, salt)
     SELECT sha256(salt || convert_to(:id, 'UTF8')), salt
@@ -35,13 +37,9 @@ REMEMBER = text("""
 NAMESAKES = " UNION ALL ".join(  # a question or a paper may have the same id
     f"SELECT {digest_of(table)} FROM {table.fullname} WHERE {anchor_of(table)} = :id" for table in SITE_TABLES
 )
-DELETIONS = (  # a load in the replica role ignores foreign keys, so cascades may not reach every row
+DELETIONS = (  # a TRUNCATE, or a load in the replica role, may have left rows that no cascade reaches
     text("DELETE FROM mednet.doctors WHERE id = :id"),
-    *(
-        text(f"DELETE FROM {table.fullname} WHERE doctor_id = :id")
-        for table in metadata.sorted_tables
-        if "doctor_id" in table.columns
-    ),
+    *(text(f"DELETE FROM {table} WHERE doctor_id = :id") for table in NAMING_DOCTORS),
     text("UPDATE mednet.questions SET author_id = NULL WHERE author_id = :id"),
     text(f"DELETE FROM mednet.row_owners WHERE anchor = :id AND digest NOT IN ({NAMESAKES})"),
     text("""UPDATE mednet.runs SET message = replace(message, :quoted, '(erased)')

@@ -34,8 +34,8 @@ CLOSE = f"""
                 WHERE question_id = q.id AND kind = 'answer' AND occurred_at <= r.expires_at) THEN 'expired'
             WHEN {IS_ANSWERED_SQL} THEN 'answered_by_other'
             ELSE 'closed' END AS outcome
-        FROM mednet.routes AS r {_ENDS}
-        WHERE r.outcome IS NULL AND NOT (r.expires_at > now() AND {IS_WORTH_ROUTING_SQL}) {{}}
+        FROM mednet.routes AS r {_ENDS.replace("JOIN", "LEFT JOIN")}
+        WHERE r.outcome IS NULL AND (r.expires_at > now() AND {IS_WORTH_ROUTING_SQL}) IS NOT TRUE {{}}
     ) AS ended WHERE routes.id = ended.id"""
 # A changed question may be the one that another route's reason names, or that gives it its topic.
 IN_REACH = text("""

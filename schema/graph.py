@@ -169,7 +169,7 @@ STANCE = Link(
     anchor="source",
     sql="""SELECT doctor_id AS source, topic AS target,
                   CASE stance WHEN 'mute' THEN 'MUTED' ELSE 'FOLLOWS' END AS type
-           FROM mednet.doctor_topics""",
+           FROM mednet.doctor_topics JOIN mednet.doctors ON id = doctor_id""",
     paged_by="target",
 )
 

@@ -42,9 +42,19 @@ def _time(name: str, **options: bool) -> Column[datetime]:
     return Column(name, DateTime(timezone=True), **options)  # pyright: ignore[reportArgumentType]
 
 
-def _key_to(table: str, name: str, primary_key: bool = True) -> Column[str]:
+def _key_to(table: str, name: str) -> Column[str]:
     parent = ForeignKey(f"{table}.id", onupdate="CASCADE", ondelete="CASCADE")
-    return Column(name, Text, parent, primary_key=primary_key, nullable=False)
+    return Column(name, Text, parent, primary_key=True, nullable=False)
+
+
+def _loose_key_to(table: Table, name: str, primary_key: bool = True) -> Column[str]:
+    """Triggers stand in for the foreign key, so that the row outlasts a TRUNCATE. Its parent may be gone."""
+    return Column(name, Text, primary_key=primary_key, nullable=False, info={"parent": table})
+
+
+def parent_of(column: Column) -> Table | None:
+    """The table whose ids a column holds."""
+    return next((key.column.table for key in column.foreign_keys), column.info.get("parent"))
 
 
 def _xid() -> Column[int]:
@@ -147,7 +157,7 @@ activity = Table(
 doctor_topics = Table(
     "doctor_topics",
     metadata,
-    _key_to("doctors", "doctor_id"),
+    _loose_key_to(doctors, "doctor_id"),
     Column("topic", Text, primary_key=True),
     Column("stance", Text, nullable=False, server_default="follow"),
     _indexable("topic"),
@@ -159,7 +169,7 @@ doctor_topics = Table(
 placements = Table(
     "placements",
     metadata,
-    _key_to("questions", "question_id", primary_key=False),
+    _loose_key_to(questions, "question_id", primary_key=False),
     Column("action", Text, nullable=False),
     Column("specialty", Text),
     _time("starts_at"),
@@ -172,8 +182,8 @@ placements = Table(
 impressions = Table(
     "impressions",
     metadata,
-    _key_to("doctors", "doctor_id", primary_key=False),
-    _key_to("questions", "question_id", primary_key=False),
+    _loose_key_to(doctors, "doctor_id", primary_key=False),
+    _loose_key_to(questions, "question_id", primary_key=False),
     _time("shown_at", nullable=False),
     Column("surface", Text, nullable=False, server_default="feed"),
     Column("position", Integer),
@@ -207,8 +217,8 @@ SITE_TABLES = (
 attributions = Table(
     "attributions",
     metadata,
-    _key_to("doctors", "doctor_id"),
-    _key_to("questions", "question_id"),
+    _loose_key_to(doctors, "doctor_id"),
+    _loose_key_to(questions, "question_id"),
     Column("request_id", Text, primary_key=True),
     _time("occurred_at", nullable=False),
     Index("attributions_by_question", "question_id"),
@@ -218,8 +228,8 @@ attributions = Table(
 routes = Table(
     "routes",
     metadata,
-    _key_to("questions", "question_id", primary_key=False),
-    _key_to("doctors", "doctor_id", primary_key=False),
+    _loose_key_to(questions, "question_id", primary_key=False),
+    _loose_key_to(doctors, "doctor_id", primary_key=False),
     Column("source", Text, nullable=False, server_default="model"),
     Column("routed_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     _time("expires_at", nullable=False),

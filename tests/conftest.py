@@ -3,6 +3,7 @@
 With MEDNET_TEST_HOME set, the servers of a home in that folder are used (and emptied!) and left running.
 """
 
+import atexit
 import gc
 import os
 from pathlib import Path
@@ -50,6 +51,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Jobs ask for full collections, which then need not walk through all that has been imported."""
     gc.freeze()
+    atexit.register(gc.unfreeze)  # or libraries report what is frozen as leaked
 
 
 def _group(item):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Column, Table
 
-from ...schema.tables import citations, doctors
+from ...schema.tables import citations, doctors, parent_of
 from .staging import GOOD, Staged
 
 
@@ -21,7 +21,7 @@ class Reference(NamedTuple):
 def references(staged: Staged, everything: Sequence[Staged]) -> Iterator[Reference]:
     """The tables that this one refers to must have been checked already."""
     for column in _columns(staged):
-        for parent in (key.column.table for key in column.foreign_keys):
+        if (parent := parent_of(column)) is not None:
             given = [f"SELECT id FROM {one.name}" for one in everything if one.source.table is parent]
             known = [f"SELECT id FROM {parent.fullname}", *(f"{ids} WHERE {GOOD}" for ids in given)]
             marked = [f"{ids} WHERE is_deleted" for ids in given]

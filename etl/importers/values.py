@@ -17,6 +17,7 @@ from ...schema.tables import (
     MAX_ID_BYTES,
     QUESTION_STATUSES,
     STANCES,
+    parent_of,
 )
 from ..limits import FIELD_CHARACTERS
 from .arrow import pc
@@ -128,7 +129,7 @@ class Converter:
 
 
 def is_id(column: Column) -> bool:
-    return column.primary_key or bool(column.foreign_keys)
+    return column.primary_key or parent_of(column) is not None
 
 
 def _label(text: str) -> str:

@@ -9,7 +9,7 @@ from mednet.etl.erase import GUARDED_TABLES
 from mednet.etl.errors import EtlError
 from mednet.schema.errors import SchemaError
 from mednet.schema.migrate import MIGRATIONS, migrate_postgres
-from mednet.schema.tables import SCHEMA, SITE_TABLES, doctors, metadata
+from mednet.schema.tables import SCHEMA, SITE_TABLES, doctors, metadata, parent_of
 from support.rows import sql
 
 CONSTRAINTS = """
@@ -59,12 +59,12 @@ def test_every_table_of_the_site_is_logged_and_keeps_erased_doctors_out(site):
         query = "SELECT relname FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid WHERE tgname = :name"
         return {name for (name,) in sql(site, query, name=trigger)}
 
-    naming_doctors = {t.name for t in SITE_TABLES if any(key.references(doctors) for key in t.foreign_keys)}
+    naming_doctors = {t.name for t in SITE_TABLES if doctors in map(parent_of, t.columns)}
 
     assert tables_with("log_inserts") == {"routes", *(table.name for table in SITE_TABLES)}
     assert tables_with("drop_erased") == set(GUARDED_TABLES) == {"doctors", *naming_doctors}
-    modes = "SELECT DISTINCT tgname = 'drop_erased', tgenabled FROM pg_trigger WHERE NOT tgisinternal"
-    assert set(sql(site, modes)) == {(False, "A"), (True, "D")}  # always logged; guarded after an erasure
+    modes = "SELECT DISTINCT split_part(tgname, '_', 1), tgenabled FROM pg_trigger WHERE NOT tgisinternal"
+    assert set(sql(site, modes)) == {("log", "A"), ("follow", "A"), ("require", "O"), ("drop", "D")}
 
 
 def test_a_site_that_erased_someone_under_the_first_schema_keeps_them_out_in_the_replica_role(site):

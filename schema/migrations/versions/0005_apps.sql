@@ -32,7 +32,7 @@ ALTER TABLE mednet.sync_state
 UPDATE mednet.sync_state SET has_routes = false;
 
 CREATE TABLE mednet.doctor_topics (
-    doctor_id text REFERENCES mednet.doctors ON UPDATE CASCADE ON DELETE CASCADE,
+    doctor_id text,
     topic text CONSTRAINT length_of_topic CHECK (octet_length(topic) BETWEEN 1 AND 2000),
     stance text NOT NULL DEFAULT 'follow' CONSTRAINT known_stance CHECK (stance IN ('follow', 'mute')),
     PRIMARY KEY (doctor_id, topic)
@@ -40,7 +40,7 @@ CREATE TABLE mednet.doctor_topics (
 CREATE INDEX doctor_topics_by_topic ON mednet.doctor_topics (topic);
 
 CREATE TABLE mednet.placements (
-    question_id text NOT NULL REFERENCES mednet.questions ON UPDATE CASCADE ON DELETE CASCADE,
+    question_id text NOT NULL,
     action text NOT NULL CONSTRAINT known_action CHECK (action IN ('pin', 'block')),
     specialty text,
     starts_at timestamptz,
@@ -49,8 +49,8 @@ CREATE TABLE mednet.placements (
 CREATE INDEX placements_by_question ON mednet.placements (question_id);
 
 CREATE TABLE mednet.impressions (
-    doctor_id text NOT NULL REFERENCES mednet.doctors ON UPDATE CASCADE ON DELETE CASCADE,
-    question_id text NOT NULL REFERENCES mednet.questions ON UPDATE CASCADE ON DELETE CASCADE,
+    doctor_id text NOT NULL,
+    question_id text NOT NULL,
     shown_at timestamptz NOT NULL,
     surface text NOT NULL DEFAULT 'feed',
     position integer,
@@ -77,8 +77,8 @@ EXECUTE FUNCTION mednet.log_impressions();
 ALTER TABLE mednet.impressions ENABLE ALWAYS TRIGGER log_inserts;
 
 CREATE TABLE mednet.attributions (
-    doctor_id text REFERENCES mednet.doctors ON UPDATE CASCADE ON DELETE CASCADE,
-    question_id text REFERENCES mednet.questions ON UPDATE CASCADE ON DELETE CASCADE,
+    doctor_id text,
+    question_id text,
     request_id text,
     occurred_at timestamptz NOT NULL,
     PRIMARY KEY (doctor_id, question_id, request_id)
@@ -86,8 +86,8 @@ CREATE TABLE mednet.attributions (
 CREATE INDEX attributions_by_question ON mednet.attributions (question_id);
 
 CREATE TABLE mednet.routes (
-    question_id text NOT NULL REFERENCES mednet.questions ON UPDATE CASCADE ON DELETE CASCADE,
-    doctor_id text NOT NULL REFERENCES mednet.doctors ON UPDATE CASCADE ON DELETE CASCADE,
+    question_id text NOT NULL,
+    doctor_id text NOT NULL,
     source text NOT NULL DEFAULT 'model' CONSTRAINT known_source CHECK (source IN ('model', 'editor')),
     routed_at timestamptz NOT NULL DEFAULT now(),
     expires_at timestamptz NOT NULL,
@@ -104,6 +104,44 @@ CREATE TABLE mednet.routes (
 CREATE UNIQUE INDEX open_routes ON mednet.routes (doctor_id, question_id) WHERE outcome IS NULL;
 CREATE INDEX routes_by_question ON mednet.routes (question_id);
 CREATE INDEX routes_by_doctor ON mednet.routes (doctor_id);
+
+-- These tables have no foreign keys, which would fail a site's TRUNCATE of its own eight tables by name.
+-- The next two functions do their work instead, but let the rows wait for the reload.
+CREATE FUNCTION mednet.require_parent() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    parent CONSTANT text := TG_ARGV[0];
+    key CONSTANT text := parent || '_id';
+    ids CONSTANT text := CASE TG_LEVEL WHEN 'ROW' THEN '$1' ELSE 'DISTINCT ' || key || ' FROM changed' END;
+    missing text;
+BEGIN
+    EXECUTE 'SELECT id FROM (SELECT ' || ids || ') AS named (id) WHERE NOT EXISTS ('
+        || 'SELECT FROM mednet.' || parent || 's WHERE id = named.id FOR KEY SHARE) LIMIT 1'
+    INTO missing USING to_jsonb(NEW) ->> key;
+    IF missing IS NOT NULL THEN
+        RAISE foreign_key_violation USING
+            MESSAGE = TG_TABLE_NAME || '.' || key || ' names a ' || parent || ' that does not exist',
+            DETAIL = 'There is no ' || parent || ' ' || quote_literal(missing) || '.';
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION mednet.follow_parent() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    key CONSTANT text := TG_ARGV[0] || '_id';
+    child text;
+BEGIN
+    FOREACH child IN ARRAY TG_ARGV[1:] LOOP
+        IF TG_OP = 'DELETE' THEN
+            EXECUTE 'DELETE FROM mednet.' || child || ' WHERE ' || key || ' IN (SELECT id FROM changed)';
+        ELSE
+            EXECUTE 'UPDATE mednet.' || child || ' SET ' || key || ' = $1 WHERE ' || key || ' = $2'
+            USING NEW.id, OLD.id;
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END $$;
 
 CREATE TABLE mednet.api_keys (
     digest bytea PRIMARY KEY,

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from mednet.schema.queries import query
+from mednet.schema.tables import SITE_TABLES
 from support.graphs import joined
 from support.rows import insert, sql
 from support.sites import feed, load_tiny, newest_event
@@ -79,6 +80,43 @@ def test_follows_and_an_apps_own_impressions_reach_the_stored_lists(site, mednet
     assert reasons == [
         ("followed", each, each) for each in ("Nephrology", "Nephrology", "Psychiatry", "Psychiatry")
     ]
+
+
+def test_a_reload_that_truncates_the_first_eight_tables_keeps_what_doctors_and_editors_said(site, mednet):
+    pinned, *_ = ids(site, BOB)
+    for id in ("kept", "gone"):
+        ask(site, id)
+        mednet("routes", "add", id, ANN)
+    insert(site, "doctors", [{"id": "left"}])
+    insert(
+        site,
+        "doctor_topics",
+        [{"doctor_id": id, "topic": "Oncology", "stance": "mute"} for id in (ANN, "left")],
+    )
+    insert(site, "placements", [{"question_id": id, "action": "pin"} for id in (pinned, "gone")])
+    shown = [(ANN, "gone"), ("left", "kept")]
+    at = newest_event(site)
+    insert(
+        site,
+        "impressions",
+        [{"doctor_id": d, "question_id": q, "shown_at": at, "surface": "digest"} for d, q in shown],
+    )
+    mednet("update")
+
+    sql(site, f"TRUNCATE {', '.join(table.fullname for table in SITE_TABLES[:8])}")
+    load_tiny(site)
+    ask(site, "kept")
+    for words in (["update"], ["check"], ["digest"], ["report"], ["routes", "list"]):
+        mednet(*words)
+
+    assert [row[0] for row in site.graph.read("MATCH (d)-[:MUTED]->() RETURN d.id")] == [ANN]
+    assert ids(site, ANN)[0] == pinned and not any(id.startswith("Oncology") for id in ids(site, ANN))
+    editors = sql(site, "SELECT question_id, outcome FROM mednet.routes WHERE source = 'editor'")
+    assert dict(editors) == {"kept": None, "gone": "closed"}
+    mednet("erase", "left", "--yes")
+    assert sql(
+        site, "SELECT doctor_id FROM mednet.doctor_topics UNION SELECT doctor_id FROM mednet.impressions"
+    ) == [(ANN,)]
 
 
 def test_a_release_is_judged_by_what_was_shown_and_old_impressions_go(site, mednet):
