@@ -59,7 +59,7 @@ def read_change(source: Graph | Tables, changed: Mapping[str, Sequence[Any]]) ->
                 at = {"source": [key[0] for key in keys], "target": [key[1] for key in keys]}
             found = [_edge_page(source, link, link.anchor, None, page) for page in pages(keys, LINK_PAGE)]
             for kind in link.types:
-                edges[_relation(link, kind)] = EdgeChange(at, pd.concat(page[kind] for page in found))
+                edges[_relation(link, kind)] = EdgeChange(at, _joined([page[kind] for page in found]))
     return Change(nodes, edges)
 
 
@@ -142,7 +142,11 @@ def _edge_page(
         for column, (name, kind) in zip(values, link.properties.items(), strict=True)
     }
     edges, kinds = pd.DataFrame(columns), _look_up(dict(zip(link.types, count())), types)
-    return {kind: edges.loc[is_known & (kinds == number)] for number, kind in enumerate(link.types)}
+    return {kind: edges.take(np.flatnonzero(is_known & (kinds == at))) for at, kind in enumerate(link.types)}
+
+
+def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    return frames[0] if len(frames) == 1 else pd.concat(frames)
 
 
 def _indexes(nodes: Mapping[str, pd.DataFrame]) -> Indexes:

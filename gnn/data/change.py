@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .edge_store import Columns, Place
 from .patch import with_edges, with_nodes
 from .relations import Relation
-from .snapshot import Snapshot
+from .snapshot import FEW_ROWS, Snapshot
 
 Nodes = Mapping[str, pd.DataFrame]
 
@@ -27,16 +28,18 @@ class EdgeChange(NamedTuple):
     at: Mapping[str, Sequence[str]]
     fresh: pd.DataFrame
 
-    def indexed(self, relation: Relation, nodes: Nodes) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
+    def indexed(self, relation: Relation, nodes: Nodes) -> tuple[Place, Columns]:
         """Both, with indexes for ids, and without what names an unknown node."""
 
-        def rows(end: str, ids: Sequence[str] | pd.Series) -> np.ndarray:
+        def rows(end: str, ids: Sequence[str] | np.ndarray) -> np.ndarray:
             return rows_of(nodes, getattr(relation, end), ids)
 
         at = {end: rows(end, ids) for end, ids in self.at.items()}
         known = np.all([each >= 0 for each in at.values()], 0)
-        fresh = self.fresh.assign(**{end: rows(end, self.fresh[end]) for end in ("source", "target")})
-        fresh = fresh[(fresh["source"] >= 0) & (fresh["target"] >= 0)].fillna(-np.inf)
+        fresh = {str(name): column.to_numpy() for name, column in self.fresh.items()}
+        fresh |= {end: rows(end, fresh[end]) for end in ("source", "target")}
+        kept = (fresh["source"] >= 0) & (fresh["target"] >= 0)
+        fresh = {name: np.nan_to_num(x[kept], nan=-np.inf, neginf=-np.inf) for name, x in fresh.items()}
         return {end: each[known] for end, each in at.items()}, fresh
 
 
@@ -48,9 +51,12 @@ class Change:
     edges: Mapping[Relation, EdgeChange] = field(default_factory=dict)
 
 
-def rows_of(nodes: Nodes, kind: str, ids: Sequence[str] | pd.Series | pd.Index) -> np.ndarray:
+def rows_of(nodes: Nodes, kind: str, ids: Sequence[str] | np.ndarray | pd.Index) -> np.ndarray:
     """The row of each id, or -1."""
-    index, ids = nodes[kind].index, pd.Index(ids).astype(str)
+    index = nodes[kind].index
+    if kind != "publication" and len(ids) <= FEW_ROWS:
+        return np.array([index.get_loc(id) if id in index else -1 for id in ids], np.int32)
+    ids = pd.Index(ids).astype(str)
     if kind != "publication":
         return index.get_indexer(ids).astype(np.int32)
     # They are many and seldom asked for, so a scan is better than a hash table that would be kept.
@@ -63,5 +69,5 @@ def patched(snapshot: Snapshot, change: Change) -> Snapshot:
         snapshot = with_nodes(snapshot, kind, ids, fresh)
     for relation, edges in change.edges.items():
         at, fresh = edges.indexed(relation, snapshot.nodes)
-        snapshot = with_edges(snapshot, relation, fresh, **at)
+        snapshot = with_edges(snapshot, relation, pd.DataFrame(fresh), **at)
     return Snapshot.of(snapshot.nodes, snapshot.edges)

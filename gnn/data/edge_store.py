@@ -17,9 +17,11 @@ class EdgeStore:
 
     def __init__(self, edges: pd.DataFrame) -> None:
         self._index(_joined([{str(name): column.to_numpy() for name, column in edges.items()}]))
+        self.none = pd.DataFrame(self._recent)
 
     def at(self, *places: Place) -> pd.DataFrame:
-        return pd.DataFrame(self.columns_at(*places), copy=False)
+        found = self.columns_at(*places)
+        return pd.DataFrame(found, copy=False) if len(found["source"]) else self.none
 
     def columns_at(self, *places: Place) -> Columns:
         found = [_take(self._recent, slice(0))]
@@ -32,11 +34,11 @@ class EdgeStore:
     def whole(self) -> pd.DataFrame:
         return pd.DataFrame(self._whole(), copy=False)
 
-    def replace(self, place: Place, fresh: pd.DataFrame | None = None) -> None:
+    def replace(self, place: Place, fresh: Columns | None = None) -> None:
         self._alive[self._rows(place)] = False
         self._recent = _take(self._recent, ~_is_at(self._recent, place))
-        if fresh is not None and len(fresh):
-            added = {name: fresh[name].to_numpy(column.dtype) for name, column in self._recent.items()}
+        if fresh and len(fresh["source"]):
+            added = {name: fresh[name].astype(column.dtype) for name, column in self._recent.items()}
             self._recent = _joined([self._recent, added])
         if len(self._recent["source"]) > MOST_RECENT:
             self._index(self._whole())
@@ -69,7 +71,7 @@ def _take(edges: Columns, rows: np.ndarray | slice) -> Columns:
 
 def _is_at(edges: Columns, place: Place) -> np.ndarray:
     if len(place) == 2:
-        return pd.Index(_pairs(edges)).isin(_pairs(place))
+        return pd.Index(_pairs(edges), copy=False).isin(_pairs(place))
     [(end, nodes)] = place.items()
     return np.isin(edges[end], nodes) if len(nodes) > 8 else (edges[end] == nodes[:, None]).any(0)
 

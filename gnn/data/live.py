@@ -6,7 +6,7 @@ nothing that is indexed by nodes ever changes its shape.
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,16 +15,17 @@ import pandas as pd
 
 from .change import Change, NodeChange, rows_of
 from .dates import CLOCK_SKEW
-from .edge_store import EdgeStore, Place
+from .edge_store import Columns, EdgeStore, Place
 from .relations import ACTIVITY, ASKED, Relation
 from .rules import DEACTIVATED
-from .snapshot import Snapshot, whole_nodes
+from .snapshot import Snapshot, edge_arrays, ends, whole_nodes
 
 SPARE_SHARE, FEWEST_SPARE = 0.05, 32
 # Postgres stores no NUL and no empty id, so these are nobody's.
 BLANK = "\0"
 ANYONE = ""  # a doctor of whom nothing is known
 DATED = (*ACTIVITY, ASKED)
+EARLY = np.dtype([("source", np.int32), ("target", np.int32), ("time", np.float64)])
 
 
 class Outgrown(Exception):
@@ -42,8 +43,8 @@ class Difference(NamedTuple):
         """The nodes of a type that were named, or are at an end of those edges of some relations."""
         found = [self.nodes.get(kind, np.empty(0, int))]
         for relation in relations:
-            end = "source" if relation.source == kind else "target"
-            found += [side.edges[relation][end].to_numpy() for side in (self.before, self.after)]
+            end = 0 if relation.source == kind else 1
+            found += [edge_arrays(side, relation)[end] for side in (self.before, self.after)]
         return np.unique(np.concatenate(found))
 
 
@@ -66,7 +67,7 @@ class LiveGraph:
     def __init__(self, snapshot: Snapshot) -> None:
         self.nodes, self.started = dict(snapshot.nodes), snapshot.now
         self._edges = {relation: EdgeStore(edges) for relation, edges in snapshot.edges.items()}
-        self._none = {relation: store.at() for relation, store in self._edges.items()}
+        self._none = {relation: store.none for relation, store in self._edges.items()}
         self._used = {kind: int(self._is_node(kind).nonzero()[0].max(initial=-1)) + 1 for kind in self.nodes}
         clock = time.time()
         self._early = _dated_after(snapshot, clock)
@@ -75,7 +76,7 @@ class LiveGraph:
 
     def rows(self, kind: str, ids: Sequence[str]) -> np.ndarray:
         """Of those ids that are known, in their order."""
-        rows = pd.unique(rows_of(self.nodes, kind, ids)).astype(np.intp)
+        rows = np.fromiter(dict.fromkeys(rows_of(self.nodes, kind, ids).tolist()), np.intp)
         return rows[rows >= 0]
 
     def part(self, whole: Collection[Relation] = (), **rows: np.ndarray) -> Snapshot:
@@ -116,7 +117,7 @@ class LiveGraph:
         clock, old_nodes, named, gone = time.time(), dict(self.nodes), {}, {}
         for kind in self.nodes.keys() & change.nodes.keys():
             named[kind], gone[kind] = self._put(kind, change.nodes[kind], clock)
-        steps = defaultdict[Relation, list[tuple[Place, pd.DataFrame | None]]](list)
+        steps = defaultdict[Relation, list[tuple[Place, Columns | None]]](list)
         for relation in self._edges:
             steps[relation] += [(place, None) for place in _places(relation, gone)]
             if relation in change.edges:
@@ -124,15 +125,13 @@ class LiveGraph:
         places = {relation: [place for place, _ in each] for relation, each in steps.items()}
         if (is_due := self._early["time"] <= clock).any():
             for relation in DATED:
-                places[relation].append(
-                    {end: self._early[end][is_due].to_numpy() for end in ("source", "target")}
-                )
+                places[relation].append({end: self._early[end][is_due] for end in ("source", "target")})
         before = replace(self._at(places), nodes=old_nodes)
         for relation, each in steps.items():
             for place, fresh in each:
                 self._edges[relation].replace(place, fresh)
         after = self._at(places)
-        self._early = pd.concat([self._early[~is_due], _dated_after(after, clock)]).drop_duplicates()
+        self._early = np.unique(np.concatenate([self._early[~is_due], _dated_after(after, clock)]))
         newest = _newest_event(after, clock)
         if newest < self._acted_at <= _newest_event(before, clock):  # the newest event itself is gone
             self._acted_at = _newest_event(self.part(ACTIVITY), clock)
@@ -187,17 +186,19 @@ def _blanks(kind: str, rows: np.ndarray, now: float) -> pd.DataFrame:
 
 
 def _newest_event(snapshot: Snapshot, clock: float) -> float:
-    columns = (snapshot.edges[each][name].to_numpy() for each in ACTIVITY for name in ("first_at", "last_at"))
-    return max(times.max(where=times <= clock, initial=-np.inf) for times in columns)
+    newest = (times.max(where=times <= clock, initial=-np.inf) for _, times in _times(snapshot, ACTIVITY))
+    return max(newest, default=-np.inf)
 
 
-def _dated_after(snapshot: Snapshot, clock: float) -> pd.DataFrame:
+def _dated_after(snapshot: Snapshot, clock: float) -> np.ndarray:
     """The pairs to look at again when their time comes: the site's clock may be ahead of ours."""
-    found = []
-    for edges in (snapshot.edges[relation] for relation in DATED):
-        for name in {"first_at", "last_at"} & {*edges.columns}:
-            early = edges[name].to_numpy() > clock
-            found.append([edges[column].to_numpy()[early] for column in ("source", "target", name)])
-    return pd.DataFrame(
-        dict(zip(("source", "target", "time"), map(np.concatenate, zip(*found, strict=True)), strict=True))
-    )
+    found = [np.empty(0, EARLY)]
+    for edges, times in _times(snapshot, DATED):
+        if (early := times > clock).any():
+            found.append(np.rec.fromarrays([each[early] for each in (*ends(edges), times)], EARLY))
+    return np.concatenate(found)
+
+
+def _times(snapshot: Snapshot, relations: Collection[Relation]) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+    for edges in filter(len, (snapshot.edges[relation] for relation in relations)):
+        yield from ((edges, edges[name].to_numpy()) for name in ("first_at", "last_at") if name in edges)

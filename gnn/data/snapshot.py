@@ -13,6 +13,7 @@ from .fading import fade
 from .relations import ACTIVITY, ANSWERED, NODE_COLUMNS, RELATIONS, TASKS, Relation, Task
 
 MOST_PAIRS = 2e8
+FEW_ROWS = 64  # which plain Python handles sooner than pandas
 
 
 class _Arrays(NamedTuple):
@@ -142,6 +143,9 @@ def from_pairs(
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's number among the column's values, and those."""
+    if len(column) <= FEW_ROWS:
+        numbers = dict[str, int]()
+        return np.array([numbers.setdefault(x, len(numbers)) for x in column.tolist()], int), [*numbers]
     codes, values = column.array.factorize()
     return codes, values.tolist()
 

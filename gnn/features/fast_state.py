@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from ..data.fading import fading_counts
 from ..data.order import order_of_times, stable_order
 from ..data.relations import ACTIVITY, ANSWERED, ASKED, DAY, HOUR, VIEWED, Relation
-from ..data.snapshot import Snapshot, ends
+from ..data.snapshot import Snapshot, evidence_arrays
 
 KINDS = (*ACTIVITY, ASKED)
 HALF_LIVES = (HOUR / 6, HOUR, 4 * HOUR, DAY, 4 * DAY, 32 * DAY, np.inf)
@@ -30,10 +30,10 @@ class Events(NamedTuple):
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
-        frames = [snapshot.evidence(relation) for relation in KINDS]
-        doctors, questions = map(np.concatenate, zip(*map(ends, frames), strict=True))
-        kinds = np.repeat(np.arange(len(KINDS), dtype=np.int8), [len(frame) for frame in frames])
-        times = np.concatenate([frame["first_at"] for frame in frames]).clip(min=0)  # undated is long ago
+        edges = [evidence_arrays(snapshot, relation) for relation in KINDS]
+        doctors, questions, times = map(np.concatenate, zip(*edges, strict=True))
+        kinds = np.repeat(np.arange(len(KINDS), dtype=np.int8), [len(each.sources) for each in edges])
+        times = times.clip(min=0)  # undated is long ago
         return cls(doctors, questions, kinds, times).take(order_of_times(times))
 
     def take(self, rows: np.ndarray | slice) -> Self:

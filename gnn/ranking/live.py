@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from ..data.change import Change
 from ..data.eligibility import Eligibility, is_open, is_served
 from ..data.lists import EXPERT_COLUMNS, Lists
 from ..data.live import ANYONE, DATED, LiveGraph, with_room
-from ..data.relations import ABOUT, ANSWERED, CITES, DAY, FOLLOWS, MUTED, WROTE, Task
+from ..data.relations import ABOUT, ANSWERED, ASKED, CITES, DAY, FOLLOWS, MUTED, VIEWED, WROTE, Task
 from ..data.snapshot import Snapshot, ends
 from ..features.live_terms import LiveTerms
 from ..models.base import Context, Scorer
@@ -49,7 +50,7 @@ class LiveRecommender:
         self._options = replace(options or ListOptions(), visit=True)
         snapshot, model = with_room(snapshot, growing), trained.model
         self._traffic = expected_traffic(snapshot, trained.horizon_days * DAY)
-        self._rates, self.graph = VisitRates(snapshot), LiveGraph(snapshot)
+        self.graph = LiveGraph(snapshot)
         self._terms, self._following = LiveTerms(self.graph), None
         if isinstance(model, Followable):
             self._following = model.follow(self.graph, self._terms, context)
@@ -69,7 +70,7 @@ class LiveRecommender:
             part.take(difference)
         if len(difference.touched("question", DATED)):
             self._moved_at = time.monotonic()
-        if len(doctors := difference.touched("doctor", DATED)):
+        if "_rates" in vars(self) and len(doctors := difference.touched("doctor", DATED)):
             self._rates.redo(doctors, self.graph.of_doctors(doctors))
 
     def lists(self, doctor_ids: Sequence[str]) -> Iterator[Lists]:
@@ -154,6 +155,11 @@ class LiveRecommender:
             *(self._within(recommender, "question", each) for each in (urgent, old)),
             counts=counts,
         )
+
+    @cached_property
+    def _rates(self) -> VisitRates:
+        """A server never asks for them."""
+        return VisitRates(self.graph.part([VIEWED, ASKED]))
 
     def _of_doctors(self, doctors: np.ndarray, topics: Sequence[str] = ()) -> Recommender:
         if not self._following:

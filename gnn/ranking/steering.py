@@ -9,6 +9,7 @@ from itertools import zip_longest
 import numpy as np
 import scipy.sparse as sp
 
+from ..data.change import rows_of
 from ..data.placements import Placements
 from ..data.relations import ABOUT, FOLLOWS, VIEWED, Task
 from ..data.rules import EVERYONE, FOLLOWED, PINNED
@@ -113,12 +114,9 @@ class Steering:
         return self._by_topic[rows[rows >= 0]].sum(0) > 0
 
     def _passed_over(self, ids: list[str]) -> dict[tuple[str, Task], dict[int, float]]:
-        found, questions = (
-            defaultdict[tuple[str, Task], dict[int, float]](dict),
-            self._snapshot.questions.index,
-        )
+        found = defaultdict[tuple[str, Task], dict[int, float]](dict)
         if rows := list(self._passes(ids) if self._passes else ()):
-            indexes = questions.get_indexer([question for _, _, question, _ in rows])  # pyright: ignore[reportArgumentType]
+            indexes = rows_of(self._snapshot.nodes, "question", [question for _, _, question, _ in rows])
             for (doctor, task, _, count), question in zip(rows, indexes.tolist(), strict=True):
                 if question >= 0:
                     found[doctor, task][question] = count

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -135,6 +135,8 @@ class Ranker:
             follower.take(
                 self._ask(lambda at: follower.read(at, Tables(at, silent), changes), PATIENT_SECONDS)
             )
+            if changes and changes.of("question"):
+                vars(self).pop("_titles", None)
             self._due = time.monotonic() + max(TAKE_IN_SECONDS, self._recommender.rest_seconds)
         self._mark = unseen.mark
 
@@ -170,7 +172,7 @@ class Ranker:
         return []
 
     def _items(self, entries: Sequence[Entry]) -> list[Item]:
-        titles, texts = self._titles([entry[0] for entry in entries]), self._sentences(entries, SENTENCES)
+        titles, texts = self._titles, self._sentences(entries, SENTENCES)
         return [
             Item(id, titles[id], float(score), code, named, said)
             for (id, score, code, named), said in zip(entries, texts, strict=True)
@@ -178,17 +180,16 @@ class Ranker:
 
     def _sentences(self, entries: Sequence[Any], templates: dict[str, str]) -> list[str]:
         reasons = [(code, id) for *_, code, id in entries]
-        titles = self._titles([id for _, id in reasons if id])
         papers = dict(
             map(tuple, self._look_up(PAPERS, [id for code, id in reasons if id and code in NAMING_PAPERS]))
         )
-        return [sentence(templates, code, id, titles.get(id), papers.get(id)) for code, id in reasons]
+        return [sentence(templates, code, id, self._titles.get(id), papers.get(id)) for code, id in reasons]
 
-    def _titles(self, ids: list[str]) -> dict[str, str | None]:
-        questions = self._recommender.graph.nodes["question"]
-        rows = self._recommender.graph.rows("question", ids)
-        rows = rows[self._recommender.allowed(None)[rows]]
-        return {id: title or None for id, title in questions["title"].iloc[rows].items()}  # pyright: ignore[reportReturnType]
+    @cached_property
+    def _titles(self) -> dict[str, str | None]:
+        """Of the questions that anyone may see."""
+        titles = self._recommender.graph.nodes["question"]["title"].iloc[self._recommender.allowed(None)]
+        return {id: title or None for id, title in zip(titles.index.tolist(), titles.tolist(), strict=True)}
 
     def _relatedness(self) -> Relatedness:
         return self._recommender.relatedness(self._site.settings.text_encoder)

@@ -159,6 +159,15 @@ class Similarity:
         return torch.bmm(self.first[anchors].float(), candidates.float().mT).mT.reshape(*others.shape, -1)
 
 
+def product(first: sp.csr_array, second: sp.csr_array) -> sp.csr_array:
+    """SciPy's own first clears arrays as long as a row, which for a million papers is most of the work."""
+    if first.nnz > FEW_ENTRIES:
+        return first @ second
+    paths = _paths(first, second)
+    paths.sum_duplicates()
+    return paths
+
+
 def _paths(first: sp.csr_array, second: sp.csr_array) -> sp.csr_array:
     """Their product, with the paths laid end to end and not yet added up, which is thrice as fast."""
     weights, ends, starts = _gather(second, first.indices)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
 from typing import Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from ...data.snapshot import Snapshot, ends
 from ...features.text import fields_of
 from . import features
 from .features import Feature
-from .links import Matrix, Similarity, Table, TwoHops
+from .links import Matrix, Similarity, Table, TwoHops, product
 from .readers import Peers
 from .readership import History, Readership, float32, recency, unit_rows
 from .regression import Regression
@@ -82,13 +81,13 @@ class Profiles:
         # Design 1 has fixed sums over what was read lately, where later ones have messages.
         lately = [float32(row_normalised(history.fading.power(2)))] if design == 1 else []
         paths = dict(zip(["lately"], map(held, lately), strict=False)) | {
-            "papers": Matrix(ever @ subjects.papers.columns),
+            "papers": Matrix(product(ever, subjects.papers.columns)),
             "ever": held(ever),
             "answers": held(answers),
             "regressed": Matrix(ever[:, readership.regression.kept.cpu().numpy()]),
-            "topics": held(unit_rows(ever @ subjects.topics.columns)),
-            "topics answered": Matrix(unit_rows(answers @ subjects.topics.columns)),
-            "askers": held(ever @ subjects.askers.columns),
+            "topics": held(unit_rows(product(ever, subjects.topics.columns))),
+            "topics answered": Matrix(unit_rows(product(answers, subjects.topics.columns))),
+            "askers": held(product(ever, subjects.askers.columns)),
         }
         taste = _directions(readership.taste, [ever, *lately], precision)
         meaning = _directions(subjects.words, [ever, *lately, answers], precision)
@@ -167,7 +166,9 @@ def _identity(size: int) -> Matrix:
 def _directions(vectors: Tensor, profiles: list[sp.csr_array], precision: torch.dtype) -> Tensor:
     doctors = len(profiles[0].indptr) - 1
     directions = vectors.new_zeros(doctors, len(profiles), vectors.shape[1], dtype=precision)
-    for (place, profile), start in product(enumerate(profiles), range(0, doctors, DOCTORS_AT_ONCE)):
+    for start in range(0, doctors, DOCTORS_AT_ONCE):
         rows = slice(start, start + DOCTORS_AT_ONCE)
-        directions[rows, place] = normalize(multiply(to_torch(profile[rows], vectors.device), vectors))
+        for place, profile in enumerate(profiles):
+            some = profile[rows] if doctors > DOCTORS_AT_ONCE else profile
+            directions[rows, place] = normalize(multiply(to_torch(some, vectors.device), vectors))
     return directions
