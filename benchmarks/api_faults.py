@@ -93,7 +93,7 @@ class Trial:
                 start_servers(self._site)  # in production, Docker's restart policy does this
         else:
             assert database
-            with _stopped(database):
+            with stopped(database):
                 yield
 
     def _comes_back(self) -> bool:
@@ -115,7 +115,7 @@ class Trial:
 
 
 @contextmanager
-def _stopped(database: psutil.Process) -> Iterator[None]:
+def stopped(database: psutil.Process) -> Iterator[None]:
     database.suspend()
     processes = [database, *database.children(recursive=True)]
     try:

@@ -16,14 +16,14 @@ import psycopg
 from sqlalchemy.exc import DBAPIError
 
 from ...etl.graph import Graph
-from ...gnn.data.relations import Task
+from ...gnn.data.relations import TASKS, Task
 from ...store.keys import TRUSTED_SECONDS, Holder, digest_of, valid_keys
 from ...store.site import Site
 from ..impressions import Impression, record_impressions
 from .dispatcher import Dispatcher
 from .errors import Busy, Refused, Unavailable
 from .lanes import Lane
-from .pages import DEEPEST, Ranked, Wanted
+from .pages import DEEPEST, Cursor, Ranked, Wanted
 from .stored import eligible, rehearse, stored_feed, stored_related
 from .worker import Order
 
@@ -33,6 +33,9 @@ log = logging.getLogger(__name__)
 QUICK_SECONDS, READ_SECONDS, WRITE_SECONDS = 0.5, 3, 5
 FLUSH_SECONDS, FLUSHED_AT_ONCE = 0.25, 5_000
 WARM_SECONDS = 2
+STORED_SECONDS = 1  # after which what is trending stands in for the stored lists
+TRENDING_SECONDS, TRENDING_SIZE = 60, 100
+NOBODY = ""  # Postgres stores no empty id
 MOST_IMPRESSIONS = 200_000  # that wait in memory for Postgres; beyond that, the oldest are lost
 
 
@@ -46,24 +49,25 @@ class Feed(NamedTuple):
 class Service:
     def __init__(self, site: Site) -> None:
         self.site, self.dispatcher = site, Dispatcher(site.settings)
-        self._postgres, self._neo4j = Lane("Postgres", 4, line=32), Lane("Neo4j", 4, line=128)
-        self._for_rules = Lane("Postgres", 2, line=32)  # slow writes must not hold it up
+        self._postgres, self._neo4j = Lane("Postgres", 4, line=32), Lane("Neo4j", 4, line=64)
+        self._for_rules = Lane("Postgres", 2, line=128)  # slow writes must not hold it up
         self._for_keys, self._for_impressions = Lane("Postgres", 1), Lane("Postgres", 1)
         with site.engine.connect() as connection:  # a server that was never there is a mistake, not an outage
             self._keys = valid_keys(connection)
         self._keys_read_at, self._reading_keys = -TRUSTED_SECONDS, None
         self.impressions = deque[Impression](maxlen=MOST_IMPRESSIONS)
+        self._trending = dict[Task, Ranked]()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         ranking, flushing = asyncio.create_task(self.dispatcher.run()), asyncio.Event()
         logging_impressions = asyncio.create_task(self._log_impressions(until=flushing))
-        warming = asyncio.create_task(self._keep_warm())
+        upkeep = asyncio.create_task(self._keep_warm()), asyncio.create_task(self._keep_trending())
         try:
             yield
         finally:
-            warming.cancel()
-            ranking.cancel()
+            for task in (*upkeep, ranking):
+                task.cancel()
             flushing.set()
             await asyncio.wait([ranking, logging_impressions], timeout=WRITE_SECONDS)
 
@@ -93,7 +97,7 @@ class Service:
         except Busy:
             raise
         except Unavailable:
-            ranked, is_current = await self._from_graph(partial(stored_feed, wanted=wanted)), False
+            ranked, is_current = await self._without_model(wanted, fresh)
         items = ranked.items
         if not is_current:
             items = await self._still_eligible(wanted.task, wanted.doctor_id, items, fresh)
@@ -155,8 +159,19 @@ class Service:
                 raise Refused("id", "a row that it refers to was deleted meanwhile") from error
             raise
 
-    async def _from_graph(self, work: Callable[[Graph], Result]) -> Result:
-        return await self._neo4j.run(lambda: work(replace(self.site.graph, retry_seconds=0)), READ_SECONDS)
+    async def _from_graph(self, work: Callable[[Graph], Result], seconds: float = READ_SECONDS) -> Result:
+        return await self._neo4j.run(lambda: work(replace(self.site.graph, retry_seconds=0)), seconds)
+
+    async def _without_model(self, wanted: Wanted, fresh: bool) -> tuple[Ranked, bool]:
+        """With whether it has been held to the rules in Postgres."""
+        read, trending = partial(stored_feed, wanted=wanted), self._trending.get(wanted.task)
+        if fresh or wanted.topics or not trending:
+            return await self._from_graph(read), False
+        with suppress(Unavailable):  # a Neo4j that has just started takes seconds to plan the query
+            return await self._from_graph(read, STORED_SECONDS), False
+        items = [item for item in trending.items if item.id not in wanted.shown]
+        items = await self._still_eligible(wanted.task, wanted.doctor_id, items, fresh=True)
+        return trending._replace(items=items, as_of=None), True
 
     async def _still_eligible(
         self, task: Task, doctor_id: str | None, rows: Sequence[Any], fresh: bool
@@ -176,6 +191,17 @@ class Service:
             with suppress(Unavailable):
                 await self._from_graph(rehearse)
             await asyncio.sleep(WARM_SECONDS)
+
+    async def _keep_trending(self) -> None:
+        while True:
+            try:
+                for task in TASKS:
+                    wanted = Wanted(NOBODY, task, TRENDING_SIZE, Cursor(), ())
+                    self._trending[task], _ = await self.dispatcher.feed(wanted, fresh=False)
+            except Unavailable:
+                await asyncio.sleep(QUICK_SECONDS)
+            else:
+                await asyncio.sleep(TRENDING_SECONDS)
 
     async def _read_keys(self) -> None:
         started = time.monotonic()

@@ -1,5 +1,10 @@
 import shutil
+import time
 
+from api_faults import stopped
+
+from mednet.serving.online.service import QUICK_SECONDS
+from mednet.store.servers.control import local_servers
 from support.api import served
 from support.rows import insert, sql
 from support.sites import feed, load_tiny
@@ -15,6 +20,8 @@ def test_the_stored_edges_stand_in_and_say_so_and_a_key_is_held_to_its_rate(site
         assert (api.get("/readyz").status_code, api.get("/livez").status_code) == (503, 200)
         mednet("refresh", "--model", "popularity")
         assert api.page(ANN)["source"] == "live"
+        time.sleep(2 * QUICK_SECONDS)  # the server now asks what is trending, ahead of the next request
+        trending = api.feed("a stranger", limit=100)
 
         shutil.rmtree(site.home / "models")
         max(api.process.children(), key=lambda child: child.memory_info().rss).kill()
@@ -27,6 +34,17 @@ def test_the_stored_edges_stand_in_and_say_so_and_a_key_is_held_to_its_rate(site
         assert [item["id"] for item in page["items"] + last["items"]] == rest
         assert api.ids("questions", "Oncology-q1", "related")[0].startswith("Oncology")
         assert "model" in api.call("POST", "similar", json={"text": "dosing"}, status=503)["detail"]
+
+        with stopped(local_servers(site)["neo4j"].process()):
+            page = api.call("GET", "doctors", ANN, "feed", limit=3)
+            last = api.call("GET", "doctors", ANN, "feed", limit=100, cursor=page["next_cursor"])
+        read = {
+            id for (id,) in sql(site, "SELECT question_id FROM mednet.activity WHERE doctor_id = :id", id=ANN)
+        }
+        assert page["source"] == "default" and read & set(trending) and first in trending
+        assert [item["id"] for item in page["items"] + last["items"]] == [
+            id for id in trending if id not in read | {first}
+        ]
 
         assert wait_for(lambda: any(api.get("/v1/x").status_code == 429 for _ in range(100)))
     assert sql(site, "SELECT count(*) FROM mednet.impressions") == [(len(rest),)]

@@ -96,6 +96,11 @@ def test_across_follows_blocks_paging_and_a_rollback(api, live):
     dice, doctors, checked = random.Random(0), ["rules 1", "rules 2"], dict[str, int]()
     insert(live, "doctors", [{"id": id, "specialty": "Rules A"} for id in doctors])
 
+    asked, later = [f"asked {n}" for n in range(12)], datetime.now(UTC) + timedelta(1)
+    insert(live, "questions", [{"id": id, "created_at": datetime(2001, 1, 1, tzinfo=UTC)} for id in asked])
+    routes = [{"doctor_id": d, "question_id": q, "expires_at": later} for d in doctors for q in asked]
+    insert(live, "routes", routes)
+
     def check(paths, doctor, task):
         barred = forbidden(live, doctor, task)
         for name, ids in paths.items():
@@ -111,6 +116,8 @@ def test_across_follows_blocks_paging_and_a_rollback(api, live):
                 doctor, task = dice.choice(doctors), dice.choice(TASKS)
                 question = dice.choice(api.feed(doctor, task=task, limit=4))
                 meddle(live, api, dice, doctor, question)
+                if task == "answer":
+                    meddle(live, api, dice, doctor, dice.choice(asked))
                 check(over_http(live, api, doctor, task, question), doctor, task)
             mednet("sync")
             for doctor in doctors:
@@ -120,4 +127,4 @@ def test_across_follows_blocks_paging_and_a_rollback(api, live):
             for doctor, theirs in groupby(entries, lambda entry: entry.doctor_id):
                 check({"digest": [entry.question_id for entry in theirs]}, doctor, "view")
 
-    assert all(count for name, count in checked.items() if name != "requests"), checked
+    assert all(checked.values()), checked
