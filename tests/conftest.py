@@ -77,6 +77,7 @@ def own_settings(tmp_path_factory):
                 patch.setenv(name, str(Path(os.environ[name]).resolve()))
         for name, value in {**SMALL_SERVERS, "MEDNET_HOME": str(tmp_path_factory.mktemp("unused"))}.items():
             patch.setenv(name, value)
+        patch.setenv("PYTHONPATH", str(Path(__file__).parent / "support/children"), prepend=os.pathsep)
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         patch.setattr(neo4j, "OPTIONS", neo4j.OPTIONS | QUICK_NEO4J)
         patch.setitem(postgres.OPTIONS, "fsync", "off")  # tests kill processes, never the machine

@@ -30,7 +30,8 @@ def torchrun(folder, *words):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     done = subprocess.run(
         [*launcher, "--nproc-per-node=2", "-m", "mednet.gnn", *map(str, words)],
-        env=os.environ | {"PYTHONPATH": str(folder), "OMP_NUM_THREADS": "1"},
+        env=os.environ
+        | {"PYTHONPATH": os.pathsep.join([str(folder), os.environ["PYTHONPATH"]]), "OMP_NUM_THREADS": "1"},
         capture_output=True,
         text=True,
         timeout=600,
