@@ -13,7 +13,7 @@ from .errors import Refused
 DEEPEST = 500  # entries of a feed, which keeps a cursor within what proxies allow a URL
 VERSION, WIDTH = "1", 6  # a question takes so many bytes
 
-Source = Literal["live", "published", "default"]
+Source = Literal["live", "published", "trending", "default"]
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,10 @@ class Service:
         return self._keys.get(digest_of(key))
 
     async def is_ready(self) -> bool:
-        """By the model or, once that has had its chance to load, by the stored lists."""
+        """By the model or, once that has had its chance to load, without it."""
         if self.dispatcher.release is None and self.dispatcher.has_tried:
+            if self._trending:
+                return True
             with suppress(Unavailable):
                 return bool(
                     await self._from_graph(lambda graph: graph.read("MATCH (r:Release) RETURN 1 LIMIT 1"))
@@ -171,7 +173,7 @@ class Service:
             return await self._from_graph(read, STORED_SECONDS), False
         items = [item for item in trending.items if item.id not in wanted.shown]
         items = await self._still_eligible(wanted.task, wanted.doctor_id, items, fresh=True)
-        return trending._replace(items=items, as_of=None), True
+        return Ranked("trending", items, trending.release), True
 
     async def _still_eligible(
         self, task: Task, doctor_id: str | None, rows: Sequence[Any], fresh: bool

@@ -36,15 +36,18 @@ def test_the_stored_edges_stand_in_and_say_so_and_a_key_is_held_to_its_rate(site
         assert "model" in api.call("POST", "similar", json={"text": "dosing"}, status=503)["detail"]
 
         with stopped(local_servers(site)["neo4j"].process()):
+            assert api.get("/readyz").is_success
             page = api.call("GET", "doctors", ANN, "feed", limit=3)
             last = api.call("GET", "doctors", ANN, "feed", limit=100, cursor=page["next_cursor"])
         read = {
             id for (id,) in sql(site, "SELECT question_id FROM mednet.activity WHERE doctor_id = :id", id=ANN)
         }
-        assert page["source"] == "default" and read & set(trending) and first in trending
+        assert page["source"] == "trending" and read & set(trending) and first in trending
         assert [item["id"] for item in page["items"] + last["items"]] == [
             id for id in trending if id not in read | {first}
         ]
 
         assert wait_for(lambda: any(api.get("/v1/x").status_code == 429 for _ in range(100)))
-    assert sql(site, "SELECT count(*) FROM mednet.impressions") == [(len(rest),)]
+    assert sql(site, "SELECT count(*) FROM mednet.impressions") == [
+        (len(rest) + len(page["items"] + last["items"]),)
+    ]
