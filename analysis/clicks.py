@@ -19,7 +19,9 @@ MEASURES = ("impressions", "doctors", "views", "answers", "click_through")
 REPORT = """
     WITH shown AS (
         SELECT ctid AS id, * FROM mednet.impressions
-        WHERE CAST(:days AS float) IS NULL OR shown_at > now() - :days * interval '1 day'
+        WHERE (CAST(:days AS float) IS NULL OR shown_at > now() - :days * interval '1 day')
+          AND doctor_id IN (SELECT id FROM mednet.doctors)
+          AND question_id IN (SELECT id FROM mednet.questions)
     ), credited AS (
         SELECT DISTINCT ON (shown.doctor_id, shown.question_id, act) shown.id, act
         FROM shown

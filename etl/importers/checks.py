@@ -66,7 +66,7 @@ def mark_bad_rows(staged: Staged, parents: Sequence[Reference]) -> None:
 
 
 def doctor_column(staged: Staged) -> Column | None:
-    naming = (one for one in _columns(staged) if one is doctors.c.id or one.references(doctors.c.id))
+    naming = (one for one in _columns(staged) if one is doctors.c.id or parent_of(one) is doctors)
     return next(naming, None)
 
 

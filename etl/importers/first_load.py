@@ -7,10 +7,9 @@ from pathlib import Path
 from psycopg import Connection
 from psycopg.errors import InsufficientPrivilege, LockNotAvailable
 
-from ...schema.tables import SITE_TABLES
+from ...schema.tables import SITE_TABLES, doctors, publications, questions
 
 LARGE_ROWS = 200_000
-_TABLES = [table.fullname for table in SITE_TABLES]
 
 
 @contextmanager
@@ -23,15 +22,16 @@ def constraints_last(connection: Connection, rows: int) -> Iterator[None]:
 
 
 def _take_off(connection: Connection) -> list[str]:
-    """This locks readers out until the commit, which only a site without rows can bear."""
-    has_rows = " OR ".join(f"EXISTS (TABLE {table})" for table in _TABLES)
-    if connection.execute(f"SELECT {has_rows}".encode()).fetchone() == (True,):
+    """This locks readers out until the commit, which only a site that is new or truncated can bear."""
+    names = (f"SELECT '{table}' WHERE NOT EXISTS (TABLE {table})" for table in SITE_TABLES)
+    empty = [name for (name,) in connection.execute(" UNION ALL ".join(names).encode())]
+    if any(table.fullname not in empty for table in (doctors, questions, publications)):
         return []
     query = Path(__file__).parent.joinpath("sql", "constraints.sql").read_bytes()
     try:
         with connection.transaction():
-            connection.execute(f"LOCK {', '.join(_TABLES)} NOWAIT".encode())
-            statements = connection.execute(query, {"tables": _TABLES}).fetchall()
+            connection.execute(f"LOCK {', '.join(empty)} NOWAIT".encode())
+            statements = connection.execute(query, {"tables": empty}).fetchall()
             for drop, _ in statements:
                 connection.execute(drop.encode())
     except (InsufficientPrivilege, LockNotAvailable):  # not the tables' owner, or not alone

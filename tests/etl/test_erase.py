@@ -59,6 +59,14 @@ def test_later_rows_are_dropped_without_an_error(site, mednet):
     assert ("dee", "later") in joined(site, "VIEWED")
 
 
+def test_an_import_leaves_out_their_stances_and_impressions(site, mednet, tmp_path):
+    mednet("erase", "bob", "--yes")
+    (tmp_path / "doctor_topics.csv").write_text("doctor_id,topic\nbob,gout\nann,gout\n")
+    (tmp_path / "impressions.csv").write_text("doctor_id,question_id,shown_at\nbob,quiet,2024-01-01\n")
+    mednet("import", tmp_path)
+    assert tables_naming(site, "bob") == [] and "mednet.doctor_topics" in tables_naming(site, "ann")
+
+
 def test_a_load_in_the_replica_role_cannot_bring_them_back(site, mednet):
     mednet("erase", "bob", "--yes")
     sql(

@@ -12,7 +12,7 @@ from support.rows import sql
 CONSTRAINTS = """
     SELECT conname::text, pg_get_constraintdef(oid), oid FROM pg_constraint
     WHERE connamespace = 'mednet'::regnamespace
-    UNION ALL SELECT indexname, indexdef, 0 FROM pg_indexes WHERE schemaname = 'mednet' ORDER BY 1, 2
+    UNION ALL SELECT indexname, indexdef, 0 FROM pg_indexes WHERE schemaname = 'mednet' ORDER BY 1, 2, 3
 """
 
 
@@ -78,6 +78,10 @@ def test_a_large_first_load_leaves_every_constraint_in_place(importer, monkeypat
     assert after != before, "the foreign keys were made anew"
     importer.run(CLEAN)
     assert importer.sql(CONSTRAINTS) == after, "a site that has rows is never locked"
+    importer.sql("INSERT INTO mednet.doctor_topics SELECT id, 'gout' FROM mednet.doctors")
+    importer.sql("TRUNCATE mednet.doctors, mednet.publications CASCADE")
+    importer.run(CLEAN)
+    assert importer.sql(CONSTRAINTS) != after, "the stances that are left do not slow a reload"
 
 
 def test_a_large_first_load_does_not_wait_for_a_reader(importer, monkeypatch):

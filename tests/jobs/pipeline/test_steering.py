@@ -106,9 +106,10 @@ def test_a_reload_that_truncates_the_first_eight_tables_keeps_what_doctors_and_e
     sql(site, f"TRUNCATE {', '.join(table.fullname for table in SITE_TABLES[:8])}")
     load_tiny(site)
     ask(site, "kept")
-    for words in (["update"], ["check"], ["digest"], ["report"], ["routes", "list"]):
+    for words in (["update"], ["check"], ["digest"], ["routes", "list"]):
         mednet(*words)
 
+    assert json.loads(mednet("report", "--format", "json").stdout) == []
     assert [row[0] for row in site.graph.read("MATCH (d)-[:MUTED]->() RETURN d.id")] == [ANN]
     assert ids(site, ANN)[0] == pinned and not any(id.startswith("Oncology") for id in ids(site, ANN))
     editors = sql(site, "SELECT question_id, outcome FROM mednet.routes WHERE source = 'editor'")
