@@ -51,6 +51,7 @@ def work(settings: Settings, pipe: Connection) -> None:
         worker = _Worker(site)
         while True:
             pipe.send(worker.obey(pipe.recv()))
+    gc.unfreeze()  # or libraries report what is frozen as leaked
 
 
 class _Worker:
