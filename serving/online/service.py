@@ -16,6 +16,7 @@ import psycopg
 from sqlalchemy.exc import DBAPIError
 
 from ...etl.graph import Graph
+from ...gnn.data.live import ANYONE
 from ...gnn.data.relations import TASKS, Task
 from ...store.keys import TRUSTED_SECONDS, Holder, digest_of, valid_keys
 from ...store.site import Site
@@ -35,7 +36,6 @@ FLUSH_SECONDS, FLUSHED_AT_ONCE = 0.25, 5_000
 WARM_SECONDS = 2
 STORED_SECONDS = 1  # after which what is trending stands in for the stored lists
 TRENDING_SECONDS, TRENDING_SIZE = 60, 100
-NOBODY = ""  # Postgres stores no empty id
 MOST_IMPRESSIONS = 200_000  # that wait in memory for Postgres; beyond that, the oldest are lost
 
 
@@ -198,7 +198,7 @@ class Service:
         while True:
             try:
                 for task in TASKS:
-                    wanted = Wanted(NOBODY, task, TRENDING_SIZE, Cursor(), ())
+                    wanted = Wanted(ANYONE, task, TRENDING_SIZE, Cursor(), ())
                     self._trending[task], _ = await self.dispatcher.feed(wanted, fresh=False)
             except Unavailable:
                 await asyncio.sleep(QUICK_SECONDS)
