@@ -13,6 +13,7 @@ from sqlalchemy import (
     Identity,
     Index,
     Integer,
+    Interval,
     LargeBinary,
     MetaData,
     Table,
@@ -192,6 +193,7 @@ impressions = Table(
     Column("reason", Text),
     Column("task", Text, nullable=False, server_default="view"),
     Column("score", Double),
+    Column("team", Text),
     _one_of("task", IMPRESSION_TASKS),
     Index("impressions_by_doctor", "doctor_id", "shown_at"),
     Index("impressions_by_question", "question_id"),
@@ -261,6 +263,62 @@ api_keys = Table(
     Index("valid_keys", "name", unique=True, postgresql_where=text("revoked_at IS NULL")),
 )
 
+# Who is signed in to the console. `digest` is SHA-256 of the cookie.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("key_digest", LargeBinary, ForeignKey("api_keys.digest", ondelete="CASCADE"), nullable=False),
+    _time("expires_at", nullable=False),
+)
+
+# What was changed in the console. `editor` is the name of a key. A row outlasts what it names.
+edits = Table(
+    "edits",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("made_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Column("editor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("question_id", Text),
+    Column("doctor_id", Text),
+    Column("details", Text),
+    _time("finished_at"),
+    Column("failure", Text),
+    Index("edits_by_question", "question_id"),
+)
+
+# Figures that take too long to count at each look. They name no doctor.
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, nullable=False),
+    _time("made_at", nullable=False),
+    Column("seconds", Double, nullable=False),
+    Column("content", JSONB, nullable=False),
+)
+
+# One runs while it has no outcome. `started_at` is null until every doctor has the lists of their arm.
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("model_folder", Text, nullable=False),
+    Column("live_model", Text, nullable=False),
+    Column("share", Double, nullable=False),
+    Column("is_interleaved", Boolean, nullable=False),
+    Column("period", Interval, nullable=False),
+    Column("salt", Text, nullable=False, server_default=text("gen_random_uuid()::text")),
+    Column("is_simulated", Boolean, nullable=False, server_default=false()),
+    _time("started_at"),
+    _time("ended_at"),
+    Column("outcome", Text),
+    _one_of("outcome", ("stopped", "promoted")),
+    Index("running_experiment", text("(true)"), unique=True, postgresql_where=text("outcome IS NULL")),
+)
+
 runs = Table(
     "runs",
     metadata,
@@ -278,7 +336,7 @@ releases = Table(
     "releases",
     metadata,
     Column("id", BigInteger, Identity(), primary_key=True),
-    Column("outcome", Text, nullable=False, comment="trained, forced, refused or rollback"),
+    Column("outcome", Text, nullable=False, comment="trained, forced, refused, rollback or promoted"),
     Column("message", Text, comment="why the gate refused the candidate, or would have"),
     Column("model", Text, nullable=False),
     Column("model_folder", Text, nullable=False, comment="under MEDNET_HOME/models"),
@@ -289,6 +347,10 @@ releases = Table(
     Column("details", JSONB, nullable=False, server_default="{}"),
     Column("observed", JSONB, comment="what doctors did with the lists, once the horizon has passed"),
 )
+
+# What ranks now: the live release, and the folder of the challenger if there is one.
+LINEUP_SQL = """(SELECT max(id) FROM mednet.releases WHERE published_at IS NOT NULL),
+    (SELECT model_folder FROM mednet.experiments WHERE outcome IS NULL)"""
 
 # Triggers note here what the site changed, until a sync has carried it to the graph. A subject is doctor,
 # question, publication, topic, activity (key: the doctor, other: the question), impression (the doctor),

@@ -10,11 +10,13 @@ from sqlalchemy import Connection, select
 
 from ..gnn.data.relations import Task
 from ..gnn.data.snapshot import Snapshot
+from ..gnn.ranking.contest import ContestedRecommender
 from ..gnn.ranking.live import LiveRecommender
 from ..gnn.ranking.recommender import ListOptions, Recommender
 from ..gnn.ranking.trained import TrainedModel
 from ..schema.tables import questions
-from ..store.models import context_of, model_of
+from ..store.experiments import Experiment
+from ..store.models import challenger_of, context_of, model_of
 from ..store.releases import Release
 from ..store.site import Site
 from .impressions import passed_over
@@ -31,12 +33,19 @@ def recommender_of(site: Site, trained: TrainedModel, snapshot: Snapshot, **opti
 
 
 def live_recommender_of(
-    site: Site, release: Release, snapshot: Snapshot, growing: bool = True, **options: Any
+    site: Site,
+    release: Release,
+    experiment: Experiment | None,
+    snapshot: Snapshot,
+    growing: bool = True,
+    **options: Any,
 ) -> LiveRecommender:
-    trained, barred = model_of(site, release), _barred(site)
-    return LiveRecommender(
-        trained, snapshot, context_of(site), _options(site, snapshot, options), barred, growing
-    )
+    trained, chosen = model_of(site, release), _options(site, snapshot, options)
+    setting = snapshot, context_of(site), chosen, _barred(site), growing
+    if experiment is None or (experiment.is_interleaved and not chosen.private):  # no stored list is mixed
+        return LiveRecommender(trained, *setting)
+    challenger = LiveRecommender(challenger_of(site, experiment), *setting)
+    return ContestedRecommender(trained, *setting).against(challenger, experiment.assignment)
 
 
 def anonymous_authors(connection: Connection) -> pd.DataFrame:

@@ -62,6 +62,6 @@ def _passes(site: Site, now: float, doctor_ids: Sequence[str]) -> list[Any]:
 
 def _record(site: Site, rows: pd.DataFrame, release: int) -> None:
     shared = {"shown_at": datetime.now(UTC).isoformat(), "surface": DIGEST, "request_id": uuid.uuid4().hex}
-    rows = rows.assign(position=rows["rank"], release=release, **shared)[list(Impression._fields)]
+    rows = rows.assign(position=rows["rank"], release=release, team=None, **shared)[list(Impression._fields)]
     with site.engine.begin() as connection:
         record_impressions(connection, map(Impression._make, rows.to_numpy(object).tolist()))

@@ -15,7 +15,8 @@ from ..etl.sync.tables import Tables
 from ..gnn.data.change import Change
 from ..gnn.data.live import Outgrown
 from ..gnn.devices import release_memory
-from ..store.releases import live_release_id, require_live_release
+from ..store.experiments import Lineup, lineup, running_experiment
+from ..store.releases import require_live_release
 from ..store.site import Site
 from ..store.snapshots import catch_up
 from .binding import anonymous_authors, live_recommender_of
@@ -101,8 +102,8 @@ class Follower:
         self._doctor_ids -= reading.gone
 
     def check(self) -> None:
-        if (live := live_release_id(self.site)) != self.release:
-            raise Outdated(f"release {live} is live")
+        if (now := lineup(self.site)) != self.lineup:
+            raise Outdated(str(now))
         if self.is_old:
             raise Outdated("its state is a day old")
 
@@ -111,7 +112,8 @@ class Follower:
         return time.monotonic() - self._born > LONGEST_LIFE_SECONDS
 
     def _load(self, options: dict[str, Any]) -> None:
-        site, release = self.site, require_live_release(self.site)
+        site, release, experiment = self.site, require_live_release(self.site), running_experiment(self.site)
+        self.lineup = Lineup(release.id, experiment.model_folder if experiment else None)
         with site.locks.holding("graph"):
             fresh = catch_up(site)
             with site.engine.connect() as connection:
@@ -120,6 +122,6 @@ class Follower:
         self.unreflected = News(
             after, fresh.doctor_ids, fresh.question_ids, fresh.ranking_moved, fresh.has_vacancies
         )
-        self.recommender = live_recommender_of(site, release, fresh.snapshot, **options)
+        self.recommender = live_recommender_of(site, release, experiment, fresh.snapshot, **options)
         self.recommender.relatedness(site.settings.text_encoder)  # now, and not at the first new question
         self._doctor_ids = set(fresh.snapshot.doctors.index)  # with the deactivated, whom an erasure may name

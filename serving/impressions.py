@@ -18,10 +18,11 @@ PASSED_OVER = text(f"""
     SELECT doctor_id, task, question_id, count(*) FROM mednet.impressions
     WHERE doctor_id = ANY (:doctors) AND shown_at > to_timestamp(:now) - :remembered
     GROUP BY doctor_id, task, question_id HAVING count(*) >= {FEWEST_PASSES}""")
+_KEPT_FROM = """least(to_timestamp(:now) - :kept,
+                      (SELECT started_at FROM mednet.experiments WHERE outcome IS NULL))"""
 PRUNE = (
-    text(f"""DELETE FROM mednet.impressions
-             WHERE shown_at < to_timestamp(:now) - :kept AND surface <> '{DIGEST}'"""),
-    text("DELETE FROM mednet.attributions WHERE occurred_at < to_timestamp(:now) - :kept"),
+    text(f"DELETE FROM mednet.impressions WHERE shown_at < {_KEPT_FROM} AND surface <> '{DIGEST}'"),
+    text(f"DELETE FROM mednet.attributions WHERE occurred_at < {_KEPT_FROM}"),
 )
 
 
@@ -36,6 +37,7 @@ class Impression(NamedTuple):
     reason: str | None
     task: Task
     score: float | None
+    team: str | None = None
 
 
 # A doctor or question may be unknown, or have gone since.
@@ -59,7 +61,9 @@ def passed_over(connection: Connection, now: float, doctor_ids: Sequence[str]) -
 
 
 def prune_impressions(site: Site, now: float) -> None:
-    """Counted from the model's `now`. Those of digests stay, or a later one would repeat them."""
+    """Counted from the model's `now`. Those of a running experiment stay, and so do those of digests,
+    or a later one would repeat them.
+    """
     values = {"now": now, "kept": timedelta(days=site.settings.keep_impressions_days)}
     with site.engine.begin() as connection:
         for statement in PRUNE:

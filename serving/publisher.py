@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..etl.publish.site_list import has_site_list
 from ..etl.sync.position import Position
 from ..gnn.devices import release_memory
+from ..schema.tables import LINEUP_SQL
 from ..store.site import Site
 from ..store.snapshots import prune, settle
 from ..store.sync import sync_site
@@ -21,9 +22,8 @@ MOST_READERS = 10_000  # of many questions that come at once
 SPACING = {"site list": 3, "routes": 3, "top-up": 60, "sweep": 60, "prune": 60}
 
 # max() reads the index, where EXISTS would scan whatever vacuum has not yet cleared.
-PULSE = """
-    SELECT (SELECT max(id) FROM mednet.changes) IS NOT NULL, lineage::text, position,
-           (SELECT max(id) FROM mednet.releases WHERE published_at IS NOT NULL)
+PULSE = f"""
+    SELECT (SELECT max(id) FROM mednet.changes) IS NOT NULL, lineage::text, position, {LINEUP_SQL}
     FROM mednet.sync_state"""
 
 
@@ -32,6 +32,7 @@ class Pulse(NamedTuple):
     lineage: str
     position: int
     release: int
+    challenger_folder: str | None
 
 
 class Publisher:
@@ -60,7 +61,7 @@ class Publisher:
     def round(self) -> bool:
         """Whether more is waiting to be written right away. Raises `Outdated`."""
         follower, backlog, pulse = self.follower, self.backlog, self._pulse()
-        if pulse.release != follower.release or follower.is_old:
+        if (pulse.release, pulse.challenger_folder) != follower.lineup or follower.is_old:
             follower.check()
         if sweeps := self._is_time("sweep"):  # the clock ends routes and placements, and logs nothing
             self._did("sweep")

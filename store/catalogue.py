@@ -32,10 +32,18 @@ class Job:
     is_watched: bool = False
     # A failure stands until the job succeeds, or one of these, which include its work.
     mended_by: tuple["Job", ...] = ()
+    # Whether its run notes how far each long step has got, for the console.
+    shows_steps: bool = False
 
 
 REFRESH = Job(
-    "refresh", locks=("training",), cron="0 3 * * *", first_due="at once", after=("sync",), is_watched=True
+    "refresh",
+    locks=("training",),
+    cron="0 3 * * *",
+    first_due="at once",
+    after=("sync",),
+    is_watched=True,
+    shows_steps=True,
 )
 UPDATE = Job(
     "update",  # takes "lists" and "live" unless a follower does its work
@@ -59,11 +67,13 @@ ATLAS = Job(
     "atlas",
     arguments=("{home}/reports/atlas.html", "--write"),
     first_due="at its time, given a release",
+    shows_steps=True,
 )
 IMPORT = Job("import")  # scheduled by naming a mapping, and then run before each sync
-ROLLBACK = Job("rollback", locks=("lists", "live"))
+ROLLBACK = Job("rollback", locks=("lists", "live"), shows_steps=True)
+EXPERIMENT = Job("experiment", shows_steps=True)  # a start, a stop or a promotion, each with its own locks
 ERASE = Job("erase", locks=tuple(LOCKS))
 FOLLOW = Job("follow")  # never ends, so it has no timetable; each of its loads is a run
 
 # Add at the end: schedulers of any release take turns by a job's place here.
-JOBS = (SYNC, UPDATE, REFRESH, CHECK, ATLAS, IMPORT, ROLLBACK, ERASE, FOLLOW)
+JOBS = (SYNC, UPDATE, REFRESH, CHECK, ATLAS, IMPORT, ROLLBACK, ERASE, FOLLOW, EXPERIMENT)

@@ -9,6 +9,7 @@ from ..gnn.lifecycle.storage import load_model, save_model
 from ..gnn.models.base import Context
 from ..gnn.ranking.trained import TrainedModel
 from .errors import SiteError
+from .experiments import Experiment, running_experiment
 from .releases import REPLACE_MODEL, Release, all_releases, live_release, model_folder
 from .site import Site
 
@@ -37,11 +38,21 @@ def model_of(site: Site, release: Release) -> TrainedModel:
     return load_model(folder, remedy)
 
 
+def challenger_of(site: Site, experiment: Experiment) -> TrainedModel:
+    folder, remedy = model_folder(site, experiment.model_folder), "run `mednet experiment stop`."
+    if not folder.exists():
+        raise SiteError(f"The model of experiment {experiment.id} is not in {folder.parent}; {remedy}")
+    return load_model(folder, remedy)
+
+
 def prune_models(site: Site) -> None:
-    """Keep the models that were live last."""
+    """Keep the models that were live last, and the challenger."""
     site.locks.require("training")  # or a refresh could be writing one that no release names yet
-    kept = list(dict.fromkeys(release.model_folder for release in all_releases(site)))
+    newest_first = list(dict.fromkeys(release.model_folder for release in all_releases(site)))
+    kept = newest_first[: site.settings.keep_models]
+    if experiment := running_experiment(site):
+        kept.append(experiment.model_folder)
     for pattern in (f"{PREFIX}*", f".{PREFIX}*"):  # the latter were being written when a job was killed
         for folder in (site.home / "models").glob(pattern):
-            if folder.name not in kept[: site.settings.keep_models]:
+            if folder.name not in kept:
                 shutil.rmtree(folder)

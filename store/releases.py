@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Executable, func, select
 
 from ..schema.tables import releases
 from .errors import SiteError
@@ -28,6 +28,11 @@ class Release:
     published_at: datetime | None
     details: dict[str, Any]
     observed: dict[str, Any] | None
+
+    @property
+    def promoted_over(self) -> list[str]:
+        """The models that this one replaced by experiments. A refresh trains it in their place."""
+        return self.details.get("promoted_over", [])
 
 
 def all_releases(site: Site, limit: int | None = None, published: bool = True) -> list[Release]:
@@ -58,8 +63,12 @@ def open_release(site: Site, **columns: Any) -> int:
         return connection.execute(releases.insert().values(columns).returning(releases.c.id)).scalar_one()
 
 
-def close_release(site: Site, release: int, details: dict[str, Any]) -> None:
-    amend_release(site, release, details=as_jsonb(details), published_at=func.now())
+def close_release(site: Site, release: int, details: dict[str, Any], *along: Executable) -> None:
+    """It goes live in one transaction with the statements that come `along`."""
+    closing = releases.update().where(releases.c.id == release)
+    with site.engine.begin() as connection:
+        for statement in (closing.values(details=as_jsonb(details), published_at=func.now()), *along):
+            connection.execute(statement)
 
 
 def amend_release(site: Site, release: int, **columns: Any) -> None:

@@ -5,15 +5,16 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from ...schema.tables import LINEUP_SQL
 from .position import Position
 from .queue import Queued
 
 NOTHING_SEEN = "1:1:"
 
 # A sync moves a row from the log to the queue in one transaction, so one statement finds it in one of them.
-UNSEEN = """
+UNSEEN = f"""
     SELECT lineage::text, position, patchable_from, now(), pg_current_snapshot()::text,
-           (SELECT max(id) FROM mednet.releases WHERE published_at IS NOT NULL),
+           {LINEUP_SQL},
            ARRAY(
                SELECT ARRAY[subject, key, other] FROM (
                    SELECT subject, key, other, xid FROM mednet.changes
@@ -44,13 +45,13 @@ class Unseen:
 
     changes: Queued | None
     mark: Mark
-    release: int | None
+    lineup: tuple[int | None, str | None]
 
 
 def unseen_since(connection: Connection, then: Mark) -> Unseen:
     values = {"seen": then.seen, "position": then.position.number, "at": then.at}
-    lineage, number, oldest, now, seen, release, rows = connection.exec_driver_sql(UNSEEN, values).one()
+    found = connection.exec_driver_sql(UNSEEN, values).one()
+    lineage, number, oldest, now, seen, release, challenger, rows = found
     leads_on = lineage == then.position.lineage and oldest <= then.position.number <= number
-    return Unseen(
-        Queued.of_rows(rows) if leads_on else None, Mark(Position(lineage, number), now, seen), release
-    )
+    mark = Mark(Position(lineage, number), now, seen)
+    return Unseen(Queued.of_rows(rows) if leads_on else None, mark, (release, challenger))

@@ -1,14 +1,19 @@
 """The sorted pages that a site shows without a recommender: the newest questions, and the trending ones."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor
 
+from ..data.live import Difference, LiveGraph
 from ..data.relations import DAY, HOUR, TASKS, VIEWED, Task
 from ..data.snapshot import Snapshot
 from ..evaluation.visits import judge_visit, visit_splits
+from ..features.live_terms import LiveTerms
 from ..models.base import Context, ModelConfig, Reasons, Scorer
+from ..models.following import Followable, Following
 from .product import Product
 from .tuned import Baseline, Choices, ProductScorer, Solver, validation_windows
 
@@ -20,7 +25,7 @@ class TrendingConfig(ModelConfig):
     half_life_hours: Choices[PositiveFloat] = (24, 1, 4, 96)
 
 
-class Newest(Baseline):
+class Newest(Baseline, Followable):
     """The latest question first. A score is minus the question's age in hours."""
 
     personal = False
@@ -32,6 +37,29 @@ class Newest(Baseline):
     def bind(self, snapshot: Snapshot, context: Context) -> Scorer:
         scores = self.solver(snapshot, context)()
         return PageScorer(dict.fromkeys(TASKS, scores), snapshot, context, self.reason)
+
+    def follow(self, graph: LiveGraph, terms: LiveTerms, context: Context) -> Following:
+        return _NewestFollowing(self, graph, context)
+
+
+@dataclass(frozen=True)
+class _NewestFollowing(Following):
+    """The questions' dates are all that a list needs, so it has no state."""
+
+    model: Newest
+    graph: LiveGraph
+    context: Context
+
+    def take(self, difference: Difference) -> None:
+        pass
+
+    def of_doctors(self, part: Snapshot, doctors: np.ndarray) -> Scorer:
+        # Or the others in a batch would break a doctor's ties.
+        unread = replace(part, edges={**part.edges, VIEWED: part.edges[VIEWED].iloc[:0]})
+        return self.model.bind(unread, self.context)
+
+    def of_questions(self, part: Snapshot, readers: int = 0) -> Scorer:
+        return self.model.bind(self.graph.part([VIEWED]), self.context)
 
 
 class Trending(Baseline):

@@ -23,3 +23,5 @@ PINNED, FOLLOWED = "pinned", "followed"
 
 # Questions are called alike by their readers only if each has so many: fewer would tell what one doctor read.
 CROWD = 5
+# An analyst sees no figure or profile that is of fewer doctors.
+FEWEST_DOCTORS = 10

@@ -1,16 +1,20 @@
 """Models by name, and their settings."""
 
+from __future__ import annotations
+
 import importlib
 import sys
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from ..errors import GnnError
-from ..models.base import Model
+
+if TYPE_CHECKING:
+    from ..models.base import Model
 
 MODELS = {
     "hybrid": "..models.hybrid.model:Hybrid",
@@ -49,7 +53,13 @@ def create_model(
         raise GnnError(f"{name} cannot take {setting}={first['input']!r}: {first['msg']}") from error
 
 
+def unfitted_like(name: str, model: Model) -> Model:
+    return create_model(name, model.config.model_dump(mode="json"))
+
+
 def model_class(name: str) -> type[Model]:
+    from ..models.base import Model  # which loads torch, and a server only lists the names
+
     if name not in MODELS and (":" not in name or name.startswith((".", ":"))):
         raise GnnError(f"unknown model {name!r}; choose {', '.join(MODELS)}, or name package.module:Class")
     module, _, attribute = MODELS.get(name, name).partition(":")

@@ -38,7 +38,12 @@ class Training:
 
 
 def train(
-    name: str, model: Model, snapshot: Snapshot, context: Context, trial_until: float = -math.inf
+    name: str,
+    model: Model,
+    snapshot: Snapshot,
+    context: Context,
+    trial_until: float = -math.inf,
+    baselines: Sequence[str] = CHEAP_BASELINES,
 ) -> Training:
     """The trial copy is refitted up to `trial_until`, if that is later than what it has seen."""
     windows = min(math.ceil(WEEK_DAYS / context.horizon_days), MAX_WINDOWS)  # weekends differ
@@ -48,7 +53,7 @@ def train(
     model.fit(splits[0].past, context)
     stages: list[Callable[[], Any]] = [
         partial(try_out, model, splits, context),
-        partial(_rivals, [each for each in CHEAP_BASELINES if each != name], splits, context),
+        partial(_rivals, [each for each in baselines if each != name], splits, context),
     ]
     (outcomes, samples), rivals = side_by_side(stages, may=shares_cores([name], snapshot, context))
     trial, seen = model, splits[0].past

@@ -57,7 +57,12 @@ class LiveRecommender:
         self._bound: Recommender | None = None
         self._related: LiveRelatedness | None = None
         self._listed_at, self._moved_at = np.full(len(self.graph.nodes["doctor"]), -np.inf), time.monotonic()
-        self.rest_seconds = 0.0  # what the last bind took
+        self._bind_seconds = 0.0
+
+    @property
+    def rest_seconds(self) -> float:
+        """How long to leave it between changes, so that binding takes at most half of the time."""
+        return self._bind_seconds
 
     def take(self, change: Change, barred: pd.DataFrame | None = None) -> None:
         """`barred` replaces the pairs that were given before."""
@@ -80,10 +85,12 @@ class LiveRecommender:
             rows = np.sort(doctors[start : start + DOCTORS_AT_ONCE])
             recommender = self._of_doctors(rows)
             yield from recommender.lists(self._within(recommender, "doctor", rows))
-            self._listed_at[rows] = time.monotonic()
+            self._note_listed(rows)
 
     def pages(self, task: Task, doctor_ids: Sequence[str], pages: Sequence[Page]) -> list[list[Entry]]:
         """A page for each doctor, who must be known or be `ANYONE`, and may come more than once."""
+        if not pages:
+            return []
         rows = np.unique(self._rows_in(self.graph.part(), doctor_ids))
         recommender = self._of_doctors(rows, [topic for page in pages for topic in page.topics])
         doctors = self._rows_in(recommender.snapshot, doctor_ids)
@@ -161,6 +168,9 @@ class LiveRecommender:
         """A server never asks for them."""
         return VisitRates(self.graph.part([VIEWED, ASKED]))
 
+    def _note_listed(self, doctors: np.ndarray) -> None:
+        self._listed_at[doctors] = time.monotonic()
+
     def _of_doctors(self, doctors: np.ndarray, topics: Sequence[str] = ()) -> Recommender:
         if not self._following:
             return self._bound_again()
@@ -178,7 +188,7 @@ class LiveRecommender:
             started = time.monotonic()
             self._bound = self._recommender(self.graph.snapshot())
             self._bound.top("view", np.arange(1))  # much of a model's binding may be lazy
-            self.rest_seconds = time.monotonic() - started
+            self._bind_seconds = time.monotonic() - started
         return self._bound
 
     def _recommender(self, snapshot: Snapshot, scorer: Scorer | None = None) -> Recommender:

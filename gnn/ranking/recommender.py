@@ -13,6 +13,7 @@ import scipy.sparse as sp
 import torch
 
 from ..algebra.rows import chunks
+from ..data.assignment import Team
 from ..data.eligibility import Eligibility, barred_pairs, pair_matrix
 from ..data.lists import EXPERT_COLUMNS, LIST_COLUMNS, Lists
 from ..data.relations import ABOUT, DAY, Task
@@ -34,7 +35,14 @@ class ListOptions:
     passes: Passes | None = None
 
 
-Entry = tuple[str, float, str, str | None]  # a question's id, its score, and the reason's code and id
+class Entry(NamedTuple):
+    """Of a page. Only one that is interleaved has a `team`."""
+
+    id: str
+    score: float
+    reason: str
+    reason_id: str | None
+    team: Team | None = None
 
 
 class Shown(Protocol):
@@ -113,7 +121,7 @@ class Recommender:
         codes[(codes == "fallback") & is_known[:, None]] = "predicted"
         return [
             [
-                (
+                Entry(
                     listed_ids[row, at],
                     chances[row, at],
                     *own.get((row, places[row, at]), (codes[row, at], named[row, at])),

@@ -9,7 +9,20 @@ from typing import Annotated
 import typer
 
 from ...store.logs import configure_logging
-from . import analysts, api, data, demo, graph, lists, models, operations, pipeline, routes, servers
+from . import (
+    analysts,
+    api,
+    data,
+    demo,
+    experiments,
+    graph,
+    lists,
+    models,
+    operations,
+    pipeline,
+    routes,
+    servers,
+)
 
 app = typer.Typer(
     help="Recommend questions to doctors: from Postgres, through Neo4j and a GNN, back into Neo4j.",
@@ -25,6 +38,7 @@ app.add_typer(models.app)
 app.add_typer(pipeline.app)
 app.add_typer(lists.app)
 app.add_typer(routes.app, name="routes", rich_help_panel="Lists")
+app.add_typer(experiments.app, name="experiment", rich_help_panel="Lists")
 app.add_typer(api.app)
 app.add_typer(operations.app)
 app.add_typer(analysts.app)

@@ -32,7 +32,7 @@ def refresh(
         raise typer.BadParameter("give --model or --from, not both")
     from ..pipeline.refresh import refresh as run_refresh
 
-    _publish(lambda shares: run_refresh(shares.site, model, source, force, shares))
+    publish(lambda shares: run_refresh(shares.site, model, source, force, shares))
 
 
 @app.command(rich_help_panel="Lists")
@@ -52,7 +52,7 @@ def rollback(
     """Publish an earlier release's model, until a refresh passes the gate."""
     from ..pipeline.rollback import rollback as run_rollback
 
-    _publish(lambda shares: run_rollback(shares.site, release, shares))
+    publish(lambda shares: run_rollback(shares.site, release, shares))
 
 
 @app.command(rich_help_panel="Operations")
@@ -102,13 +102,14 @@ def erase(
     )
 
 
-def _publish(job: Callable[[Shares], Release]) -> None:
+def publish(job: Callable[[Shares], Release]) -> Release | None:
     from ..pipeline.shares import run_shared
 
     with open_site() as site:
         release = run_shared(site, job)
     if release:
         announce(release)
+    return release
 
 
 def announce(release: Release) -> None:
@@ -118,7 +119,8 @@ def announce(release: Release) -> None:
         f"{details['unchanged']:,} unchanged, {details['routes']:,} routes added."
     )
     if release.message:
-        say(f"{'Rolled' if release.outcome == 'rollback' else 'The gate objected:'} {release.message}.")
+        opening = {"rollback": "Rolled", "promoted": "Promoted"}.get(release.outcome, "The gate objected:")
+        say(f"{opening} {release.message}.")
     if release.outcome in ("trained", "forced") and details["metrics"]:
         say("\nOn the last days, held out from a trial of the model:")
         names = ["cases", "precision", "recall", "ndcg"]

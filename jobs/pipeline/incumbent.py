@@ -39,3 +39,8 @@ class Incumbent:
     def model(self) -> TrainedModel | None:
         """As far as it is known to be usable: some models load, and fail only when they are bound."""
         return self.attempt(lambda live: live)
+
+    def promoted(self) -> TrainedModel | None:
+        """The live model, if an experiment has put it in the place of the one that the settings name."""
+        release = live_release(self._site)
+        return self.model() if release and self._site.settings.model in release.promoted_over else None

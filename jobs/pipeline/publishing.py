@@ -1,48 +1,60 @@
-"""The path that refresh and rollback share: rank every doctor, write the lists, route the questions."""
+"""The path that every release takes: rank every doctor, write the lists, route the questions."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...etl.publish import record_release
+from ...gnn.data.assignment import Assignment
 from ...gnn.data.snapshot import Snapshot
 from ...gnn.ranking.recommender import Recommender
 from ...serving.routing import route_questions
+from ...store.experiments import ending, going_on_with
 from ...store.models import context_of
 from ...store.pending import save_sample
 from ...store.releases import close_release, open_release
 from ...store.runs import Run
-from .shares import LIST_SETTINGS, Order, Shares
+from .shares import LIST_SETTINGS, Contender, Order, Share, Shares
+
+
+class Challenge(NamedTuple):
+    """An experiment's challenger, bound to the same snapshot as the live model."""
+
+    recommender: Recommender
+    folder: str
+    assignment: Assignment
 
 
 def publish_release(
     run: Run,
     shares: Shares,
-    recommender: Recommender,
+    model: Contender,
     as_of: datetime,
-    model_folder: str,
     outcome: str,
     message: str | None = None,
+    challenge: Challenge | None = None,
     **details: Any,
 ) -> int:
-    """Returns the release's number."""
+    """Returns the release's number. Without a `challenge`, an experiment ends where it begins."""
     run.site.locks.require("lists")
+    recommender, began_at = model.recommender, datetime.now(UTC)
     site, trained, snapshot = run.site, recommender.trained, recommender.snapshot
     release = open_release(
         site,
         outcome=outcome,
         message=message,
         model=trained.name,
-        model_folder=model_folder,
+        model_folder=model.folder,
         horizon_days=trained.horizon_days,
         data_until=datetime.fromtimestamp(snapshot.now, UTC),
     )
     with run.stage("publish"):
         record_release(site.graph, release, trained.name, trained.horizon_days)
-        # A rollback disowns the lists that are there, so none of them is close enough to stay.
-        tolerance = 0 if outcome == "rollback" else site.settings.publish_tolerance
-        done = shares.publish(recommender, model_folder, Order(release, as_of, tolerance))
+        # These disown the lists that are there, so none of them is close enough to stay.
+        tolerance = 0 if outcome in ("rollback", "promoted") else site.settings.publish_tolerance
+        done = publish_arms(shares, model, challenge, Order(release, as_of, tolerance))
     run.details["timings"]["score"] = round(max(share.scoring_seconds for share in done), 3)
     with run.stage("route"):
         routes = route_questions(site, recommender, release)
@@ -51,8 +63,17 @@ def publish_release(
     run.details |= {"release": release, "written": total["written"], "unchanged": total["unchanged"]}
     fallback_share = total["fallbacks"] / max(total["served"], 1)
     counts = {"routes": routes, "fallback_share": fallback_share, "processes": len(done)}
-    close_release(site, release, _provenance(run, recommender) | run.details | counts | details)
+    verdict = "promoted" if outcome == "promoted" else "stopped"
+    sequel = going_on_with(challenge.folder) if challenge else ending(verdict, began_at)
+    close_release(site, release, _provenance(run, recommender) | run.details | counts | details, sequel)
     return release
+
+
+def publish_arms(shares: Shares, live: Contender, challenge: Challenge | None, order: Order) -> list[Share]:
+    if challenge is None or challenge.assignment.is_interleaved:
+        return shares.publish([live], order)
+    challenger = Contender(challenge.recommender, challenge.folder)
+    return shares.publish([live, challenger], replace(order, arms=challenge.assignment))
 
 
 def volume(snapshot: Snapshot) -> dict[str, int]:

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.experiments.tally import settle_experiment
 from ...analysis.vectors import index_questions
 from ...gnn.data.snapshot import Snapshot
 from ...gnn.devices import release_memory
 from ...gnn.errors import NotFinite
-from ...gnn.lifecycle.registry import create_model, read_settings
+from ...gnn.lifecycle.registry import create_model, read_settings, unfitted_like
 from ...gnn.lifecycle.storage import load_model
 from ...gnn.lifecycle.trial import train
 from ...gnn.models.base import Model
@@ -26,15 +27,16 @@ from ...store.catalogue import REFRESH
 from ...store.errors import SiteError
 from ...store.models import context_of, prune_models, store_model
 from ...store.pending import record_observed
-from ...store.releases import Release, all_releases, require_live_release
+from ...store.releases import Release, all_releases, live_release, require_live_release
 from ...store.runs import Run, running
 from ...store.site import Site
 from ...store.snapshots import catch_up
+from .challenger import next_challenge, retrained_challenger
 from .deadline import training_deadline
 from .gate import Verdict, against_live, contest_moment, judge_candidate
 from .incumbent import Incumbent
 from .publishing import publish_release
-from .shares import Shares
+from .shares import Contender, Shares
 
 log = logging.getLogger(__name__)
 
@@ -68,20 +70,24 @@ def refresh(
     """Publish fresh lists: by a new model if it passes the gate, and by the live one if not."""
     with running(site, REFRESH) as run:
         context_of(site)  # a missing GPU, like a wrong setting, should stop the job before any work
-        name, incumbent = model or site.settings.model, Incumbent(site)
-        start = load_model(source) if source else _unfitted(site, name)
+        incumbent = Incumbent(site)
+        promoted = None if model or source else incumbent.promoted()
+        name = promoted.name if promoted else model or site.settings.model
+        start = unfitted_like(name, promoted.model) if promoted else starting_model(site, name, source)
         snapshot = _export(run)
         candidate = _train(run, name, start, snapshot, incumbent)
+        challenger = retrained_challenger(run, snapshot)
         with site.locks.holding("lists"):
             with run.stage("catch up"):
                 fresh = catch_up(site)  # training took a while, and `update` may have written newer lists
             with run.stage("gate"):
                 choice = _choose(site, candidate, incumbent, fresh.snapshot, model is not None, force)
-            release = _publish(run, shares or Shares(site), choice, fresh.as_of)
+            release = _publish(run, shares or Shares(site), choice, challenger, bool(promoted), fresh.as_of)
             with run.stage("relate"):
                 _relate(site, fresh.snapshot)
             fresh.done()
             record_observed(site, fresh.snapshot)
+            settle_experiment(site)
             prune_impressions(site, fresh.snapshot.now)
             prune_models(site)
         with run.stage("vectors"):
@@ -93,7 +99,9 @@ def _relate(site: Site, snapshot: Snapshot) -> None:
     write_related(site, relatedness_of(site, snapshot), snapshot, np.arange(len(snapshot.questions)))
 
 
-def _unfitted(site: Site, name: str) -> Model:
+def starting_model(site: Site, name: str, source: Path | None) -> Model | TrainedModel:
+    if source:
+        return load_model(source)
     settings = read_settings(site.settings.model_config_file) if name == site.settings.model else {}
     return create_model(name, settings, site.settings.text_encoder)
 
@@ -159,19 +167,29 @@ def _judge(
         return None, Verdict(faults=[str(error)])
 
 
-def _publish(run: Run, shares: Shares, choice: Choice, as_of: datetime) -> Release:
-    site, recommender = run.site, choice.recommender
-    is_live = choice.outcome == "refused"
-    folder = require_live_release(site).model_folder if is_live else store_model(site, recommender.trained)
+def _publish(
+    run: Run,
+    shares: Shares,
+    choice: Choice,
+    challenger: TrainedModel | None,
+    is_promoted: bool,
+    as_of: datetime,
+) -> Release:
+    site, recommender, live = run.site, choice.recommender, live_release(run.site)
+    is_refused = choice.outcome == "refused"  # then neither arm gets new weights
+    folder = live.model_folder if live and is_refused else store_model(site, recommender.trained)
     run.message = choice.objections
     publish_release(
         run,
         shares,
-        recommender,
+        Contender(recommender, folder),
         as_of,
-        folder,
         choice.outcome,
         choice.objections,
+        next_challenge(
+            run, None if is_refused else challenger, recommender.trained.name, recommender.snapshot
+        ),
         gate=asdict(choice.verdict),
+        promoted_over=live.promoted_over if live and (is_promoted or is_refused) else [],
     )
     return require_live_release(site)

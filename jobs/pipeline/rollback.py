@@ -9,7 +9,7 @@ from ...store.runs import running
 from ...store.site import Site
 from ...store.snapshots import catch_up
 from .publishing import publish_release
-from .shares import Shares
+from .shares import Contender, Shares
 
 
 def rollback(site: Site, release: int | None = None, shares: Shares | None = None) -> Release:
@@ -24,8 +24,10 @@ def rollback(site: Site, release: int | None = None, shares: Shares | None = Non
             fresh = catch_up(site)
         recommender = recommender_of(site, model_of(site, target), fresh.snapshot)
         run.message = f"back to the model of release {target.id}"
-        shares = shares or Shares(site)
-        publish_release(run, shares, recommender, fresh.as_of, target.model_folder, "rollback", run.message)
+        shares, model = shares or Shares(site), Contender(recommender, target.model_folder)
+        publish_release(
+            run, shares, model, fresh.as_of, "rollback", run.message, promoted_over=target.promoted_over
+        )
         fresh.done()
         return require_live_release(site)
 

@@ -3,17 +3,18 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ...etl.publish import publish_lists
+from ...gnn.data.assignment import Assignment
 from ...gnn.data.lists import Lists
 from ...gnn.data.progress import silent
 from ...gnn.data.snapshot import Snapshot
@@ -21,6 +22,7 @@ from ...gnn.devices import sparing_a_core
 from ...gnn.errors import GnnError
 from ...gnn.lifecycle.storage import load_model
 from ...gnn.ranking.audience import by_recency
+from ...gnn.ranking.contest import batches_by_arm
 from ...gnn.ranking.recommender import Recommender
 from ...gnn.training.cluster import Team, is_launched, teamed
 from ...serving.binding import recommender_of
@@ -39,9 +41,19 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Order:
+    """With `arms`, a second model ranks for the doctors whom that reaches."""
+
     release: int
     as_of: datetime
     tolerance: float
+    arms: Assignment | None = None
+
+
+class Contender(NamedTuple):
+    """A bound model, and its folder in the model store."""
+
+    recommender: Recommender
+    folder: str
 
 
 @dataclass(frozen=True)
@@ -50,7 +62,7 @@ class Parcel:
 
     order: Order
     settings: dict[str, Any]
-    model_files: dict[str, bytes]
+    models: list[dict[str, bytes]]  # the files of each
     snapshot: Snapshot
 
 
@@ -69,14 +81,15 @@ class Shares:
         self.site, self._team = site, team
         self._are_waiting = team.size > 1
 
-    def publish(self, recommender: Recommender, model: str, order: Order) -> list[Share]:
+    def publish(self, models: Sequence[Contender], order: Order) -> list[Share]:
         """In the first process. Returns when all have finished, so that none writes outside its locks."""
         if self._are_waiting:
-            files = {file.name: file.read_bytes() for file in model_folder(self.site, model).glob("*.*")}
+            folders = [model_folder(self.site, model.folder) for model in models]
+            files = [{file.name: file.read_bytes() for file in folder.glob("*.*")} for folder in folders]
             settings = self.site.settings.model_dump(include={*LIST_SETTINGS, "seed", "horizon_days"})
-            self._send(Parcel(order, settings, files, recommender.snapshot))
+            self._send(Parcel(order, settings, files, models[0].recommender.snapshot))
         try:
-            own = self._publish_own(recommender, order)
+            own = self._publish_own([model.recommender for model in models], order)
         except Exception:
             with suppress(GnnError):
                 self._team.to_first(Share())
@@ -107,20 +120,27 @@ class Shares:
         self._are_waiting = False
         self._team.from_first(parcel)
 
-    def _unpack(self, parcel: Parcel) -> Recommender:
+    def _unpack(self, parcel: Parcel) -> list[Recommender]:
         self.site.settings, self.site.progress = self.site.settings.model_copy(update=parcel.settings), silent
-        with TemporaryDirectory() as folder:
-            for name, content in parcel.model_files.items():
-                Path(folder, name).write_bytes(content)
-            return recommender_of(self.site, load_model(folder), parcel.snapshot)
+        return [self._bound(files, parcel.snapshot) for files in parcel.models]
 
-    def _publish_own(self, recommender: Recommender, order: Order) -> Share:
-        site, snapshot = self.site, recommender.snapshot
+    def _bound(self, files: dict[str, bytes], snapshot: Snapshot) -> Recommender:
+        with TemporaryDirectory() as folder:
+            for name, content in files.items():
+                Path(folder, name).write_bytes(content)
+            return recommender_of(self.site, load_model(folder), snapshot)
+
+    def _publish_own(self, recommenders: Sequence[Recommender], order: Order) -> Share:
+        site, live, snapshot = self.site, recommenders[0], recommenders[0].snapshot
         doctors = by_recency(snapshot)[self._team.rank :: self._team.size]
         sample = Sample(snapshot.doctors.index[doctors], self._team.size)
         share = Share(sample=sample.parts)
-        tallied = _tallied(recommender.lists(doctors), share, sample)
-        batches = site.progress(tallied, "Publishing", len(recommender.batches(doctors)))
+        if order.arms:
+            planned = batches_by_arm(live, recommenders[1], order.arms, doctors)
+        else:
+            planned = [(live, rows) for rows in live.batches(doctors)]
+        ranked = (lists for recommender, rows in planned for lists in recommender.lists(rows))
+        batches = site.progress(_tallied(ranked, share, sample), "Publishing", len(planned))
         with sparing_a_core():
             published = publish_lists(site.graph, batches, order.release, order.tolerance, as_of=order.as_of)
         share.counts.update(asdict(published))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ...etl.sync.position import read_position
 from ...etl.sync.queue import reflected
 from ...store.catalogue import UPDATE
+from ...store.experiments import running_experiment
 from ...store.locks import FOLLOWER, holder_of
 from ...store.releases import require_live_release
 from ...store.runs import Run, running
@@ -70,7 +71,7 @@ def _rescore(run: Run, fresh: CaughtUp) -> Updated:
     from ...serving.writing import Writer
 
     site, release = run.site, require_live_release(run.site)
-    recommender = live_recommender_of(site, release, fresh.snapshot, growing=False)
+    recommender = live_recommender_of(site, release, running_experiment(site), fresh.snapshot, growing=False)
     writer = Writer(site, recommender, release.id, fresh.as_of)
     with run.stage("publish"):
         everyone = recommender.doctor_ids()

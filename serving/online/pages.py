@@ -64,6 +64,7 @@ class Item(NamedTuple):
     reason: str | None
     reason_id: str | None
     reason_text: str
+    team: str | None = None
 
 
 class Ranked(NamedTuple):

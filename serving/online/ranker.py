@@ -17,6 +17,7 @@ from ...gnn.data.progress import silent
 from ...gnn.data.relations import Task
 from ...gnn.ranking.recommender import Entry, Page
 from ...gnn.ranking.related import Relatedness
+from ...store.experiments import Lineup
 from ...store.failures import explain
 from ...store.site import Site
 from ..experts import secret_of
@@ -125,10 +126,8 @@ class Ranker:
 
     def _take_in(self, unseen: Unseen, at_once: bool) -> None:
         follower, changes = self._follower, unseen.changes
-        if (unseen.release != self.release or follower.is_old) and self._can_load():
-            raise Outdated(
-                "its state is a day old" if follower.is_old else f"release {unseen.release} is live"
-            )
+        if (unseen.lineup != follower.lineup or follower.is_old) and self._can_load():
+            raise Outdated("its state is a day old" if follower.is_old else str(Lineup(*unseen.lineup)))
         if changes is None or changes.keys or changes.bulk:
             if not at_once:
                 return
@@ -174,12 +173,12 @@ class Ranker:
     def _items(self, entries: Sequence[Entry]) -> list[Item]:
         titles, texts = self._titles, self._sentences(entries, SENTENCES)
         return [
-            Item(id, titles[id], float(score), code, named, said)
-            for (id, score, code, named), said in zip(entries, texts, strict=True)
+            Item(id, titles[id], float(score), code, named, said, team)
+            for (id, score, code, named, team), said in zip(entries, texts, strict=True)
         ]
 
     def _sentences(self, entries: Sequence[Any], templates: dict[str, str]) -> list[str]:
-        reasons = [(code, id) for *_, code, id in entries]
+        reasons = [(entry.reason, entry.reason_id) for entry in entries]
         papers = dict(
             map(tuple, self._look_up(PAPERS, [id for code, id in reasons if id and code in NAMING_PAPERS]))
         )

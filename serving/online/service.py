@@ -122,6 +122,7 @@ class Service:
                     item.reason,
                     wanted.task,
                     item.score,
+                    item.team,
                 )
                 for rank, item in enumerate(items, feed.first_rank)
             )

@@ -70,7 +70,7 @@ def stored_feed(graph: Graph, wanted: Wanted) -> Ranked:
         if row[0] not in wanted.shown:
             first.setdefault(row[0], row)
     rows = list(first.values())
-    items = [Item._make([*row[:5], sentence(SENTENCES, *row[3:5], *row[6:])]) for row in rows]
+    items = [Item._make([*row[:5], sentence(SENTENCES, *row[3:5], *row[6:]), None]) for row in rows]
     return Ranked("published" if is_known else "default", items, rows[0][5] if rows else None)
 
 

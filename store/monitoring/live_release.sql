@@ -5,7 +5,7 @@ SELECT id, model, model_folder, outcome, message, published_at,
        (details ->> 'fallback_share')::float AS fallback_share,
        (SELECT count(*) FROM published
         WHERE outcome = 'refused'
-          AND id > (SELECT coalesce(max(id), 0) FROM published WHERE outcome IN ('trained', 'forced'))
+          AND id > (SELECT coalesce(max(id), 0) FROM published WHERE outcome IN ('trained', 'forced', 'promoted'))
        ) AS refusals_in_a_row
 FROM published
 ORDER BY id DESC

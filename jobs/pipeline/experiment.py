@@ -1,0 +1,108 @@
+"""Starting, stopping and promoting an experiment."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from ...etl.publish import publish_lists
+from ...gnn.models.base import Model
+from ...gnn.ranking.audience import by_recency
+from ...gnn.ranking.recommender import Recommender
+from ...serving.binding import recommender_of
+from ...store.catalogue import EXPERIMENT
+from ...store.errors import SiteError
+from ...store.experiments import (
+    Design,
+    Experiment,
+    ending,
+    going_on_with,
+    open_experiment,
+    require_running_experiment,
+    running_experiment,
+)
+from ...store.models import challenger_of, model_of, store_model
+from ...store.releases import Release, require_live_release
+from ...store.runs import Run, running
+from ...store.site import Site
+from ...store.snapshots import CaughtUp, catch_up, settle
+from .challenger import train_challenger
+from .publishing import Challenge, publish_arms, publish_release
+from .refresh import starting_model
+from .shares import Contender, Order, Shares
+
+
+def start(site: Site, model: str, source: Path | None, design: Design) -> Experiment:
+    with running(site, EXPERIMENT) as run, site.locks.holding("training"):
+        require_live_release(site)
+        if other := running_experiment(site):
+            raise SiteError(f"Experiment {other.id} is running; stop or promote it first.")
+        trained, snapshot = starting_model(site, model, source), _catch_up(run).snapshot
+        if isinstance(trained, Model):
+            trained = train_challenger(run, model, trained, snapshot)
+        recommender_of(site, trained, snapshot)  # one that cannot rank must not reach a follower
+        columns = {"model": trained.name, "model_folder": store_model(site, trained), **asdict(design)}
+        with site.locks.holding("lists"):
+            with site.locks.holding("live"):
+                experiment = open_experiment(site, live_model=require_live_release(site).model, **columns)
+            if not design.is_interleaved:
+                _publish_both_arms(run, experiment)
+            with site.engine.begin() as connection:
+                connection.execute(going_on_with(experiment.model_folder))
+            run.message = f"started {experiment.id}, of {trained.name}"
+            return require_running_experiment(site)
+
+
+def stop(site: Site) -> None:
+    """The challenger's doctors get the live model's lists again."""
+    with running(site, EXPERIMENT) as run, site.locks.holding("lists"):
+        experiment = require_running_experiment(site)
+        with site.locks.holding("live"), site.engine.begin() as connection:
+            connection.execute(ending("stopped"))
+        run.message = f"stopped {experiment.id}"
+        if not experiment.is_interleaved:
+            _publish_reached(run, experiment)
+
+
+def promote(site: Site, shares: Shares | None = None) -> Release:
+    """It waits for a refresh that is training, whose model would replace this one at once."""
+    with running(site, EXPERIMENT) as run, site.locks.holding("training", "lists", "live"):
+        experiment, live = require_running_experiment(site), require_live_release(site)
+        fresh = _catch_up(run)
+        model = Contender(_challenger(site, experiment, fresh), experiment.model_folder)
+        run.message = f"the challenger of experiment {experiment.id}"
+        replaced = sorted({live.model, site.settings.model, *live.promoted_over})
+        shares = shares or Shares(site)
+        publish_release(run, shares, model, fresh.as_of, "promoted", run.message, promoted_over=replaced)
+        fresh.done()
+        return require_live_release(site)
+
+
+def _publish_both_arms(run: Run, experiment: Experiment) -> None:
+    """The live model's too, or the challenger would begin with the fresher lists."""
+    site, fresh, release = run.site, _catch_up(run), require_live_release(run.site)
+    with run.stage("publish"):
+        live = Contender(recommender_of(site, model_of(site, release), fresh.snapshot), release.model_folder)
+        challenge = Challenge(
+            _challenger(site, experiment, fresh), experiment.model_folder, experiment.assignment
+        )
+        publish_arms(Shares(site), live, challenge, Order(release.id, fresh.as_of, tolerance=0))
+    settle(site, fresh.position, through=0)
+
+
+def _publish_reached(run: Run, experiment: Experiment) -> None:
+    site, fresh, release = run.site, _catch_up(run), require_live_release(run.site)
+    with run.stage("publish"):
+        doctors = by_recency(fresh.snapshot)
+        doctors = doctors[experiment.assignment.reaches(fresh.snapshot.doctors.index[doctors])]
+        live = recommender_of(site, model_of(site, release), fresh.snapshot)
+        batches = site.progress(live.lists(doctors), "Publishing", len(live.batches(doctors)))
+        publish_lists(site.graph, batches, release.id, tolerance=0, as_of=fresh.as_of)
+    settle(site, fresh.position, through=0)
+
+
+def _catch_up(run: Run) -> CaughtUp:
+    with run.stage("catch up"):
+        return catch_up(run.site)
+
+
+def _challenger(site: Site, experiment: Experiment, fresh: CaughtUp) -> Recommender:
+    return recommender_of(site, challenger_of(site, experiment), fresh.snapshot)
