@@ -1,5 +1,6 @@
 """Commands that fill the graph from Postgres, check it, and export it."""
 
+import logging
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,7 @@ from ...store.errors import SiteError
 from .output import open_site, say
 
 app = typer.Typer()
+log = logging.getLogger(__name__)
 
 
 def _moment(text: str) -> float:
@@ -68,9 +70,7 @@ def check(
 
 @app.command(rich_help_panel="Data")
 def export(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", file_okay=False, help="Where to write the snapshot.")
-    ],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", file_okay=False, help="Where to write it.")],
     specialty: Annotated[
         list[str] | None,
         typer.Option(help="Only doctors of this specialty or subspecialty. Can be repeated."),
@@ -86,8 +86,20 @@ def export(
         float | None,
         typer.Option(parser=_moment, metavar="TIME", help="Only what was known at this time (UTC)."),
     ] = None,
+    tables: Annotated[
+        bool, typer.Option("--tables", help="Write Postgres's tables instead, as `import` reads them.")
+    ] = False,
+    pseudonymise: Annotated[
+        bool, typer.Option("--pseudonymise", help="For analysts: keyed ids, no names, and coarse times.")
+    ] = False,
 ) -> None:
-    """Write the graph, or a part of it, as a snapshot for PyTorch Geometric."""
+    """Write the graph, or a part of it, as a snapshot for PyTorch Geometric; or write the tables."""
+    if pseudonymise and not tables:
+        raise typer.BadParameter("--pseudonymise needs --tables")
+    if tables and (specialty or topic or since is not None or until is not None):
+        raise typer.BadParameter("--tables writes the whole site, and takes no filter")
+    if tables:
+        return _export_tables(folder, pseudonymise)
     from ...etl.export import export_graph
     from ...gnn.data.storage import SNAPSHOT, write_snapshot
     from ...gnn.data.subgraph import subgraph
@@ -105,3 +117,16 @@ def export(
     write_snapshot(snapshot, folder)
     nodes = ", ".join(f"{len(frame):,} {kind}s" for kind, frame in snapshot.nodes.items())
     say(f"{folder}: {nodes} and {sum(map(len, snapshot.edges.values())):,} edges")
+
+
+def _export_tables(folder: Path, pseudonymise: bool) -> None:
+    from ...etl.dump import dump_tables
+
+    with open_site() as site:
+        counts = dump_tables(site.engine, folder, pseudonymise, site.progress)
+    say(f"{folder}: {', '.join(f'{rows:,} {table}' for table, rows in counts.items() if rows) or 'no rows'}")
+    if pseudonymise:
+        log.warning(
+            "This copy is not anonymous: whoever finds a title on the site learns who asked and answered it, "
+            "and so all that those doctors read. Share it as personal data."
+        )
