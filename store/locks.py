@@ -17,6 +17,7 @@ LOCK_SPACE = 0x6D65646E  # "medn": keeps clear of the site's own advisory locks
 RUN_SPACE = LOCK_SPACE + 1  # a run holds its id here while it lives, which tells a slow one from a killed one
 TURN_SPACE = LOCK_SPACE + 2  # a scheduler holds a job's number here while it runs that job
 FOLLOWER = (LOCK_SPACE + 3, 0)  # held by the one follower that publishes
+EDIT_SPACE = LOCK_SPACE + 4  # an edit in the console holds its id here, as a run does
 
 HOLDER = """
     SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid)

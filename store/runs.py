@@ -4,16 +4,18 @@ import json
 import logging
 import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from operator import length_hint
 from typing import Any
 
 import psycopg
-from sqlalchemy import func
+from sqlalchemy import Connection, func, text
 from sqlalchemy.exc import DBAPIError
 
+from ..gnn.data.progress import Item, Progress
 from ..schema.tables import runs
 from .catalogue import Job
 from .failures import explain
@@ -22,6 +24,7 @@ from .site import Site
 
 log = logging.getLogger(__name__)
 
+STEP_SECONDS = 2
 OPEN_RUN = """
     WITH run AS (INSERT INTO mednet.runs (job) VALUES (%s) RETURNING id)
     SELECT id, pg_advisory_lock(%s, id::int) FROM run
@@ -34,6 +37,12 @@ CLOSE_KILLED = """
         SELECT objid::bigint FROM pg_locks JOIN pg_database ON pg_database.oid = database
         WHERE locktype = 'advisory' AND classid = %s AND objsubid = 2 AND datname = current_database())
 """
+RECENT = text("""
+    SELECT *, extract(epoch FROM coalesce(finished_at, now()) - started_at)::float AS seconds FROM mednet.runs
+    WHERE id IN (SELECT max(id) FROM mednet.runs GROUP BY job
+                 UNION (SELECT id FROM mednet.runs WHERE job NOT IN ('sync', 'update', 'import', 'follow')
+                        ORDER BY id DESC LIMIT :limit))
+    ORDER BY id DESC""")
 
 
 @dataclass
@@ -42,11 +51,15 @@ class Run:
     id: int
     details: dict[str, Any] = field(default_factory=lambda: {"timings": {}, "peak_mb": {}})
     message: str | None = None
+    _step: dict[str, Any] | None = None
+    _saved_at: float = 0
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
         """Show the stage to whoever watches, and note its seconds and the peak memory up to its end."""
-        self.details["stage"] = name
+        self.details["stage"], self._step = name, None
+        order = self.details.get("order", [])  # jsonb keeps none among the timings
+        self.details["order"] = [*(earlier for earlier in order if earlier != name), name]
         self.save()
         log.debug("Stage %s", name)
         started, timings = time.monotonic(), self.details["timings"]
@@ -57,9 +70,24 @@ class Run:
             self.details["peak_mb"][name] = _peak_megabytes()
 
     def save(self, **columns: Any) -> None:
-        row = runs.update().where(runs.c.id == self.id)
+        row, self._saved_at = runs.update().where(runs.c.id == self.id), time.monotonic()
+        details = self.details | ({"step": self._step} if self._step and not columns else {})
         with self.site.engine.begin() as connection:
-            connection.execute(row.values(details=as_jsonb(self.details), message=self.message, **columns))
+            connection.execute(row.values(details=as_jsonb(details), message=self.message, **columns))
+
+    def watching(self, progress: Progress) -> Progress:
+        """One that also shows, to whoever watches the run, how far a long step has got."""
+
+        def noted(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+            steps = total or length_hint(items)
+            for done, item in enumerate(progress(items, label, total)):
+                if time.monotonic() - self._saved_at > STEP_SECONDS:
+                    self._step = {"label": label, "done": done, "total": steps}
+                    with suppress(DBAPIError):  # the work itself will find out, if it matters
+                        self.save()
+                yield item
+
+        return noted
 
 
 @contextmanager
@@ -69,7 +97,9 @@ def running(site: Site, job: Job) -> Iterator[Run]:
         close_killed_runs(connection)
         connection.execute(PRUNE, [job.name, timedelta(days=site.settings.keep_runs_days)])
         [(run_id, _)] = connection.execute(OPEN_RUN, [job.name, RUN_SPACE]).fetchall()
-        run = Run(site, run_id)
+        run, progress = Run(site, run_id), site.progress
+        if job.shows_steps:
+            site.progress = run.watching(progress)
         try:
             with site.locks.holding(*job.locks):
                 yield run
@@ -79,8 +109,15 @@ def running(site: Site, job: Job) -> Iterator[Run]:
         else:
             run.save(outcome="done", finished_at=func.now())
         finally:
+            site.progress = progress
             with suppress(psycopg.OperationalError):  # a follower's session outlives its runs
                 connection.execute("SELECT pg_advisory_unlock(%s, %s::int)", [RUN_SPACE, run_id])
+
+
+def recent_runs(connection: Connection, limit: int) -> list[Any]:
+    """Each job's last, and then the newest of those that do not run all day; the newest first."""
+    connection.exec_driver_sql(CLOSE_KILLED, (RUN_SPACE,))
+    return list(connection.execute(RECENT, {"limit": limit}))
 
 
 def as_jsonb(details: dict[str, Any]) -> dict[str, Any]:

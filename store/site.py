@@ -47,6 +47,11 @@ class Site:
         return self.settings.home
 
     @property
+    def latest_atlas(self) -> Path:
+        """The last that was made of the live graph, which the console shows to editors."""
+        return self.home / "reports" / "latest-atlas.html"
+
+    @property
     def is_local(self) -> bool:
         return not (self.settings.postgres_url or self.settings.neo4j_url)
 

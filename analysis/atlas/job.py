@@ -17,9 +17,11 @@ from ...store.catalogue import ATLAS
 from ...store.errors import SiteError
 from ...store.runs import running
 from ...store.site import Site
+from ...store.summaries import make_summary
 from .bigraph import Bigraph
 from .build import Atlas, Embeddings, build_atlas
 from .edge_list import edge_list_graph
+from .outline import outline
 from .page.render import render
 from .site_graph import site_graph
 
@@ -58,6 +60,8 @@ def make_atlas(site: Site, request: AtlasRequest) -> Atlas:
             if _erasures(site, request) != erasures:
                 raise SiteError("A doctor was erased while the atlas was being made; run it again.")
             _save(html, request.page)
+            if request.source is None:
+                _keep_for_console(site, atlas, html)
             if request.write:
                 _write_communities(site, atlas, request.task)
     return atlas
@@ -100,6 +104,13 @@ def _save(html: str, page: Path) -> None:
         draft = Path(scratch, page.name)
         draft.write_text(html, encoding="utf-8")
         draft.replace(page)
+
+
+def _keep_for_console(site: Site, atlas: Atlas, html: str) -> None:
+    site.latest_atlas.parent.mkdir(parents=True, exist_ok=True)
+    _save(html, site.latest_atlas)
+    with site.engine.begin() as connection:
+        make_summary(connection, "atlas", lambda _: outline(atlas))
 
 
 def _write_communities(site: Site, atlas: Atlas, task: Task) -> None:

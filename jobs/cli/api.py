@@ -1,7 +1,7 @@
 """The HTTP API, and its keys."""
 
 import logging
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Annotated, Literal
 
 import typer
@@ -26,24 +26,27 @@ def serve(
         typer.Option(min=0, max=65535, help="0 takes a free one.", show_default="MEDNET_API_PORT, or 8000"),
     ] = None,
 ) -> None:
-    """Serve feeds, related questions and events over HTTP, until stopped."""
+    """Serve the HTTP API for apps, and the console for editors and analysts, until stopped."""
     from ...serving.online.service import Service
     from ...store.errors import SiteError
     from ...store.site import Site
     from ...web import server
-    from ...web.api.app import create_app
+    from ...web.app import create_app
+    from ..schedule.commands import Commands
 
     settings = read_settings(timed_logs="serve")
     host, port = host or settings.api_host, settings.api_port if port is None else port
-    with Site(settings) as site, suppress(KeyboardInterrupt):
-        api = create_app(Service(site))
+    with Site(settings) as site, ExitStack() as at_the_end, suppress(KeyboardInterrupt):
+        jobs = Commands()
+        at_the_end.callback(jobs.stop)
+        api = create_app(Service(site), jobs.run)
         try:
             listener = server.listen(host, port)
         except OSError as error:
             raise SiteError(
                 f"Cannot listen on {host}:{port} ({error.strerror}); mend --host or --port."
             ) from error
-        log.info("Serving %s, described at /docs", server.url_of(listener))
+        log.info("Serving the console at %s, and the API, described at /docs", server.url_of(listener))
         server.serve(api, listener)
     log.info("Stopped")
 
@@ -51,7 +54,9 @@ def serve(
 @keys.command()
 def add(
     name: Name,
-    role: Annotated[Literal["app", "editor", "analyst"], typer.Option(help="Only `app` opens /v1.")],
+    role: Annotated[
+        Literal["app", "editor", "analyst"], typer.Option(help="`app` opens /v1, and the others the console.")
+    ],
 ) -> None:
     """Print a new key. It is stored hashed, and cannot be shown again."""
     from ...store.keys import add_key

@@ -42,9 +42,7 @@ class Commands:
             log.error("Ended by signal %d", -child.returncode, extra={"job": job})
             return f"It was killed by signal {-child.returncode}."
         if child.returncode:
-            return (
-                errors[-1] if errors else f"It ended with status {child.returncode}; see the scheduler's log."
-            )
+            return errors[-1] if errors else f"It ended with status {child.returncode}; see the log."
         return None
 
     def stop(self) -> None:

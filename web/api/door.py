@@ -33,7 +33,7 @@ class Door:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith("/v1"):
-            return await self._app(scope, receive, send)
+            return await self._app(scope, _limited(receive), send)
         if refusal := await self._refusal(scope):
             return await refusal(scope, receive, send)
         scope["path"] = scope["raw_path"].decode("latin-1")  # an id may hold a slash

@@ -24,7 +24,7 @@ PALETTE = (
 
 def render(atlas: Atlas, source: str) -> str:
     """`source` says, for the reader, where the graph came from."""
-    row_colours, column_colours = _colours(atlas.flows)
+    row_colours, column_colours = colours(atlas.flows)
     most_points = max(len(atlas.graph.rows.facts), len(atlas.graph.columns.facts))
     point_size = float(np.clip(round(300 / np.sqrt(most_points)), 2.5, 7))
     return render_template(
@@ -35,7 +35,7 @@ def render(atlas: Atlas, source: str) -> str:
         verdict=VERDICTS[atlas.verdict],
         held_out_share=HELD_OUT_SHARE,
         colours={"rows": row_colours, "columns": column_colours},
-        heat=_heat(atlas.flows),
+        heat=heat(atlas.flows),
         heat_order=np.argsort(_excess(atlas.flows).argmax(axis=1), kind="stable"),
         rounds=len(atlas.rows.map.frames) - 1,
         point_size=point_size,
@@ -44,7 +44,7 @@ def render(atlas: Atlas, source: str) -> str:
     )
 
 
-def _colours(flows: Flows) -> tuple[list[str], list[str]]:
+def colours(flows: Flows) -> tuple[list[str], list[str]]:
     """A row cluster shares its colour with the column cluster that it goes with best."""
     rows, columns = flows.links.shape
     partner = dict(zip(*linear_sum_assignment(_excess(flows), maximize=True), strict=True))
@@ -58,6 +58,6 @@ def _excess(flows: Flows) -> np.ndarray:
     return flows.links - np.outer(flows.links.sum(axis=1), flows.links.sum(axis=0)) / flows.links.sum()
 
 
-def _heat(flows: Flows) -> np.ndarray:
+def heat(flows: Flows) -> np.ndarray:
     """From 0, for what chance would give or less, to 1, for the strongest tie or four times chance."""
     return np.log(np.maximum(flows.lift, 1)) / np.log(max(flows.lift.max(), 4))

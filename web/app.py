@@ -5,25 +5,26 @@ from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import generate_latest
 from starlette.exceptions import HTTPException
 
-from ...serving.online.errors import NotFound, Refused, Unavailable
-from ...serving.online.service import Service
-from ..monitor import monitor_routes
-from .door import Door, problem
-from .metrics import ApiMetrics
-from .routes import router
+from ..serving.online.errors import NotFound, Refused, Unavailable
+from ..serving.online.service import Service
+from .api.door import Door, problem
+from .api.metrics import ApiMetrics
+from .api.routes import router
+from .console import ROUTERS
+from .console.backend import Backend, RunCommand
+from .monitor import monitor_routes
 
 DESCRIPTION = (
     "Puts the right question in front of the right doctor. Make a key with `mednet keys add NAME --role app`."
 )
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, run_command: RunCommand) -> FastAPI:
     app = FastAPIOffline(
         title="mednet",
         version=version("mednet-graph"),
@@ -41,6 +42,9 @@ def create_app(service: Service) -> FastAPI:
     # The door checks the key. This only puts it into the description.
     app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False, scheme_name="key"))])
     app.include_router(monitor_routes(service.site.settings, lambda: generate_latest(metrics.registry)))
+    app.state.console = Backend(service, run_command)
+    for pages in ROUTERS:
+        app.include_router(pages)
     app.add_middleware(Door, service=service)
     app.add_middleware(metrics.timing)
 
@@ -49,10 +53,6 @@ def create_app(service: Service) -> FastAPI:
         if not await service.is_ready():
             return problem(503, "no model is loaded, and no stored lists can be read")
         return Response("live\n" if service.dispatcher.release else "published\n", media_type="text/plain")
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse("docs")
 
     return app
 

@@ -1,0 +1,61 @@
+"""How soon questions are answered, whether by those who were asked, and which still wait."""
+
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from ..etl.rules import IS_ANSWERED_SQL, is_open_sql
+from ..gnn.data.rules import FEWEST_DOCTORS
+
+DAYS = 90
+WAITS = {"an hour": 1, "6 hours": 6, "a day": 24, "3 days": 72, "a week": 168}  # in hours
+MOST_TOPICS = 20
+
+# The site's own now, so that an old dump has figures too. A question counts once it has had that long.
+SPEED = text(f"""
+    WITH site AS (
+        SELECT greatest((SELECT max(created_at) FROM mednet.questions WHERE created_at <= now()),
+                        (SELECT max(occurred_at) FROM mednet.activity
+                         WHERE kind = 'answer' AND occurred_at <= now())
+        ) AS now
+    ), recent AS MATERIALIZED (
+        SELECT site.now - created_at AS age, (
+            SELECT min(occurred_at) - created_at FROM mednet.activity
+            WHERE question_id = q.id AND kind = 'answer'
+                AND (NOT q.is_anonymous OR doctor_id IS DISTINCT FROM q.author_id)) AS wait
+        FROM mednet.questions AS q, site
+        WHERE created_at > site.now - interval '{DAYS} days' AND status IN ('published', 'closed')
+    )
+    SELECT count(age) AS questions, count(*) FILTER (WHERE wait <= span) AS answered
+    FROM unnest(CAST(:spans AS interval[])) AS span LEFT JOIN recent ON age >= span
+    GROUP BY span ORDER BY span""")
+OUTCOMES = text(f"""
+    SELECT coalesce(outcome, 'open') AS name, count(*) AS routes,
+           count(DISTINCT doctor_id) < :few AS is_small,
+           count(*) FILTER (WHERE source = 'editor') AS by_editors
+    FROM mednet.routes WHERE routed_at > now() - interval '{DAYS} days' GROUP BY 1 ORDER BY 2 DESC""")
+WAITING = text(f"""
+    SELECT topic AS name, count(*) AS questions, count(*) < :few AS is_small,
+           count(*) FILTER (WHERE EXISTS (SELECT FROM mednet.routes WHERE question_id = q.id)) AS asked,
+           percentile_disc(0.5) WITHIN GROUP (ORDER BY now()::date - created_at::date) AS median_days
+    FROM mednet.questions AS q, LATERAL (
+        SELECT topic FROM mednet.question_topics WHERE question_id = q.id UNION ALL SELECT NULL) AS topics
+    WHERE isfinite(created_at) AND {is_open_sql("answer")} AND NOT {IS_ANSWERED_SQL}
+    GROUP BY topic ORDER BY topic IS NOT NULL, count(*) DESC, topic LIMIT {MOST_TOPICS + 1}""")
+
+
+def answering_summary(connection: Connection) -> dict[str, Any]:
+    """The first row of `waiting` has no name, and is of all topics."""
+    speeds = connection.execute(SPEED, {"spans": [timedelta(hours=hours) for hours in WAITS.values()]})
+    return {
+        "speed": [
+            {"name": name, "questions": count, "share": answered / count, "is_small": count < FEWEST_DOCTORS}
+            for name, (count, answered) in zip(WAITS, speeds, strict=True)
+            if count
+        ],
+        **{
+            name: [dict(row) for row in connection.execute(query, {"few": FEWEST_DOCTORS}).mappings()]
+            for name, query in (("outcomes", OUTCOMES), ("waiting", WAITING))
+        },
+    }

@@ -1,0 +1,1 @@
+"""What editors read and change: questions, doctors and placements. None of it names an anonymous author."""

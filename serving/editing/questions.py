@@ -1,0 +1,67 @@
+"""Which questions wait, who was asked, and how loaded the experts are."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from ...etl.rules import IS_ANSWERED_SQL, is_open_sql
+from ..online.errors import NotFound
+from ..wording import EXPERT_SENTENCES, sentence
+
+PAGE = 25
+_IS_OPEN_ROUTE = "outcome IS NULL AND expires_at > now()"
+_LOAD = f"(SELECT count(*) FROM mednet.routes WHERE doctor_id = d.id AND {_IS_OPEN_ROUTE}) AS open_requests"
+_FOUND = f"""
+    SELECT q.id, title, status, created_at, total, {IS_ANSWERED_SQL} AS is_answered,
+           (SELECT json_agg(json_build_object('id', d.id, 'name', d.name, 'outcome', outcome)
+                            ORDER BY outcome IS NOT NULL, r.id)
+            FROM mednet.routes AS r JOIN mednet.doctors AS d ON d.id = doctor_id
+            WHERE question_id = q.id) AS asked
+    FROM (SELECT *, count(*) OVER () AS total FROM mednet.questions AS q WHERE {{where}}
+          ORDER BY {{order}} LIMIT {PAGE} OFFSET :skipped) AS q ORDER BY {{order}}"""
+UNANSWERED = text(
+    _FOUND.format(where=f"{is_open_sql('answer')} AND NOT {IS_ANSWERED_SQL}", order="created_at, id")
+)
+SEARCH = text(
+    _FOUND.format(
+        where="id = :words OR strpos(lower(title), lower(:words)) > 0",
+        order="id <> :words, created_at DESC, id",
+    )
+)
+QUESTION = text(f"""
+    SELECT q.id, title, body, q.status, is_anonymous, created_at, d.id AS author_id, d.name AS author_name,
+           {IS_ANSWERED_SQL} AS is_answered, {is_open_sql("answer")} AS is_open,
+           ARRAY(SELECT topic FROM mednet.question_topics WHERE question_id = q.id ORDER BY topic) AS topics
+    FROM mednet.questions AS q LEFT JOIN mednet.doctors AS d ON d.id = author_id AND NOT is_anonymous
+    WHERE q.id = :question""")
+ROUTES = text(f"""
+    SELECT r.*, d.name, d.specialty, {_LOAD},
+           (SELECT title FROM mednet.questions WHERE id = reason_id) AS named_question,
+           (SELECT title FROM mednet.publications WHERE id = reason_id) AS named_paper
+    FROM mednet.routes AS r JOIN mednet.doctors AS d ON d.id = doctor_id
+    WHERE question_id = :question ORDER BY outcome IS NOT NULL, r.id DESC LIMIT 100""")
+LOADS = text(f"SELECT id, {_LOAD} FROM mednet.doctors AS d WHERE id = ANY (:doctors)")
+
+
+def find_questions(connection: Connection, words: str, page: int) -> list[Any]:
+    """By id or by title; without `words`, the unanswered ones, the longest waiting first."""
+    values = {"words": words, "skipped": (page - 1) * PAGE}
+    return list(connection.execute(SEARCH if words else UNANSWERED, values))
+
+
+def read_question(connection: Connection, question_id: str) -> Any:
+    if not (found := connection.execute(QUESTION, {"question": question_id}).first()):
+        raise NotFound("id", "there is no such question")
+    return found
+
+
+def routes_of(connection: Connection, question_id: str) -> list[dict[str, Any]]:
+    return [
+        {**row._mapping, "reason_text": sentence(EXPERT_SENTENCES, row.reason, row.reason_id, *row[-2:])}
+        for row in connection.execute(ROUTES, {"question": question_id})
+    ]
+
+
+def loads_of(connection: Connection, doctor_ids: Sequence[str]) -> dict[str, int]:
+    return {id: load for id, load in connection.execute(LOADS, {"doctors": list(doctor_ids)})}

@@ -1,0 +1,117 @@
+"""What every request to the console passes. A route is for editors alone, unless it is opened to others."""
+
+import hmac
+from collections.abc import Callable, Coroutine
+from typing import Any, Literal, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+
+from ...serving.online.errors import NotFound, Unavailable
+from ...store.keys import digest_of
+from ...store.sessions import signed_in
+from .rendering import page, redirect
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+Audience = Literal["anyone", "analysts"]
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+TITLES = {403: "Not allowed", 404: "Not found", 503: "Not available just now"}
+FORGED = "This form did not come from a page of this session. Go back, reload the page, and try again."
+_audiences: dict[Callable[..., Any], Audience] = {}
+
+
+class Viewer(NamedTuple):
+    name: str
+    is_editor: bool
+    form_token: str
+
+
+def open_to(audience: Audience) -> Callable[[Endpoint], Endpoint]:
+    def opened(endpoint: Endpoint) -> Endpoint:
+        _audiences[endpoint] = audience
+        return endpoint
+
+    return opened
+
+
+def cookie_name(request: Request) -> str:
+    """A browser shares cookies between ports, and a site and its copy may be served from one machine."""
+    return f"mednet_session_{digest_of(request.headers.get('host', '')).hex()[:8]}"
+
+
+class GuardedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle, audience = super().get_route_handler(), _audiences.get(self.endpoint)
+
+        async def guarded(request: Request) -> Response:
+            request.state.viewer = None
+            try:
+                response = await _turned_away(request, audience) or await handle(request)
+            except (HTTPException, RequestValidationError, NotFound, Unavailable) as error:
+                status, cause = _explained(error)
+                title = TITLES.get(status, "That cannot be done")
+                response = page(request, "problem", status, title=title, cause=cause)
+            for name, value in HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return guarded
+
+
+def console_router() -> APIRouter:
+    return APIRouter(route_class=GuardedRoute, include_in_schema=False)
+
+
+async def _turned_away(request: Request, audience: Audience | None) -> Response | None:
+    is_change = request.method == "POST"
+    if is_change and _is_cross_site(request):
+        raise HTTPException(403, FORGED)
+    if audience == "anyone":
+        return None
+    token = request.cookies.get(cookie_name(request))
+    if not (token and (holder := await request.app.state.console.read(signed_in, token))):
+        wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
+        return redirect("/sign-in", then=None if is_change or wanted == "/" else wanted)
+    viewer = request.state.viewer = Viewer(
+        holder.name, holder.role == "editor", digest_of(f"form {token}").hex()
+    )
+    if not (viewer.is_editor or audience):
+        raise HTTPException(
+            403, "This is for editors. An analyst's key shows aggregates, and changes nothing."
+        )
+    if is_change:
+        given = str((await request.form()).get("token"))
+        if not hmac.compare_digest(given.encode(), viewer.form_token.encode()):
+            raise HTTPException(403, FORGED)
+    return None
+
+
+def _is_cross_site(request: Request) -> bool:
+    """By the browser's own word, which also protects the form that signs in."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    return origin is not None and urlsplit(origin).netloc != request.headers.get("host")
+
+
+def _explained(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return 422, f"{first['loc'][-1]}: {first['msg'].removeprefix('Value error, ')}."
+    if isinstance(error, NotFound):
+        return 404, f"{error.args[1].capitalize()}."
+    return 503, f"{error}. Try again shortly; `mednet status` says more."

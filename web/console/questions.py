@@ -1,0 +1,117 @@
+"""The questions that wait, and what an editor can do about one."""
+
+import asyncio
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import Form, Query, Request, Response
+
+from ...analysis.answering import answering_summary
+from ...serving.editing import placements, questions
+from ...serving.online.errors import NotFound
+from ...serving.overrides import add_route, withdraw_route
+from ...store.edits import list_edits
+from ...store.site import Site
+from ..api.shapes import Id, Line, Time
+from .backend import Console
+from .edits import Number, find_edit, make_edit
+from .guard import console_router, open_to
+from .rendering import page
+
+router = console_router()
+EXPERTS, RELATED = 8, 5
+
+
+@router.get("/questions")
+@open_to("analysts")
+async def waiting(
+    request: Request,
+    console: Console,
+    q: Line = "",
+    number: Annotated[int, Query(alias="page", ge=1, le=10**6)] = 1,
+) -> Response:
+    if not request.state.viewer.is_editor:
+        return page(request, "waiting", answered=await console.counted("answering", answering_summary))
+    found, placed = await asyncio.gather(
+        console.read(questions.find_questions, q.strip(), number), console.read(placements.list_placements)
+    )
+    return page(
+        request, "questions", found=found, placed=placed, words=q.strip(), number=number, size=questions.PAGE
+    )
+
+
+@router.get("/question")
+async def question(request: Request, console: Console, id: Id, edit: Number = 0) -> Response:
+    found, service = await console.read(questions.read_question, id), console.service
+    wants_experts = found.is_open and not found.is_answered
+    related, experts, routes, placed, specialties, edits = await asyncio.gather(
+        console.ranked(service.related(id, None, RELATED, fresh=False)),
+        console.ranked(service.experts(id, EXPERTS, fresh=False) if wants_experts else asyncio.sleep(0, [])),
+        console.read(questions.routes_of, id),
+        console.read(placements.list_placements, id),
+        console.read(placements.specialties),
+        console.read(list_edits, 20, id),
+    )
+    return page(
+        request,
+        "question",
+        question=found,
+        wants_experts=wants_experts,
+        experts=experts,
+        loads=await console.read(questions.loads_of, [expert["id"] for expert in experts or ()]),
+        cap=console.site.settings.open_requests_cap,
+        routes=routes,
+        related=related,
+        placed=placed,
+        specialties=specialties,
+        edits=edits,
+        edit=await find_edit(console, edit),
+    )
+
+
+@router.post("/question/ask")
+async def ask(
+    request: Request, id: Id, doctor: Id | None = None, typed: Annotated[Line, Form()] = ""
+) -> Response:
+    doctor_id = doctor or typed.strip()
+    work = partial(add_route, question_id=id, doctor_id=doctor_id)
+    return await make_edit(request, work, "ask", question_id=id, doctor_id=doctor_id)
+
+
+@router.post("/question/withdraw")
+async def withdraw(request: Request, id: Id, doctor: Id) -> Response:
+    work = partial(withdraw_route, question_id=id, doctor_id=doctor)
+    return await make_edit(request, work, "withdraw", question_id=id, doctor_id=doctor)
+
+
+@router.post("/question/place")
+async def place(
+    request: Request,
+    console: Console,
+    id: Id,
+    action: Annotated[Literal["pin", "block"], Form()],
+    specialty: Annotated[Line, Form()] = "",
+    starts_at: Annotated[Time | None, Form()] = None,
+    ends_at: Annotated[Time | None, Form()] = None,
+) -> Response:
+    await console.read(questions.read_question, id)
+    placement = placements.Placement(id, action, specialty or None, starts_at, ends_at)
+
+    def work(site: Site) -> None:
+        placements.place(site, placement)
+        console.sync_soon()
+
+    return await make_edit(request, work, action, question_id=id, details=placement.reach)
+
+
+@router.post("/question/lift")
+async def lift(request: Request, console: Console, id: Id, digest: Line) -> Response:
+    placed = await console.read(placements.list_placements, id)
+    if not (placement := next((each for each, row in placed if row.digest == digest), None)):
+        raise NotFound("digest", "that pin or block has been lifted already")
+
+    def work(site: Site) -> None:
+        placements.lift(site, id, digest)
+        console.sync_soon()
+
+    return await make_edit(request, work, f"lift {placement.action}", question_id=id, details=placement.reach)

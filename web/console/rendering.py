@@ -1,0 +1,52 @@
+"""From a template and its values to a reply. Users' text stays text."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urlencode
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from ...gnn.data.rules import FEWEST_DOCTORS
+from ...store.monitoring.health import duration
+from .plots import plot
+
+
+def link(path: str, **query: object) -> str:
+    """An id may be any text, so it goes in the query, which no browser or proxy tidies."""
+    return f"{path}?{urlencode({name: value for name, value in query.items() if value})}".removesuffix("?")
+
+
+def redirect(path: str, **query: object) -> RedirectResponse:
+    return RedirectResponse(link(path, **query), 303)
+
+
+def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
+    shared = {"viewer": request.state.viewer, "path": request.url.path}
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(shared | values), status)
+
+
+def _with_code(line: str) -> Markup:
+    """The product's messages put commands in backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(line))))
+
+
+_templates = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals.update(link=link, plot=plot, fewest=FEWEST_DOCTORS)  # pyright: ignore[reportArgumentType, reportCallIssue]
+_templates.filters.update(
+    number="{:,.0f}".format,
+    percent=lambda share, digits=1: "" if share is None else f"{share:.{digits}%}",
+    moment=lambda at: f"{at:%Y-%m-%d %H:%M} UTC",
+    duration=duration,
+    age=lambda at: duration(abs((datetime.now(UTC) - at).total_seconds())),
+    with_code=_with_code,
+)
