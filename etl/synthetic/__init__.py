@@ -1,5 +1,6 @@
 """A believable site, made up from a seed."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ from pyarrow import csv
 
 from ...gnn.data.progress import Progress, silent
 from ..errors import EtlError
-from .draws import Size
+from .draws import LAST_DAY, Size
 from .tables import site_tables
 
 __all__ = ["generate"]
@@ -17,14 +18,16 @@ _TABLE_COUNT = 8
 _MARKER = ".generated"
 
 
-def generate(folder: Path, scale: float, seed: int, progress: Progress = silent) -> dict[str, int]:
+def generate(
+    folder: Path, scale: float, seed: int, progress: Progress = silent, end: np.datetime64 = LAST_DAY
+) -> dict[str, int]:
     """Write the site's tables into `folder` as CSV files, and return how many rows each has.
 
-    Scale 1 is 254k doctors, 20k questions, 1M publications and 7.8M graph edges.
+    Scale 1 is 254k doctors, 20k questions, 1M publications and 7.8M graph edges. It lives until `end`.
     """
     if not SMALLEST_SCALE <= scale <= LARGEST_SCALE:
         raise EtlError(f"Scale {scale:g} is out of range; choose from {SMALLEST_SCALE} to {LARGEST_SCALE}.")
-    tables = site_tables(np.random.default_rng(seed), Size.at(scale))
+    tables = site_tables(np.random.default_rng(seed), replace(Size.at(scale), end=end))
     counts = {}
     try:
         _claim(folder, f"scale {scale:g}, seed {seed}\n")

@@ -17,6 +17,7 @@ class Size:
     publications: int
     viewed_pairs: int
     days: int
+    end: np.datetime64 = LAST_DAY
 
     @classmethod
     def at(cls, scale: float) -> "Size":
@@ -29,7 +30,7 @@ class Size:
         """Calendar times in the same order, crowded into waking hours."""
         day, part = np.divmod(times, 1)
         seconds = (day - self.days + np.interp(part, _SHARE_OVER, _HOURS)) * 86_400
-        return LAST_DAY + np.floor(seconds).astype("timedelta64[s]")
+        return self.end + np.floor(seconds).astype("timedelta64[s]")
 
 
 class Pools:

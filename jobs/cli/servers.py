@@ -31,12 +31,13 @@ def up() -> None:
 
 @app.command(rich_help_panel=PANEL)
 def down() -> None:
-    """Stop the local servers. Their data stays."""
+    """Stop the local servers, and the demo's console. Their data stays."""
     from ...store.servers import stop_servers
 
     with open_site() as site:
         stopped = stop_servers(site)
-        say(f"Stopped {' and '.join(stopped)}." if stopped else f"No server runs from {site.home}.")
+        names = " and ".join(filter(None, [", ".join(stopped[:-1]), *stopped[-1:]]))
+        say(f"Stopped {names}." if stopped else f"No server runs from {site.home}.")
 
 
 @app.command(rich_help_panel=PANEL)

@@ -39,10 +39,13 @@ def stop_servers(site: Site) -> list[str]:
     if not access_file(site.home).exists():
         return []
     site.close()
+    from .background import stop_background
+
     with _in_charge(site):
+        first = ["the console"] * stop_background(site.home)
         running = [server for server in local_servers(site).values() if server.process()]
         _in_parallel(lambda server: server.stop(), running)
-    return [server.name for server in running]
+    return [*first, *(server.name for server in running)]
 
 
 @contextmanager
