@@ -39,6 +39,7 @@ def test_training_side_by_side_gives_the_same_models(threads, monkeypatch):
         model = create_model("hybrid", QUICK["hybrid"] | {"graph_encoder": False})
         training = train("hybrid", model, site, Context(), trial_until=site.now - 86_400)
         assert training.trial.data_until == site.now - 86_400
+        threads(1)  # two would wait for each other at every step, on a busy machine
         found.append(pd.concat([scores(each.model, site) for each in vars(training).values()]))
 
     pd.testing.assert_frame_equal(*found, atol=1e-3)

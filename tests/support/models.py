@@ -13,7 +13,8 @@ from support.tiny import FIELDS, START
 
 SMALL = {"width": 16, "epochs": 2}
 QUICK = {
-    "hybrid": {"cuts": 4, "epochs": 3, "hidden": 16, "width": 8},  # with fewer epochs the encoder gets none
+    # With fewer epochs the encoder gets none. Replaying the lists takes longer than learning from them.
+    "hybrid": {"cuts": 4, "lists": 100, "epochs": 3, "hidden": 16, "width": 8},
     "sage-two-stage": SMALL | {"answer_epochs": 2},
     "sage-single-stage": SMALL,
     "rgcn": SMALL,

@@ -120,7 +120,8 @@ def test_the_settings_of_the_other_tests_train_the_encoder(model):
 def test_the_encoder_learns_what_the_ranker_cannot_see_and_that_holds_on_later_events(monkeypatch):
     monkeypatch.setattr(training, "MIN_STEPS", 4)
     split = time_splits(busy_site(doctors=200), horizon_days=7)[0]
-    model = fitted("hybrid", split.past, briefly=False, pair_evidence=False, epochs=6, learning_rate=0.02)
+    settings = {"pair_evidence": False, "lists": 800, "epochs": 6, "learning_rate": 0.02}
+    model = fitted("hybrid", split.past, briefly=False, **settings)
 
     def later_ndcg():
         return judge(model.bind(split.past, Context()), split, "view").metric("ndcg").mean()

@@ -15,6 +15,7 @@ from mednet.gnn.features.text import Vocabulary, term_counts
 from mednet.gnn.models.base import Context
 from mednet.gnn.models.hybrid.evidence import CROWD, Evidence
 from mednet.gnn.models.hybrid.features import DESIGN
+from mednet.gnn.models.hybrid.fitting import Fitting
 from mednet.gnn.models.hybrid.messages import LearnedConv
 from mednet.gnn.models.hybrid.model import Hybrid
 from mednet.gnn.models.hybrid.replay import Replay
@@ -67,9 +68,20 @@ def site_of_returners(doctors, returned, seed):
     return Snapshot.of(nodes, {VIEWED: views}), np.array(wanted)
 
 
+@pytest.fixture
+def only_for_the_visit(monkeypatch):
+    """Spares a test that asks only for visits the training of the other heads."""
+    fit = Fitting.fit_head
+    monkeypatch.setattr(
+        Fitting, "fit_head", lambda own, head, start: head == "visit" and fit(own, head, start)
+    )
+
+
+@pytest.mark.usefixtures("only_for_the_visit")
 def test_messages_learn_a_pattern_in_the_order_of_events_where_fixed_sums_cannot():
     past, (today, wanted) = site_of_returners(700, True, 0)[0], site_of_returners(300, False, 1)
-    learned = fitted("hybrid", past, briefly=False, epochs=8, learning_rate=0.02, graph_encoder=False)
+    settings = {"lists": 12_000, "epochs": 8, "learning_rate": 0.02, "graph_encoder": False}
+    learned = fitted("hybrid", past, briefly=False, **settings)
     summed = Hybrid(learned.config.model_copy(update={"messages": "sums"}))
     summed._fit(past, Context(), known=learned._cuts)
 
@@ -110,6 +122,7 @@ def circles_model():
     return fitted("hybrid", past, briefly=False, epochs=4, lists=1200, cuts=8, graph_encoder=False)
 
 
+@pytest.mark.usefixtures("only_for_the_visit")
 def test_only_messages_tell_that_a_doctors_peers_are_reading_a_question_of_today(circles_model):
     (past, _), (today, circles) = site_of_circles(30), site_of_circles(31, last_day_readers=CROWD)
     learned = circles_model
