@@ -1,5 +1,6 @@
 """A small generated site that keeps changing, for the fault and disk benchmarks."""
 
+import gc
 import io
 import multiprocessing
 import os
@@ -29,7 +30,12 @@ PRELOADED = [
     "mednet.gnn.models.hybrid.model",
     "mednet.gnn.baselines.neighbours",
     "mednet.schema.migrate",
+    # Older Pythons preload without our path, and so miss this module and what it imports.
+    "mednet.etl.importers",
+    "mednet.etl.synthetic",
+    "mednet.jobs.cli",
 ]
+FORKS.set_forkserver_preload(["live_site", *PRELOADED])
 VISITOR = "visitor-"
 
 VISIT = """
@@ -83,7 +89,6 @@ class Command:
     """A `mednet` command in a process of its own, forked from one that has loaded torch already."""
 
     def __init__(self, *words: str, **variables: str) -> None:
-        FORKS.set_forkserver_preload(["live_site", *PRELOADED])
         self._output, writer = FORKS.Pipe(duplex=False)
         self.process = FORKS.Process(target=_run, args=(words, os.environ | variables, writer), daemon=True)
         self.process.start()
@@ -98,6 +103,7 @@ class Command:
 
 
 def _run(words: tuple[str, ...], environment: dict[str, str], errors: Connection) -> None:
+    gc.freeze()  # or a full collection would walk through, and so copy, all that was preloaded
     os.environ.clear()
     os.environ.update(environment)
     os.dup2(errors.fileno(), 2)

@@ -1,5 +1,6 @@
 """Homes for tests: small, quick servers, and commands that run on them."""
 
+import gc
 import io
 import os
 import shutil
@@ -8,12 +9,16 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
+from live_site import FORKS
 
 from mednet.jobs import cli
 from mednet.schema.migrate import migrate_postgres
 from mednet.schema.tables import metadata
 
-QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xverify:none -Xms768m -XX:+UseTransparentHugePages"
+QUICK_START = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xverify:none -Xms768m -XX:+UseTransparentHugePages"
+    " -XX:ReservedCodeCacheSize=512m -XX:MetaspaceSize=512m"  # or it keeps discarding compiled code
+)
 SMALL_SERVERS = {
     "MEDNET_NEO4J_HEAP_MB": "768",
     "MEDNET_NEO4J_PAGE_CACHE_MB": "128",
@@ -56,6 +61,26 @@ def start_command(*words, output=subprocess.PIPE, **settings):
     return subprocess.Popen(
         command, env=os.environ | extra, stdout=output, stderr=subprocess.STDOUT, text=True
     )
+
+
+def fork(main, *words, output, errors=None, **variables):
+    """Run a program's `main` in a process that has loaded torch already. Its streams go to files."""
+    paths = output, errors or output
+    for path in paths:
+        path.write_text("")
+    process = FORKS.Process(target=_run_forked, args=(main, words, paths, os.environ | variables))
+    process.start()
+    return process
+
+
+def _run_forked(main, words, paths, environment):
+    gc.freeze()
+    os.environ.clear()
+    os.environ.update(environment)
+    for stream, path in enumerate(paths, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), stream)
+    sys.argv[1:] = map(str, words)
+    main()
 
 
 def empty(site):

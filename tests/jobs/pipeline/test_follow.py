@@ -3,10 +3,11 @@
 import signal
 from contextlib import ExitStack, contextmanager
 
+from mednet.jobs import cli
 from mednet.jobs.pipeline import update
 from mednet.store.locks import FOLLOWER, try_lock
 from mednet.store.monitoring.look import look
-from support.homes import start_command
+from support.homes import fork, start_command
 from support.rows import insert, sql
 from support.sites import load_tiny
 from support.waiting import wait_for
@@ -40,7 +41,8 @@ def test_one_publishes_through_outages_and_releases_and_another_takes_over(site,
 
     load_tiny(site)
     with ExitStack() as stack:
-        first = stack.enter_context(follower(tmp_path / "first"))
+        first = fork(cli.main, "follow", output=tmp_path / "first", MEDNET_FOLLOW_BUDGET="0")
+        stack.callback(first.kill)
         says("first", "Waiting for a release")
         mednet("refresh", "--model", "popularity")
         join(site, "early")
@@ -63,6 +65,7 @@ def test_one_publishes_through_outages_and_releases_and_another_takes_over(site,
         first.kill()
         assert wait_for(lambda: releases_in_list(site, "late")) == [2]
 
+        says("second", "Following with release 2")
         second.send_signal(signal.SIGTERM)
         assert second.wait(timeout=60) == 0
 

@@ -1,16 +1,16 @@
 """Two real processes, which have torchrun's variables and no home in common."""
 
 import json
-import os
 import subprocess
-import sys
 
 import pandas as pd
+from torch.distributed import run
 
 from mednet.etl.publish import read_lists
 from mednet.serving.feeds import all_doctor_ids
 from mednet.store.pending import samples_folder
 from mednet.store.releases import all_releases, live_release
+from support.homes import fork
 from support.rows import sql
 from support.sites import load_tiny
 
@@ -28,14 +28,13 @@ def torchrun(mednet, folder, *words, **changes):
     (folder / "elsewhere.py").write_text(ELSEWHERE)
     settings = json.loads(mednet("env", "--json").stdout)
     settings |= {"MEDNET_HOME": str(folder / "empty"), "MEDNET_VIEW_LIST_SIZE": "1", **changes}
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    return subprocess.run(
-        [*launcher, "--nproc-per-node=2", folder / "elsewhere.py", *words],
-        env=os.environ | {"ELSEWHERE": json.dumps(settings), "OMP_NUM_THREADS": "1"},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
+    launch = "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"
+    script = "--start-method=fork", "--run-path", folder / "elsewhere.py"  # neither loads torch again
+    out, err = folder / "out", folder / "err"
+    process = fork(run.main, *launch, *script, *words, output=out, errors=err, ELSEWHERE=json.dumps(settings))
+    process.join(600)
+    process.terminate()
+    return subprocess.CompletedProcess(words, process.exitcode, out.read_text(), err.read_text())
 
 
 def test_two_processes_publish_what_one_does_or_fail_together(site, mednet, tmp_path):
