@@ -50,16 +50,20 @@ def test_old_models_are_pruned_and_unchanged_lists_keep_their_number(site, medne
     assert "was pruned" in mednet("rollback", 1, code=1).stderr
 
 
-@pytest.mark.parametrize("damage", ["cut", "garbled manifest", "gone"])
-def test_a_damaged_live_model_is_unhealthy_and_its_remedy_mends_it(site, mednet, damage):
+def test_a_damaged_live_model_is_unhealthy_and_its_remedy_mends_it(site, mednet):
     mednet("refresh", "--model", "item-knn")
+    for damage in ("cut", "garbled manifest", "gone"):
+        damage_and_mend(site, mednet, damage)
+
+
+def damage_and_mend(site, mednet, damage):
     folder = site.home / "models" / live_release(site).model_folder
     if damage == "gone":
         shutil.rmtree(folder)
     else:
         file = folder / ("manifest.json" if "manifest" in damage else "weights.safetensors")
         file.write_bytes(file.read_bytes()[:10])
-    sql(site, "UPDATE mednet.doctors SET name = 'Edited'")
+    sql(site, "UPDATE mednet.doctors SET name = :name", name=damage)
 
     for said in (mednet("status", code=1).stdout, mednet("update", code=1).stderr):
         assert "`mednet refresh`" in said and "mednet train" not in said
