@@ -3,8 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := .venv-lowest
 UV = PYTHON="$(PYTHON)" sh deploy/uv.sh
-# The tests' data is tiny, so two processes of one thread are much faster than one process of many.
-PYTEST = OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
+# The tests' data is tiny, so processes of one thread are much faster than one process of many.
+# Two have servers, and the third runs the tests that need none.
+PYTEST = OMP_NUM_THREADS=1 pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test test-lowest lint format

@@ -1,4 +1,4 @@
-"""One pair of real servers for each process of the session, emptied before each test that uses it.
+"""One pair of real servers for each process that needs them, emptied before each test that uses it.
 
 With MEDNET_TEST_HOME set, the servers of a home in that folder are used (and emptied!) and left running.
 """
@@ -33,7 +33,10 @@ QUICK_NEO4J = {
     "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
 }
 PUBLISHING = ("tests/analysis/", "tests/docs/", "tests/jobs/pipeline/", "tests/released/", "tests/web/")
-SLOW_FILES = ("test_cluster", "test_commands", "test_every_model", "test_page")
+# These go to the other group, so that the two take about as long.
+LENT = tuple(f"tests/jobs/pipeline/test_{name}.py" for name in ("gate", "releases", "steering", "update"))
+NICENESS = 5
+SLOW_FILES = ("test_cluster", "test_commands", "test_every_model", "test_messages", "test_page")
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
@@ -54,14 +57,21 @@ def pytest_collection_finish():
     atexit.register(gc.unfreeze)  # or libraries report what is frozen as leaked
 
 
+def pytest_runtest_setup(item):
+    """Tests that need no server fill the time in which the two long groups wait for theirs."""
+    if "servers_home" not in item.fixturenames:
+        os.nice(max(NICENESS - os.nice(0), 0))
+
+
 def _group(item):
     if "servers_home" not in item.fixturenames:
         return item.path.stem
-    return "publishing" if item.nodeid.startswith(PUBLISHING) else "loading"
+    is_publishing = item.nodeid.startswith(PUBLISHING) and not item.nodeid.startswith(LENT)
+    return "publishing" if is_publishing else "loading"
 
 
 def _turn(item):
-    """The two long groups start at once, and the short files fill in behind them."""
+    """The two long groups start at once, and the short files fill in beside and behind them."""
     restart = bool(item.get_closest_marker("last")) - bool(item.get_closest_marker("first"))
     return "servers_home" not in item.fixturenames, item.path.stem not in SLOW_FILES, restart
 
