@@ -124,6 +124,22 @@ def test_a_full_disk_leaves_the_live_lists_in_place(live):
     assert live.graph.read(EVERY_ENTRY) != before
 
 
+def test_lists_stay_whole_when_the_job_or_either_server_is_killed(live):
+    trial = Trial(live, seed=0)
+    try:
+        with trial.readers.reading():
+            faults = [
+                trial.inflict(*aim)
+                for aim in [("job", "publish"), ("postgres", "gate"), ("neo4j", "publish")]
+            ]
+    finally:
+        start_servers(live)
+
+    assert [fault for fault in faults if not fault.survived] == []
+    assert trial.readers.count("answered") and trial.readers.count("unanswered")
+    assert trial.readers.count("not whole when repeated") == 0
+
+
 def test_a_ranker_that_must_load_afresh_goes_on_while_neo4j_is_away(live):
     with Site(live.settings) as site:
         ranker = Ranker(site)
@@ -149,20 +165,3 @@ def test_the_api_loses_no_event_and_goes_on_answering(live):
 
     assert [outcome for outcome in outcomes if not outcome.survived] == []
     assert outcomes[1].refused and all(outcome.acknowledged for outcome in outcomes)
-
-
-def test_lists_stay_whole_when_the_job_or_either_server_is_killed(live):
-    """Last, since Neo4j then has every query to plan again."""
-    trial = Trial(live, seed=0)
-    try:
-        with trial.readers.reading():
-            faults = [
-                trial.inflict(*aim)
-                for aim in [("job", "publish"), ("postgres", "gate"), ("neo4j", "publish")]
-            ]
-    finally:
-        start_servers(live)
-
-    assert [fault for fault in faults if not fault.survived] == []
-    assert trial.readers.count("answered") and trial.readers.count("unanswered")
-    assert trial.readers.count("not whole when repeated") == 0
