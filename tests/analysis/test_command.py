@@ -128,7 +128,13 @@ def test_a_graph_networks_embeddings_are_a_second_view(tmp_path, monkeypatch):
         (["--model=popularity"], "it learns none"),
         # Too few epochs for the GraphSAGE to take a step.
         (
-            ["--model=hybrid", "--set=graph_encoder=true", "--set=epochs=1", "--set=cuts=4"],
+            [
+                "--model=hybrid",
+                "--set=graph_encoder=true",
+                "--set=epochs=1",
+                "--set=cuts=4",
+                "--set=lists=100",
+            ],
             "did not improve the ranking",
         ),
     ],
