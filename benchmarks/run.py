@@ -21,7 +21,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stages import api, editing, following, loading, serving
+from stages import api, console, editing, following, loading, serving
 from stages.earlier import BUILT, COMPARED, Earlier
 from stages.measuring import HEADING, Bench, Row
 
@@ -43,6 +43,7 @@ STAGES = {
     "api-and-follower": api.api_beside_follower,
     "placements": editing.placements,
     "digest": editing.digest,
+    "console": console.console,
     "score": serving.score,
     "feed": serving.feed,
     "publish": serving.publish,

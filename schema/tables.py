@@ -310,7 +310,7 @@ experiments = Table(
     Column("share", Double, nullable=False),
     Column("is_interleaved", Boolean, nullable=False),
     Column("period", Interval, nullable=False),
-    Column("salt", Text, nullable=False, server_default=text("gen_random_uuid()::text")),
+    Column("salt", Uuid(as_uuid=False), nullable=False, server_default=func.gen_random_uuid()),
     Column("is_simulated", Boolean, nullable=False, server_default=false()),
     _time("started_at"),
     _time("ended_at"),

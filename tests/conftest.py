@@ -34,7 +34,10 @@ QUICK_NEO4J = {
 }
 PUBLISHING = ("tests/analysis/", "tests/docs/", "tests/jobs/pipeline/", "tests/released/", "tests/web/")
 # These go to the other group, so that the two take about as long.
-LENT = tuple(f"tests/jobs/pipeline/test_{name}.py" for name in ("gate", "releases", "steering", "update"))
+LENT = tuple(
+    f"tests/jobs/pipeline/test_{name}.py"
+    for name in ("experiments", "gate", "releases", "steering", "update")
+)
 NICENESS = 5
 SLOW_FILES = ("test_cluster", "test_commands", "test_every_model", "test_messages", "test_page")
 

@@ -79,7 +79,7 @@ def _described(experiment: Experiment) -> dict[str, Any]:
 
 
 def _sentence(experiment: Experiment, figures: dict[str, Any]) -> str:
-    label = "With simulated visitors: " if experiment.is_simulated else ""
+    label = "With simulated visitors, " if experiment.is_simulated else ""
     said = _finding(experiment, figures)
     return label + (said if label else said[0].upper() + said[1:])
 

@@ -12,6 +12,7 @@ from sqlalchemy.dialects.postgresql import dialect
 from ...gnn.data.progress import Progress, silent
 from ...schema.tables import SITE_TABLES, parent_of
 from ..errors import EtlError
+from ..far_times import read_far_times
 from ..sync.position import read_position
 from .pseudonyms import PSEUDONYMISED, NameRemover
 
@@ -43,6 +44,7 @@ def dump_tables(
     counts = dict.fromkeys((table.name for table in tables), 0)
     with frozen.begin() as connection, tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         (draft := Path(scratch, "tables")).mkdir()
+        read_far_times(connection)
         remover = NameRemover(connection) if pseudonymise else None
         for table in progress(tables, "Writing tables"):
             query = PSEUDONYMISED[table.name].format(rows=_rows(table)) if pseudonymise else _rows(table)

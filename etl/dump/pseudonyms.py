@@ -1,6 +1,7 @@
 """What an analysts' copy keeps of each table. A column that is not named here stays out of it."""
 
 import re
+from collections.abc import Sequence
 
 import pyarrow as pa
 from sqlalchemy import Connection, text
@@ -9,6 +10,7 @@ from ...gnn.data.rules import DEACTIVATED, FEWEST_DOCTORS, OPEN_STATUSES
 from ..rules import IS_DEACTIVATED_SQL
 
 WORD = re.compile(r"\w+")
+TITLE_OR_DEGREES = re.compile(r"^(dr|prof)\b\.?|,.*|\s(md|do|phd)$", re.IGNORECASE)
 MARK = "[name]"
 
 
@@ -74,13 +76,14 @@ PSEUDONYMISED = {
 
 
 class NameRemover:
-    """Finds a doctor's whole name, as their profile spells it."""
+    """Finds a doctor's whole name, with or without a title and degrees. One word must match in case too."""
 
     def __init__(self, connection: Connection) -> None:
         names = connection.scalars(text("SELECT DISTINCT name FROM mednet.doctors WHERE name IS NOT NULL"))
-        self._names = {tuple(WORD.findall(name)) for name in names} - {()}
+        spellings = (each for name in names for each in (name, TITLE_OR_DEGREES.sub("", name)))
+        self._names = {_key(WORD.findall(name)) for name in spellings} - {()}
         self._lengths = sorted({len(name) for name in self._names}, reverse=True)
-        self._first_words = {name[0] for name in self._names}
+        self._first_words = {name[0].casefold() for name in self._names}
 
     def from_titles(self, rows: pa.Table) -> pa.Table:
         if "title" not in rows.column_names:
@@ -94,9 +97,13 @@ class NameRemover:
         found = list(WORD.finditer(title))
         words, kept, position = tuple(each[0] for each in found), "", 0
         for first, word in enumerate(found):
-            if word.start() >= position and word[0] in self._first_words:
+            if word.start() >= position and word[0].casefold() in self._first_words:
                 candidates = (words[first : first + length] for length in self._lengths)
-                if name := next((each for each in candidates if each in self._names), None):
+                if name := next((each for each in candidates if _key(each) in self._names), None):
                     kept += title[position : word.start()] + MARK
                     position = found[first + len(name) - 1].end()
         return kept + title[position:]
+
+
+def _key(words: Sequence[str]) -> tuple[str, ...]:
+    return tuple(word.casefold() if len(words) > 1 else word for word in words)

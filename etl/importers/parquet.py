@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 from pyarrow.parquet import ColumnChunkMetaData, ParquetFile
-from sqlalchemy import Table
+from sqlalchemy import Double, Table
 
 from ..errors import EtlError
 from ..limits import check_unpacked_size
@@ -26,7 +26,7 @@ def parquet_source(path: Path, table: Table, wanted: Wanted, options: ImportOpti
     for field in map(schema.field, positions.values()):
         if pa.types.is_nested(field.type):
             raise _inexact(path, field.name, field.type)
-    read = partial(_batches, path, {column: header[at] for column, at in positions.items()})
+    read = partial(_batches, path, table, {column: header[at] for column, at in positions.items()})
     return Source(path.name, table, list(positions), read, options, "row", ignored=unused(header, positions))
 
 
@@ -40,12 +40,15 @@ def _opened(path: Path, dictionaries: Sequence[str] = ()) -> Iterator[ParquetFil
         raise EtlError(f"{path.name} cannot be read as Parquet ({cause}); export it again.") from error
 
 
-def _batches(path: Path, headers: dict[str, str]) -> Iterator[Batch]:
+def _batches(path: Path, table: Table, headers: dict[str, str]) -> Iterator[Batch]:
     first, columns = 1, list(set(headers.values()))
     batch_rows = min(BATCH_ROWS, BATCH_BYTES // _widest_row(path, columns) or 1)
     with _opened(path) as file:
         for rows in file.iter_batches(batch_rows, columns=columns):
-            cells = {ours: _as_text(rows[theirs], theirs, path) for ours, theirs in headers.items()}
+            cells = {
+                ours: _as_text(rows[theirs], theirs, path, isinstance(table.c[ours].type, Double))
+                for ours, theirs in headers.items()
+            }
             yield Batch(range(first, first + len(rows)), cells)
             first += len(rows)
 
@@ -87,13 +90,13 @@ def _sizes(path: Path, chunks: list[ColumnChunkMetaData], fixed_bytes: int) -> I
                 yield values.nbytes, values.nbytes
 
 
-def _as_text(values: pa.Array, column: str, path: Path) -> pa.Array:
+def _as_text(values: pa.Array, column: str, path: Path, takes_fractions: bool) -> pa.Array:
     try:
         if isinstance(values, pa.DictionaryArray):
             values = values.dictionary_decode()
         if pa.types.is_timestamp(values.type):
             values = _finite(values).cast(pa.timestamp("us", "UTC" if values.type.tz else None), safe=False)
-        elif pa.types.is_floating(values.type):
+        elif pa.types.is_floating(values.type) and not takes_fractions:
             values = _whole_numbers(values)
         elif pa.types.is_decimal(values.type) or isinstance(values.type, pa.UuidType):
             values = pa.array(map(as_text, values.to_pylist()), pa.string())

@@ -7,16 +7,17 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import cycle
 from typing import Any
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from ...etl.publish import read_lists
 from ...gnn.data.eligibility import Eligibility
 from ...gnn.data.relations import ABOUT, DAY, VIEWED
 from ...gnn.data.snapshot import Snapshot
-from ...schema.tables import experiments, impressions
+from ...schema.tables import experiments, impressions, routes
 from ...serving.binding import anonymous_authors
 from ...serving.impressions import Impression, record_impressions
 from ...serving.online.writes import record_events
@@ -27,11 +28,12 @@ from ...store.snapshots import catch_up
 from ..pipeline import experiment as experimenting
 
 HISTORY, EXPERIMENT_AGE = timedelta(days=14), timedelta(days=10)
-DESIGN = Design(share=0.6, is_interleaved=True, period=timedelta(days=2))
+DESIGN = Design(share=0.6, is_interleaved=True, period=timedelta(days=4))
 VISITS_A_DAY = 0.25  # of the average doctor
 PAGES = {"simulated feed": 10, "simulated sidebar": 4}  # each surface's size
 MOST_SHOWINGS = 2  # more would sink a question in the real feeds
 LEAST_APPEAL, ANSWERING = 0.03, 0.03
+REPLIES = ("answer", None, None, "dismiss", *[None] * 7)  # to the requests, in turn
 
 
 def simulate(site: Site) -> None:
@@ -48,7 +50,15 @@ def simulate(site: Site) -> None:
         crowd.visit(doctor, at)
     with site.engine.begin() as connection:
         record_impressions(connection, crowd.shown)
-        record_events(connection, crowd.events)
+        record_events(connection, [*crowd.events, *_replies(connection, now)])
+
+
+def _replies(connection: Connection, now: datetime) -> Iterator[dict[str, Any]]:
+    """Of the experts who have been asked."""
+    asked = select(routes.c.doctor_id, routes.c.question_id).where(routes.c.outcome.is_(None))
+    for route, kind in zip(connection.execute(asked.order_by(routes.c.id)).mappings(), cycle(REPLIES)):
+        if kind:
+            yield {**route, "kind": kind, "occurred_at": now}
 
 
 def _backdated_experiment(site: Site) -> Experiment | None:

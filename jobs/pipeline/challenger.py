@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ...gnn.data.snapshot import Snapshot
-from ...gnn.errors import GnnError
 from ...gnn.lifecycle.registry import unfitted_like
 from ...gnn.lifecycle.trial import train
 from ...gnn.models.base import Model
 from ...gnn.ranking.trained import TrainedModel
 from ...serving.binding import recommender_of
-from ...store.errors import SiteError
 from ...store.experiments import running_experiment
+from ...store.failures import explain, is_outage
 from ...store.models import challenger_of, context_of, store_model
 from ...store.runs import Run
 from .deadline import training_deadline
+from .gate import check_ranking
 from .publishing import Challenge
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,9 @@ def next_challenge(
         log.warning("The experiment ends, since %s replaces %s.", live_model, experiment.live_model)
         return None
     with _sparing_the_refresh("The experiment ends"):
-        recommender = recommender_of(site, retrained or challenger_of(site, experiment), snapshot)
+        recommender = check_ranking(
+            recommender_of(site, retrained or challenger_of(site, experiment), snapshot)
+        )
         folder = store_model(site, retrained) if retrained else experiment.model_folder
         return Challenge(recommender, folder, experiment.assignment)
     return None
@@ -56,5 +58,9 @@ def next_challenge(
 def _sparing_the_refresh(consequence: str) -> Iterator[None]:
     try:
         yield
-    except (GnnError, SiteError) as error:
-        log.warning("%s, since: %s", consequence, str(error).rpartition("; ")[0] or error)
+    except Exception as error:  # a user's own model may raise anything
+        if is_outage(error):
+            raise
+        line = explain(error)
+        cause = line.rpartition("; ")[0] or line if line else repr(error)  # without the remedy
+        log.warning("%s, since: %s", consequence, cause, exc_info=None if line else error)

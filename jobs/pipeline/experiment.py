@@ -7,6 +7,7 @@ from ...etl.publish import publish_lists
 from ...gnn.models.base import Model
 from ...gnn.ranking.audience import by_recency
 from ...gnn.ranking.recommender import Recommender
+from ...schema.tables import runs
 from ...serving.binding import recommender_of
 from ...store.catalogue import EXPERIMENT
 from ...store.errors import SiteError
@@ -15,19 +16,23 @@ from ...store.experiments import (
     Experiment,
     ending,
     going_on_with,
+    latest_experiment,
     open_experiment,
     require_running_experiment,
     running_experiment,
 )
 from ...store.models import challenger_of, model_of, store_model
-from ...store.releases import Release, require_live_release
+from ...store.releases import Release, live_release, require_live_release
 from ...store.runs import Run, running
 from ...store.site import Site
 from ...store.snapshots import CaughtUp, catch_up, settle
 from .challenger import train_challenger
+from .gate import check_ranking
 from .publishing import Challenge, publish_arms, publish_release
 from .refresh import starting_model
 from .shares import Contender, Order, Shares
+
+STOPPED = "stopped {}"
 
 
 def start(site: Site, model: str, source: Path | None, design: Design) -> Experiment:
@@ -38,7 +43,7 @@ def start(site: Site, model: str, source: Path | None, design: Design) -> Experi
         trained, snapshot = starting_model(site, model, source), _catch_up(run).snapshot
         if isinstance(trained, Model):
             trained = train_challenger(run, model, trained, snapshot)
-        recommender_of(site, trained, snapshot)  # one that cannot rank must not reach a follower
+        check_ranking(recommender_of(site, trained, snapshot))  # before it can reach a follower
         columns = {"model": trained.name, "model_folder": store_model(site, trained), **asdict(design)}
         with site.locks.holding("lists"):
             with site.locks.holding("live"):
@@ -54,10 +59,10 @@ def start(site: Site, model: str, source: Path | None, design: Design) -> Experi
 def stop(site: Site) -> None:
     """The challenger's doctors get the live model's lists again."""
     with running(site, EXPERIMENT) as run, site.locks.holding("lists"):
-        experiment = require_running_experiment(site)
+        experiment = _half_stopped(site) or require_running_experiment(site)
         with site.locks.holding("live"), site.engine.begin() as connection:
             connection.execute(ending("stopped"))
-        run.message = f"stopped {experiment.id}"
+        run.message = STOPPED.format(experiment.id)
         if not experiment.is_interleaved:
             _publish_reached(run, experiment)
 
@@ -74,6 +79,18 @@ def promote(site: Site, shares: Shares | None = None) -> Release:
         publish_release(run, shares, model, fresh.as_of, "promoted", run.message, promoted_over=replaced)
         fresh.done()
         return require_live_release(site)
+
+
+def _half_stopped(site: Site) -> Experiment | None:
+    """One whose stop was cut off, if no release has replaced the challenger's lists since."""
+    latest, live = latest_experiment(site), live_release(site)
+    if not (
+        latest and latest.ended_at and live and live.published_at and live.published_at < latest.ended_at
+    ):
+        return None
+    finished = runs.select().filter_by(job=EXPERIMENT.name, outcome="done", message=STOPPED.format(latest.id))
+    with site.engine.connect() as connection:
+        return None if connection.execute(finished).first() else latest
 
 
 def _publish_both_arms(run: Run, experiment: Experiment) -> None:

@@ -33,18 +33,24 @@ POLL_SECONDS = 0.2
 STOP_SECONDS = 10
 WAIT_SECONDS = 1  # for a release, a server, or another follower's end
 
+_stopping = threading.Event()
+
 
 def follow(site: Site) -> None:
     live_release_id(site)  # a server that was never there is a mistake, not an outage
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, _stop)
-    with suppress(KeyboardInterrupt):
+    try:
         _Following(site).forever()
+    except (KeyboardInterrupt, Exception):
+        if not _stopping.is_set():  # an interrupted driver may raise an error of its own while it unwinds
+            raise
     log.info("Stopped")
 
 
 def _stop(*_: object) -> None:
     """An interrupt inside a driver can be lost, or pass for an outage. Ending outright loses nothing."""
+    _stopping.set()
     timer = threading.Timer(STOP_SECONDS, os._exit, [0])
     timer.daemon = True
     timer.start()

@@ -84,6 +84,12 @@ def judge_candidate(
     return verdict
 
 
+def check_ranking(recommender: Recommender) -> Recommender:
+    """For a model that passes no gate. Raises if its scores for some doctors are not finite."""
+    _coverage(recommender, sample(np.arange(len(recommender.snapshot.doctors)), SAMPLED_DOCTORS))
+    return recommender
+
+
 def _has_cases(snapshot: Snapshot, moment: float) -> bool:
     return bool((snapshot.evidence(VIEWED)["first_at"] > moment).sum() >= MIN_CASES)
 

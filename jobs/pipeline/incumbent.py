@@ -7,6 +7,7 @@ from typing import TypeVar
 from ...gnn.errors import GnnError
 from ...gnn.ranking.trained import TrainedModel
 from ...store.errors import SiteError
+from ...store.experiments import running_experiment
 from ...store.models import model_of
 from ...store.releases import live_release
 from ...store.site import Site
@@ -40,7 +41,10 @@ class Incumbent:
         """As far as it is known to be usable: some models load, and fail only when they are bound."""
         return self.attempt(lambda live: live)
 
-    def promoted(self) -> TrainedModel | None:
-        """The live model, if an experiment has put it in the place of the one that the settings name."""
-        release = live_release(self._site)
-        return self.model() if release and self._site.settings.model in release.promoted_over else None
+    def retained(self) -> TrainedModel | None:
+        """The live model, if a refresh is to train it and not the one that the settings name: because an
+        experiment has promoted it over that one, or is comparing it with a challenger.
+        """
+        release, named = live_release(self._site), self._site.settings.model
+        is_compared = release and release.model != named and running_experiment(self._site)
+        return self.model() if release and (is_compared or named in release.promoted_over) else None

@@ -27,7 +27,7 @@ from ...store.catalogue import REFRESH
 from ...store.errors import SiteError
 from ...store.models import context_of, prune_models, store_model
 from ...store.pending import record_observed
-from ...store.releases import Release, all_releases, live_release, require_live_release
+from ...store.releases import Release, all_releases, live_release, live_release_id, require_live_release
 from ...store.runs import Run, running
 from ...store.site import Site
 from ...store.snapshots import catch_up
@@ -71,18 +71,22 @@ def refresh(
     with running(site, REFRESH) as run:
         context_of(site)  # a missing GPU, like a wrong setting, should stop the job before any work
         incumbent = Incumbent(site)
-        promoted = None if model or source else incumbent.promoted()
-        name = promoted.name if promoted else model or site.settings.model
-        start = unfitted_like(name, promoted.model) if promoted else starting_model(site, name, source)
+        retained, began_on = None if model or source else incumbent.retained(), live_release_id(site)
+        name = retained.name if retained else model or site.settings.model
+        start = unfitted_like(name, retained.model) if retained else starting_model(site, name, source)
+        # A sorted page that was chosen before would otherwise be refused each night, for being one.
+        by_hand = model is not None or bool(retained and not retained.model.personal)
         snapshot = _export(run)
         candidate = _train(run, name, start, snapshot, incumbent)
         challenger = retrained_challenger(run, snapshot)
         with site.locks.holding("lists"):
             with run.stage("catch up"):
                 fresh = catch_up(site)  # training took a while, and `update` may have written newer lists
+            if retained and live_release_id(site) != began_on:
+                candidate = Candidate(fault="the model that it follows was rolled back meanwhile")
             with run.stage("gate"):
-                choice = _choose(site, candidate, incumbent, fresh.snapshot, model is not None, force)
-            release = _publish(run, shares or Shares(site), choice, challenger, bool(promoted), fresh.as_of)
+                choice = _choose(site, candidate, incumbent, fresh.snapshot, by_hand, force)
+            release = _publish(run, shares or Shares(site), choice, challenger, bool(retained), fresh.as_of)
             with run.stage("relate"):
                 _relate(site, fresh.snapshot)
             fresh.done()
@@ -172,11 +176,13 @@ def _publish(
     shares: Shares,
     choice: Choice,
     challenger: TrainedModel | None,
-    is_promoted: bool,
+    is_retained: bool,
     as_of: datetime,
 ) -> Release:
     site, recommender, live = run.site, choice.recommender, live_release(run.site)
-    is_refused = choice.outcome == "refused"  # then neither arm gets new weights
+    is_refused = choice.outcome == "refused"
+    if is_refused and recommender.trained.model.personal:  # its weights age, and so must the challenger's
+        challenger = None
     folder = live.model_folder if live and is_refused else store_model(site, recommender.trained)
     run.message = choice.objections
     publish_release(
@@ -186,10 +192,8 @@ def _publish(
         as_of,
         choice.outcome,
         choice.objections,
-        next_challenge(
-            run, None if is_refused else challenger, recommender.trained.name, recommender.snapshot
-        ),
+        next_challenge(run, challenger, recommender.trained.name, recommender.snapshot),
         gate=asdict(choice.verdict),
-        promoted_over=live.promoted_over if live and (is_promoted or is_refused) else [],
+        promoted_over=live.promoted_over if live and (is_retained or is_refused) else [],
     )
     return require_live_release(site)

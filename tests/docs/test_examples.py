@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 
@@ -18,6 +19,7 @@ from mednet.schema import graph
 from mednet.schema.browser import saved_queries
 from mednet.schema.queries import query
 from mednet.store.servers import browser_url
+from mednet.store.servers.background import stop_background
 from mednet.store.servers.programs import postgres_bin
 from mednet.store.settings import Settings
 from mednet.store.site import Site
@@ -26,7 +28,8 @@ from support.homes import empty, run_in_process
 from support.manual import blocks
 from support.planted import map_roughly, planted
 from support.programs import program
-from support.rows import insert
+from support.rows import insert, sql
+from support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,6 +42,13 @@ BUSY_EXPERT = """
 MATCH (q:Question)-[:ROUTED_TO]->(d:Doctor) WHERE q.embedding IS NOT NULL
 RETURN d.id AS doctor, q.id AS question
 ORDER BY COUNT { (d)-[:RECOMMENDED]->() } DESC, doctor, question LIMIT 1"""
+
+
+def models_page(printed):
+    address, key = re.search(r"console is at (\S+)\n.*key: (\S+)", printed).groups()
+    with httpx.Client(base_url=address, timeout=120, trust_env=False) as browser:
+        browser.post("/sign-in", data={"key": key})
+        return wait_for(lambda: "being counted" not in (page := browser.get("/models").text) and page)
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +66,8 @@ def live(servers_home, tmp_path_factory):
         Path("quick.toml").write_text("epochs = 1\nwidth = 16\nlayers = 1\n")
         patch.setattr(demo, "SCALE", 0.0005)
         Path("demo.txt").write_text(run_in_process("demo").stdout, encoding="utf-8")
+        Path("console.html").write_text(models_page(Path("demo.txt").read_text(encoding="utf-8")))
+        assert stop_background(site.home) and not stop_background(site.home)
         site.graph.read("CALL db.awaitIndexes()")
         yield site
 
@@ -100,6 +112,13 @@ def test_the_demo_shows_published_lists_and_what_to_try_next(live):
     [suggestion] = re.findall(r"mednet (recommend .*?) +#", shown)
     assert doctors[0] in run_in_process(*shlex.split(suggestion)).stdout
     assert browser_url(live) in shown
+
+
+def test_the_demos_site_is_alive_and_its_console_has_an_experiment_that_says_it_is_simulated(live):
+    assert "With simulated visitors" in Path("console.html").read_text()
+    recent = "SELECT count(*) > 0 FROM mednet.{} > now() - interval '3 days'"
+    for rows in "questions WHERE created_at", "impressions WHERE surface ~ 'simulated' AND shown_at":
+        assert sql(live, recent.format(rows)) == [(True,)]
 
 
 def test_every_command_for_analysts_runs(live):

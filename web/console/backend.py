@@ -11,6 +11,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from fastapi import Depends, Request
 
+from ...etl.far_times import read_far_times
 from ...serving.online.errors import NotFound, Unavailable
 from ...serving.online.lanes import Lane
 from ...serving.online.service import Service
@@ -48,6 +49,7 @@ class Backend:
         def connected() -> Result:
             with self.site.engine.begin() as connection:
                 connection.exec_driver_sql("SET LOCAL jit = off")
+                read_far_times(connection)
                 return work(connection, *arguments)
 
         return await self.call(connected)
@@ -106,6 +108,7 @@ class Backend:
 
     def _count(self, name: str, count: Count) -> None:
         with self.site.engine.begin() as connection:
+            connection.exec_driver_sql("SET LOCAL max_parallel_workers_per_gather = 0")  # feeds need a core
             make_summary(connection, name, count)
 
     def _carry_out(self, edit: Edit, work: Callable[[Site], None], opened: Future[int]) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Form, Query, Request, Response
+from starlette.exceptions import HTTPException
 
 from ...analysis.answering import answering_summary
 from ...serving.editing import placements, questions
@@ -20,6 +21,7 @@ from .rendering import page
 
 router = console_router()
 EXPERTS, RELATED = 8, 5
+MOST_EXPERTS = 3 * EXPERTS  # the ranking may have moved since the page was shown
 
 
 @router.get("/questions")
@@ -71,9 +73,13 @@ async def question(request: Request, console: Console, id: Id, edit: Number = 0)
 
 @router.post("/question/ask")
 async def ask(
-    request: Request, id: Id, doctor: Id | None = None, typed: Annotated[Line, Form()] = ""
+    request: Request, console: Console, id: Id, doctor: Id | None = None, typed: Annotated[Line, Form()] = ""
 ) -> Response:
     doctor_id = doctor or typed.strip()
+    if (await console.read(questions.read_question, id)).is_anonymous:  # a refusal would give the author away
+        experts = await console.service.experts(id, MOST_EXPERTS, fresh=False)
+        if doctor_id not in (expert["id"] for expert in experts):
+            raise HTTPException(422, "For an anonymous question, ask one of the experts on its page.")
     work = partial(add_route, question_id=id, doctor_id=doctor_id)
     return await make_edit(request, work, "ask", question_id=id, doctor_id=doctor_id)
 

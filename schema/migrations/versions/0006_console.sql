@@ -28,7 +28,7 @@ CREATE TABLE mednet.experiments (
     share double precision NOT NULL,
     is_interleaved boolean NOT NULL,
     period interval NOT NULL,
-    salt text NOT NULL DEFAULT gen_random_uuid()::text,
+    salt uuid NOT NULL DEFAULT gen_random_uuid(),
     is_simulated boolean NOT NULL DEFAULT false,
     started_at timestamptz,
     ended_at timestamptz,

@@ -1,0 +1,161 @@
+"""Who may do what in the console. The routes are read from the app, so a new one is covered at once."""
+
+import re
+from contextlib import contextmanager
+from uuid import uuid4
+
+import httpx
+import pytest
+
+from mednet.store.keys import add_key, revoke_key
+from mednet.web.console import ROUTERS
+from support.rows import sql
+from support.waiting import wait_for
+
+ROUTES = {(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods}
+PUBLIC = {("GET", "/sign-in"), ("POST", "/sign-in")}
+AGGREGATES = {("GET", path) for path in ("/", "/questions", "/models", "/atlas")}
+FOR_EDITORS = ROUTES - PUBLIC - AGGREGATES - {("POST", "/sign-out")}
+CHANGES = sorted(route for route in ROUTES - PUBLIC if route[0] == "POST")
+QUERY = {"id": "q1", "doctor": "d1", "release": 1}
+
+
+@contextmanager
+def visitor(api, site=None, role=None):
+    with httpx.Client(base_url=api.base_url, timeout=120, trust_env=False) as client:
+        if role:
+            client.name = f"{role} {uuid4().hex}"
+            client.key = add_key(site, client.name, role)
+            if client.post("/sign-in", data={"key": client.key}).is_redirect:
+                client.token = re.search(r'name="token" value="(\w+)"', client.get("/atlas").text)[1]
+        yield client
+
+
+@pytest.fixture
+def unchanged(live):
+    state = "SELECT (SELECT count(*) FROM mednet.edits), (SELECT count(*) FROM mednet.placements)"
+    before = sql(live, state)
+    yield
+    assert sql(live, state) == before
+
+
+@pytest.mark.parametrize("role", [None, "app"])
+def test_without_a_console_key_every_route_leads_to_signing_in(api, live, role, unchanged):
+    with visitor(api, live, role) as client:
+        for method, path in ROUTES - PUBLIC:
+            reply = client.request(method, path, params=QUERY, headers={"Authorization": f"Bearer {api.key}"})
+            assert reply.status_code == 303 and reply.headers["location"].startswith("/sign-in"), path
+
+
+def test_an_analyst_changes_nothing_and_sees_no_doctor_or_small_group(api, live, unchanged):
+    doctors = sql(live, "SELECT id, name FROM mednet.doctors WHERE name IS NOT NULL")
+    for surface, crowd in ("a crowd's", doctors[:30]), ("of nine", doctors[:9]):
+        for id, _ in crowd:
+            api.page(id, record=True, surface=surface)
+    failure = (
+        f"INSERT INTO mednet.runs (job, outcome, message) VALUES ('check', 'failed', '{doctors[0].id} !')"
+    )
+    sql(live, failure)
+
+    with visitor(api, live, "analyst") as analyst, visitor(api, live, "editor") as editor:
+        wait_for(lambda: "of nine" in editor.get("/").text)
+        for method, path in FOR_EDITORS:
+            reply = analyst.request(
+                method, path, params=QUERY, data={"token": analyst.token, "action": "pin"}
+            )
+            assert reply.status_code == 403 and "for editors" in reply.text, path
+        pages = {path: analyst.get(path, params={"q": "a"}).raise_for_status().text for _, path in AGGREGATES}
+        assert all(f"{doctors[0].id} !" in editor.get(path).text for path in ("/", "/models"))
+        for client in analyst, editor:  # neither the key nor the session opens the API
+            assert client.get("/v1/doctors/d1/feed").status_code == 401
+            assert (
+                api.get("/v1/doctors/d1/feed", headers={"Authorization": f"Bearer {client.key}"}).status_code
+                == 403
+            )
+    sql(live, "DELETE FROM mednet.runs WHERE job = 'check'")
+
+    text = "".join(re.sub(r"<style>.*</style>", "", page, flags=re.S) for page in pages.values())
+    assert "a crowd&#39;s" in pages["/"] and "of nine" not in text
+    assert not [name for id, name in doctors if name in text or re.search(rf"\b{id}\b", text)]
+    assert not [path for _, path in FOR_EDITORS if f'"{path}"' in text or f'"{path}?' in text]
+
+
+def test_no_change_is_made_for_another_site_or_another_session(api, live, unchanged):
+    with visitor(api, live, "editor") as editor, visitor(api, live, "editor") as other:
+        forgeries = [
+            ({}, {}),
+            ({"token": other.token}, {}),
+            ({"token": "é"}, {}),
+            ({"token": editor.token}, {"Sec-Fetch-Site": "same-site"}),
+            ({"token": editor.token}, {"Origin": "http://elsewhere.invalid"}),
+        ]
+        for _, path in CHANGES:
+            for form, headers in forgeries:
+                reply = editor.post(path, params=QUERY, data=form | {"action": "pin"}, headers=headers)
+                assert reply.status_code == 403, (path, form, headers)
+        planted = other.post("/sign-in", data={"key": editor.key}, headers={"Sec-Fetch-Site": "cross-site"})
+        assert planted.status_code == 403
+
+
+def test_bad_input_gets_a_page_that_names_it(api, live, unchanged):
+    trial = {"model": "newest", "percent": 50, "hours": 1, "method": "arms"}
+    with visitor(api, live, "editor") as editor:
+        for path, form, status, said in [
+            ("/question?id=nothing", None, 404, "no such question"),
+            ("/doctor?id=%00", None, 422, "NUL"),
+            ("/questions?page=x", None, 422, "page"),
+            ("/edit?id=99999999999", None, 422, "id"),
+            ("/question/place?id=q1", {"action": "pin", "ends_at": "soon"}, 422, "ends_at"),
+            ("/question/lift?id=q1&digest=0", {}, 404, "lifted already"),
+            ("/models/experiment/start", trial | {"model": "os:getcwd"}, 422, "choose one"),
+            ("/models/experiment/start", trial | {"percent": 100}, 422, "share"),
+            ("/models/experiment/end?id=77&how=promote", {}, 409, "not running"),
+        ]:
+            reply = (
+                editor.get(path) if form is None else editor.post(path, data=form | {"token": editor.token})
+            )
+            assert (reply.status_code, said in reply.text, "<h1>" in reply.text) == (status, True, True), path
+
+
+def test_a_session_ends_with_signing_out_with_its_key_and_with_time(api, live):
+    with visitor(api, live, "editor") as editor:
+        for then, led_to in (
+            ("/models?x=1", "/models?x=1"),
+            ("//elsewhere.invalid", "/"),
+            ("/\\elsewhere", "/"),
+        ):
+            reply = editor.post("/sign-in", params={"then": then}, data={"key": f" {editor.key}\n"})
+            assert reply.headers["location"] == led_to and "HttpOnly" in reply.headers["set-cookie"]
+        sql(live, "UPDATE mednet.sessions SET expires_at = now()")
+        assert editor.get("/").is_redirect
+    with visitor(api, live, "editor") as editor:
+        revoke_key(live, editor.name)
+        assert (
+            editor.get("/").is_redirect
+            and editor.post("/sign-in", data={"key": editor.key}).status_code == 401
+        )
+    with visitor(api, live, "analyst") as analyst:
+        stolen = dict(analyst.cookies)
+        analyst.post("/sign-out", data={"token": analyst.token})
+        analyst.cookies = stolen
+        assert stolen and analyst.get("/").is_redirect
+
+
+def test_no_page_tells_who_asked_anonymously(api, live, doctor):
+    api.call("PUT", "doctors", doctor, json={"name": "Shy Author"})
+    asked = {"title": "An awkward case", "author_id": doctor, "is_anonymous": True}
+    api.call("PUT", "questions", "awkward", json=asked)
+    sql(live, "INSERT INTO mednet.placements VALUES ('awkward', 'pin', NULL, '-infinity', 'infinity')")
+    assert api.feed("d1", fresh=True)[0] == "awkward"
+
+    with visitor(api, live, "editor") as editor:
+        page = editor.get("/question", params={"id": "awkward"}).text
+        assert "anonymously" in page and "Shy Author" not in page.partition('id="asked"')[0]
+        replies = [
+            editor.post("/question/ask?id=awkward", data={"token": editor.token, "typed": id})
+            for id in (doctor, "nobody")
+        ]
+        assert replies[0].status_code == 422 and replies[0].text == replies[1].text
+        for id in "d1", doctor:
+            assert "An awkward case" not in editor.get("/doctor", params={"id": id}).raise_for_status().text
+    sql(live, "DELETE FROM mednet.questions WHERE id = 'awkward'")

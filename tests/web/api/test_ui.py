@@ -1,0 +1,201 @@
+"""Each page's tasks, in Chromium, wide and on a phone. MEDNET_TEST_SCREENSHOTS is a folder for pictures."""
+
+import os
+import re
+from contextlib import nullcontext
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+from playwright.sync_api import expect
+
+from mednet.store.experiments import latest_experiment
+from mednet.store.keys import add_key
+from mednet.store.releases import live_release
+from support.phones import as_phone, cut_off
+from support.programs import chromium_page
+from support.rows import sql
+from support.waiting import wait_for
+
+MARKUP = "<img src=x onerror=alert(1)> & {{ 7 * 7 }}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium_page() as page:
+        yield page
+
+
+@pytest.fixture(params=["wide", "phone"])
+def page(browser, api, live, request):
+    browser.width, browser.editor = request.param, f"Ed {uuid4().hex[:6]}"
+    with as_phone(browser) if request.param == "phone" else nullcontext():
+        sign_in(browser, api, add_key(live, browser.editor, "editor"))
+        yield browser
+    assert browser.errors == browser.outside == []
+
+
+def sign_in(page, api, key):
+    page.context.clear_cookies()
+    page.goto(str(api.base_url))
+    page.get_by_label("Key").fill(key)
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("Overview")
+
+
+def look(page, name):
+    assert cut_off(page) == [] and page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    if folder := os.environ.get("MEDNET_TEST_SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}-{page.width}.png"), full_page=True)
+
+
+def go(page, name):
+    page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
+    expect(page.locator("h1")).to_have_text(name)
+
+
+def search(page, words):
+    page.get_by_role("searchbox").fill(words)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def once_there(page, locator):
+    """A count may be under way, or the model loading."""
+    wait_for(lambda: locator.count() or not page.reload())
+
+
+def press(page, name, within=None):
+    """Waits for the change, by way of its own page if it is not done at once."""
+    with page.expect_navigation():
+        (within or page).get_by_role("button", name=name).first.click()
+    if "/edit?" in page.url:
+        expect(page.locator("#edit .tag")).not_to_have_text("running")
+        outcome = page.locator("#edit").inner_text()
+        page.get_by_role("link", name="Go back").click()
+        return outcome
+    return page.get_by_role("status").inner_text()
+
+
+def confirm(page, label):
+    page.locator("summary", has_text=label).click()
+    return press(page, f"Yes, {label}")
+
+
+def test_the_overview_plots_clicks_and_answers_and_works_by_keyboard(page, api):
+    for number in range(1, 16):
+        shown = api.page(f"d{number}", record=True, surface=MARKUP)
+        for item in shown["items"][: number % 3]:
+            event = {"doctor_id": f"d{number}", "question_id": item["id"], "kind": "view"}
+            api.call("POST", "events", json=[event | {"request_id": shown["request_id"]}])
+
+    once_there(page, page.get_by_role("row", name=MARKUP).filter(has_not_text=" 0.0%"))
+
+    assert page.locator("#clicks rect").count() == 20 and page.locator("#answers .bar").count() > 5
+    look(page, "overview")
+    page.reload()
+    for _ in range(4):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("Questions")
+
+
+def test_an_editor_asks_withdraws_pins_and_blocks(page, api, live):
+    id, title = f"q/{page.width} 100%?#&", f"Warfarin {page.width} {MARKUP}"
+    api.call("PUT", "questions", id, json={"title": title, "body": MARKUP, "created_at": "1999-01-01T00:00Z"})
+    api.page("d1", fresh=True)
+    go(page, "Questions")
+    look(page, "questions")
+    page.get_by_role("link", name="Next").click()
+    expect(page.get_by_text("Page 2")).to_be_visible()
+    page.get_by_role("link", name="Previous").click()
+    page.locator("#found").get_by_role("link", name=title).click()
+    expect(page.locator("h1")).to_have_text(title)
+    once_there(page, page.locator("#experts li button"))
+
+    expert = page.locator("#experts li a").first.inner_text()
+    press(page, f"Ask {expert}")
+    expect(page.locator("#asked")).to_contain_text(re.compile(f"{expert}.*By an editor.* of 5 open", re.S))
+    press(page, f"Withdraw {expert}")
+    expect(page.locator("#asked .tag")).to_have_text("withdrawn")
+    page.get_by_label("Another doctor's id").fill("nobody")
+    assert "no such doctor" in press(page, "Ask them")
+
+    [(reader, specialty)] = sql(live, "SELECT id, specialty FROM mednet.doctors WHERE id = 'd1'")
+    page.get_by_label("Audience").select_option(specialty)
+    page.get_by_label("Until").fill("2099-01-02T03:04")
+    assert f"for {specialty}, until 2099-01-02 03:04 UTC" in press(page, "Pin")
+    assert api.feed(reader, fresh=True)[0] == id
+    page.get_by_label("Until").fill("2001-01-01T00:00")
+    assert "never hold" in press(page, "Block")
+    press(page, "Block")
+    assert id not in api.feed(reader, fresh=True)
+    look(page, "question")
+    press(page, "Lift the pin"), press(page, "Lift the block")
+
+    assert sql(live, "SELECT 1 FROM mednet.placements WHERE question_id = :id", id=id) == []
+    recorded = "SELECT action FROM mednet.edits WHERE editor = :name AND failure IS NULL ORDER BY id"
+    actions = [action for (action,) in sql(live, recorded, name=page.editor)]
+    assert actions == ["ask", "withdraw", "pin", "block", "lift pin", "lift block"]
+    go(page, "Changes")
+    assert page.get_by_text(f"{page.editor} · 20").count() == 8
+    look(page, "changes")
+
+
+def test_an_editor_finds_a_doctor_and_sees_why(page, api, live, doctor):
+    [(topic,)] = sql(
+        live, "SELECT topic FROM mednet.question_topics GROUP BY 1 ORDER BY count(*) DESC LIMIT 1"
+    )
+    api.call("PUT", "doctors", doctor, json={"name": f"Dr {page.width} {MARKUP}"})
+    api.call("PUT", "doctors", doctor, "topics", topic)
+    api.page(doctor, fresh=True)
+    go(page, "Doctors")
+    search(page, f"dr {page.width} <IMG")
+    look(page, "doctors")
+    page.locator("#found a").click()
+    once_there(page, page.locator(".path"))
+
+    expect(page.locator(".path").first.locator(".node")).to_have_text(
+        [f"Dr {page.width} {MARKUP}", topic, "This question"]
+    )
+    expect(page.locator("#topics")).to_contain_text(topic)
+    look(page, "doctor")
+    page.get_by_role("link", name="To answer").click()
+    expect(page.locator("#feed [aria-current]")).to_have_text("To answer")
+    assert sql(live, "SELECT 1 FROM mednet.impressions WHERE doctor_id = :id", id=doctor) == []
+
+
+def test_an_editor_starts_an_experiment_and_stops_it_or_promotes_it_and_rolls_back(page, live):
+    before = live_release(live)
+    go(page, "Models")
+    look(page, "models")
+    assert "train challenger" in press(page, "Start")
+    once_there(page, page.get_by_text("No verdict yet"))
+    look(page, "experiment")
+
+    if page.width == "phone":
+        confirm(page, "Stop it")
+        assert latest_experiment(live).outcome == "stopped"
+        return
+    confirm(page, "Promote newest")
+    expect(page.locator("#releases li").first).to_contain_text(re.compile("newest.*promoted.*live", re.S))
+    confirm(page, f"Roll back to release {before.id}")
+    assert live_release(live).model_folder == before.model_folder
+    expect(page.locator("#runs li").first).to_contain_text("publish")
+
+
+def test_an_editor_gets_the_whole_atlas_and_an_analyst_its_clusters(page, api, live):
+    go(page, "Atlas")
+    if page.get_by_text("There is none yet").count():
+        look(page, "no-atlas")
+        press(page, "Make the atlas")
+    page.get_by_role("link", name="Explore").click()
+    expect(page.locator("#maps canvas").first).to_be_visible()
+
+    sign_in(page, api, add_key(live, f"Analyst {uuid4().hex[:6]}", "analyst"))
+    for name in "Overview", "Questions", "Models", "Atlas":
+        go(page, name)
+        look(page, f"analyst-{name.lower()}")
+        assert page.locator("main form, main button").count() == 0
+    sizes = page.locator(".legend").first.locator(".figure").all_inner_texts()
+    assert sizes and min(map(int, sizes)) >= 10 and "payload" not in page.content()
