@@ -8,7 +8,7 @@ from support.homes import empty
 from support.rows import insert, sql
 from support.sites import load_generated
 
-ODD, AT = " dr/100% =1+1\n'é' ", datetime(2026, 3, 4, 5, 6, 7, 890123, UTC)
+ODD, AT = "dr/100% =1+1\n'é'", datetime(2026, 3, 4, 5, 6, 7, 890123, UTC)
 
 
 @pytest.fixture

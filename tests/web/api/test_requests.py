@@ -103,6 +103,7 @@ def test_the_metrics_have_the_sites_and_all_that_alerts_read(api):
 def test_the_description_is_a_page_that_works_offline(api):
     with chromium_page() as page:
         page.goto(str(api.base_url))
+        page.get_by_role("link", name="the API").click()
         page.get_by_role("button", name="Authorize").click()
         page.get_by_role("textbox").fill(api.key)
         page.get_by_role("button", name="Apply credentials").click()

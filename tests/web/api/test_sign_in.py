@@ -53,7 +53,7 @@ def test_an_analyst_changes_nothing_and_sees_no_doctor_or_small_group(api, live,
         for id, _ in crowd:
             api.page(id, record=True, surface=surface)
     failure = (
-        f"INSERT INTO mednet.runs (job, outcome, message) VALUES ('check', 'failed', '{doctors[0].id} !')"
+        f"INSERT INTO mednet.runs (job, outcome, message) VALUES ('check', 'failed', '{doctors[0][0]} !')"
     )
     sql(live, failure)
 
@@ -65,7 +65,7 @@ def test_an_analyst_changes_nothing_and_sees_no_doctor_or_small_group(api, live,
             )
             assert reply.status_code == 403 and "for editors" in reply.text, path
         pages = {path: analyst.get(path, params={"q": "a"}).raise_for_status().text for _, path in AGGREGATES}
-        assert all(f"{doctors[0].id} !" in editor.get(path).text for path in ("/", "/models"))
+        assert all(f"{doctors[0][0]} !" in editor.get(path).text for path in ("/", "/models"))
         for client in analyst, editor:  # neither the key nor the session opens the API
             assert client.get("/v1/doctors/d1/feed").status_code == 401
             assert (

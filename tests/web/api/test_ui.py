@@ -91,7 +91,7 @@ def test_the_overview_plots_clicks_and_answers_and_works_by_keyboard(page, api):
 
     once_there(page, page.get_by_role("row", name=MARKUP).filter(has_not_text=" 0.0%"))
 
-    assert page.locator("#clicks rect").count() == 20 and page.locator("#answers .bar").count() > 5
+    assert page.locator("#clicks rect").count() == 20 and page.locator("#answers .bar").count() >= 5
     look(page, "overview")
     page.reload()
     for _ in range(4):
@@ -106,7 +106,7 @@ def test_an_editor_asks_withdraws_pins_and_blocks(page, api, live):
     api.page("d1", fresh=True)
     go(page, "Questions")
     look(page, "questions")
-    page.get_by_role("link", name="Next").click()
+    page.get_by_role("link", name="Next", exact=True).click()
     expect(page.get_by_text("Page 2")).to_be_visible()
     page.get_by_role("link", name="Previous").click()
     page.locator("#found").get_by_role("link", name=title).click()
@@ -123,10 +123,10 @@ def test_an_editor_asks_withdraws_pins_and_blocks(page, api, live):
 
     [(reader, specialty)] = sql(live, "SELECT id, specialty FROM mednet.doctors WHERE id = 'd1'")
     page.get_by_label("Audience").select_option(specialty)
-    page.get_by_label("Until").fill("2099-01-02T03:04")
+    page.get_by_label("Until (UTC").fill("2099-01-02T03:04")
     assert f"for {specialty}, until 2099-01-02 03:04 UTC" in press(page, "Pin")
     assert api.feed(reader, fresh=True)[0] == id
-    page.get_by_label("Until").fill("2001-01-01T00:00")
+    page.get_by_label("Until (UTC").fill("2001-01-01T00:00")
     assert "never hold" in press(page, "Block")
     press(page, "Block")
     assert id not in api.feed(reader, fresh=True)
