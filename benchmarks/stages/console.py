@@ -38,6 +38,9 @@ BACKDATE = """
 QUESTIONS = (
     "SELECT question_id FROM mednet.routes WHERE outcome IS NULL GROUP BY 1 ORDER BY random() LIMIT {}"
 )
+COUNTED = """
+    SELECT name, seconds FROM mednet.summaries
+    WHERE name IN ('clicks', 'answering') OR content ->> 'state' = 'running'"""
 DOCTORS = "SELECT doctor_id FROM mednet.impressions GROUP BY 1 ORDER BY count(*) DESC LIMIT {}"
 
 
@@ -48,7 +51,7 @@ def console(bench: Bench) -> Iterator[Row]:
     if not bench.sql("SELECT 1 FROM mednet.experiments WHERE outcome IS NULL"):
         start = "experiment", "start", "--model", "newest", "--share", 1, "--interleave"
         yield Row("experiment start, interleaved", *command(*start))
-    bench.sql(f"{BACKDATE}; DELETE FROM mednet.summaries WHERE name <> 'atlas'")
+    bench.sql(f"{BACKDATE}; DELETE FROM mednet.summaries WHERE name IN ('clicks', 'answering')")
     key, [(count,)] = (
         add_key(bench.site, f"benchmark {time.time_ns()}", "editor"),
         bench.sql("SELECT count(*) FROM mednet.impressions"),
@@ -57,9 +60,7 @@ def console(bench: Bench) -> Iterator[Row]:
     with Server(bench.site) as server, httpx.Client(base_url=f"http://127.0.0.1:{server.port}") as browser:
         browser.post("/sign-in", data={"key": key})
         yield Row("pages, while the figures are first counted", _slowest(browser, pages), note="the slowest")
-        while (
-            len(counts := bench.sql("SELECT name, seconds FROM mednet.summaries WHERE name <> 'atlas'")) < 3
-        ):
+        while len(counts := bench.sql(COUNTED)) < 3:
             time.sleep(1)
         yield from (Row(f"  counting {name}", took, note=f"{count:,} impressions") for name, took in counts)
         for name, addresses in pages.items():

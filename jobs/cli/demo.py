@@ -43,10 +43,8 @@ def demo(
         if not path:
             log.info("Simulating visitors, and an experiment against `newest`.")
             simulate(site)
-            start_in_background(site.home, "atlas", str(site.latest_atlas), "--write")
-        console = DemoConsole(site)
-        if not path:
             update(site)
+        console = DemoConsole(site)
         doctors = sample_doctors(site)
         for id, name, specialty in doctors:
             say(f"\nFor {', '.join(filter(None, [name, specialty, f'doctor {id}']))}:")
@@ -57,7 +55,10 @@ def demo(
         _suggest(doctors[0][0] if doctors else "DOCTOR")
         say(f"\nThe console is at {console.address()}\nSign in with this editor's key: {console.new_key()}")
         if not path:
-            say("Its site is made up, and its visitors and their experiment are simulated.")
+            start_in_background(site.home, "atlas", str(site.latest_atlas), "--write")
+            say(
+                "Its site is made up, and its visitors and their experiment are simulated. The atlas follows shortly."
+            )
 
 
 def _suggest(doctor: str) -> None:

@@ -41,6 +41,7 @@ class Backend:
         self._lane = Lane("Postgres", 4, line=32)
         self._counts: dict[str, Future[None]] = {}
         self._edits: dict[Edit, tuple[Future[int], Future[None]]] = {}
+        self._counting = threading.Lock()
         self._sync: Future[None] | None = None
 
     async def read(self, work: Callable[..., Result], *arguments: Any) -> Result:
@@ -107,8 +108,9 @@ class Backend:
             sync_site(site)
 
     def _count(self, name: str, count: Count) -> None:
-        with self.site.engine.begin() as connection:
-            connection.exec_driver_sql("SET LOCAL max_parallel_workers_per_gather = 0")  # feeds need a core
+        """On one core, and one at a time, since feeds need the rest."""
+        with self._counting, self.site.engine.begin() as connection:
+            connection.exec_driver_sql("SET LOCAL max_parallel_workers_per_gather = 0")
             make_summary(connection, name, count)
 
     def _carry_out(self, edit: Edit, work: Callable[[Site], None], opened: Future[int]) -> None:
