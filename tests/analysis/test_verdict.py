@@ -73,7 +73,7 @@ def test_a_planted_winner_is_found_and_by_interleaving_with_fewer_doctors(record
     for name, share in ("interleaving", None), ("arms", 0.5):
         runs = [first_verdict(experiment(draws, better, 40_000, share), a_day=400) for _ in range(30)]
         assert {finding for finding, _ in runs} == {"challenger"}
-        needed[name] = np.median([doctors for _, doctors in runs])
+        needed[name] = float(np.median([doctors for _, doctors in runs]))
 
     record_property("doctors", needed)
     assert needed["interleaving"] < needed["arms"]
