@@ -56,9 +56,8 @@ def demo(
         say(f"\nThe console is at {console.address()}\nSign in with this editor's key: {console.new_key()}")
         if not path:
             start_in_background(site.home, "atlas", str(site.latest_atlas), "--write")
-            say(
-                "Its site is made up, and its visitors and their experiment are simulated. The atlas follows shortly."
-            )
+            say("Its site is made up, and its visitors and their experiment are simulated.")
+            say("Its atlas is still being made.")
 
 
 def _suggest(doctor: str) -> None:

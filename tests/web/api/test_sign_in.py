@@ -48,7 +48,7 @@ def test_without_a_console_key_every_route_leads_to_signing_in(api, live, role, 
 
 
 def test_an_analyst_changes_nothing_and_sees_no_doctor_or_small_group(api, live, unchanged):
-    doctors = sql(live, "SELECT id, name FROM mednet.doctors WHERE name IS NOT NULL")
+    doctors = sql(live, "SELECT id, name FROM mednet.doctors WHERE id ~ '^d[0-9]+$' AND name LIKE '% %'")
     for surface, crowd in ("a crowd's", doctors[:30]), ("of nine", doctors[:9]):
         for id, _ in crowd:
             api.page(id, record=True, surface=surface)
