@@ -12,7 +12,7 @@ from sqlalchemy.dialects.postgresql import dialect
 from ...gnn.data.progress import Progress, silent
 from ...schema.tables import SITE_TABLES, parent_of
 from ..errors import EtlError
-from ..far_times import read_far_times
+from ..far_times import EARLIEST, LATEST
 from ..sync.position import read_position
 from .pseudonyms import PSEUDONYMISED, NameRemover
 
@@ -44,7 +44,7 @@ def dump_tables(
     counts = dict.fromkeys((table.name for table in tables), 0)
     with frozen.begin() as connection, tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         (draft := Path(scratch, "tables")).mkdir()
-        read_far_times(connection)
+        connection.exec_driver_sql("SET LOCAL work_mem = '256MB'; SET LOCAL cursor_tuple_fraction = 1")
         remover = NameRemover(connection) if pseudonymise else None
         for table in progress(tables, "Writing tables"):
             query = PSEUDONYMISED[table.name].format(rows=_rows(table)) if pseudonymise else _rows(table)
@@ -72,7 +72,16 @@ def _rows(table: Table) -> str:
 
 
 def _read(connection: Connection, table: Table, query: str) -> tuple[pa.Schema, Iterator[pa.Table]]:
-    rows = connection.execute(text(query), execution_options={"stream_results": True})
-    schema = pa.schema((name, TYPES[table.c[name].type.compile(dialect())]) for name in list(rows.keys()))
-    pages = rows.partitions(ROWS_AT_ONCE)
+    names = list(connection.execute(text(f"{query} LIMIT 0")).keys())
+    schema = pa.schema((name, TYPES[table.c[name].type.compile(dialect())]) for name in names)
+    columns = [_microseconds(each.name) if pa.types.is_timestamp(each.type) else each.name for each in schema]
+    selected = text(f"SELECT {', '.join(columns)} FROM ({query}) AS copied")
+    pages = connection.execute(selected, execution_options={"stream_results": True}).partitions(ROWS_AT_ONCE)
     return schema, (pa.table(list(map(list, zip(*page, strict=True))), schema=schema) for page in pages)
+
+
+def _microseconds(column: str) -> str:
+    """Numbers cross many times faster than times do."""
+    return f"""(1000000 * extract(epoch FROM CASE
+        WHEN {column} < '0001-01-01Z' THEN '{EARLIEST:%F}Z'
+        WHEN {column} >= '10000-01-01Z' THEN '{LATEST:%F}Z' ELSE {column} END))::bigint"""
