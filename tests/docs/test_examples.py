@@ -195,11 +195,13 @@ def test_an_app_reads_the_feed_and_the_routes(live, ids, run, language):
     assert {("request", ids["question"]), ("expert", ids["doctor"])} <= set(printed)
 
 
-def test_a_recorded_view_and_dismissal_leave_the_feed(live, run):
-    [(doctor,)] = live.graph.read(
-        "MATCH (d)-[:RECOMMENDED {rank: 20}]->() RETURN d.id ORDER BY d.id DESC LIMIT 1"
+def test_a_recorded_view_dismissal_and_mute_leave_the_feed(live, run):
+    [(muted,)] = live.graph.read("MATCH (q:Question)-[:ABOUT]->(:Topic {name: 'gout'}) RETURN collect(q.id)")
+    doctors = live.graph.read(
+        "MATCH (d)-[:RECOMMENDED {task: 'view', rank: 20}]->() RETURN d.id ORDER BY d.id"
     )
-    viewed, dismissed, *others = feed(live, doctor)
+    doctor = next(id for (id,) in doctors if set(muted) & set(feed(live, id, k=20)[2:]))
+    viewed, dismissed, *others = feed(live, doctor, k=20)
     variables = [
         f"--set={name}={id}" for name, id in dict(doctor=doctor, viewed=viewed, dismissed=dismissed).items()
     ]
@@ -213,4 +215,5 @@ def test_a_recorded_view_and_dismissal_leave_the_feed(live, run):
         input=example,
     )
     run_in_process("sync")
-    assert feed(live, doctor, k=len(others)) == others
+    left = [id for id in others if id not in muted]
+    assert feed(live, doctor, k=len(left)) == left
