@@ -1,9 +1,11 @@
 import json
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from mednet.etl.publish import read_lists
+from mednet.gnn.baselines.pages import Newest
 from mednet.serving.publisher import Publisher
 from mednet.store.experiments import latest_experiment, running_experiment
 from mednet.store.releases import live_release
@@ -90,6 +92,41 @@ def test_a_promoted_model_outlasts_refreshes_and_a_rollback_undoes_it_and_ends_a
     mednet("experiment", "start", "--model", "trending", "--interleave")
     assert "The experiment ends" in mednet("refresh", "--model", "support.sites:Moody").stderr
     assert not running_experiment(live) and not live_release(live).promoted_over
+
+
+def test_a_challenger_ages_with_the_live_model_and_never_stops_a_refresh(live, mednet, monkeypatch, tmp_path):
+    mednet("experiment", "start", "--model", "newest", "--share", 0.5)
+    folder = running_experiment(live).model_folder
+
+    with monkeypatch.context() as patch:
+        (tmp_path / "nan.toml").write_text("mood = 'nan'")
+        patch.setenv("MEDNET_MODEL_CONFIG", str(tmp_path / "nan.toml"))
+        mednet("refresh", code=None)
+    assert live_release(live).outcome == "refused" and running_experiment(live).model_folder == folder
+
+    monkeypatch.setattr(Newest, "fit", lambda *_: 1 / 0)
+    assert "The challenger keeps its weights" in mednet("refresh").stderr
+    assert given_newest(live) == arm(live) and running_experiment(live).model_folder == folder
+
+    shutil.rmtree(live.home / "models" / folder)
+    assert "The experiment ends" in mednet("refresh").stderr
+    assert given_newest(live) == set() and latest_experiment(live).outcome == "stopped"
+
+
+def test_a_rollback_holds_though_the_promoted_model_was_training_meanwhile(live, mednet, monkeypatch):
+    mednet("experiment", "start", "--model", "newest", "--interleave")
+    mednet("experiment", "promote")
+    fit = Newest.fit
+
+    def rolled_back_meanwhile(*arguments):
+        monkeypatch.setattr(Newest, "fit", fit)
+        mednet("rollback")
+        fit(*arguments)
+
+    monkeypatch.setattr(Newest, "fit", rolled_back_meanwhile)
+
+    assert "rolled back meanwhile" in mednet("refresh", code=None).stderr
+    assert given_newest(live) == set() and not live_release(live).promoted_over
 
 
 def test_a_doctor_votes_once_by_what_they_opened_within_their_period(live, mednet):
