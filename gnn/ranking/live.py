@@ -181,6 +181,9 @@ class LiveRecommender:
         if not self._following:
             return self._bound_again()
         part = self.graph.part([ABOUT, CITES, WROTE, MUTED] + [ANSWERED] * (not readers), question=questions)
+        if len(mutes := part.edges.get(MUTED, pd.DataFrame())):  # each spans all of its topic's questions
+            topics = self.graph.edges_at(ABOUT, source=questions)["target"]
+            part = replace(part, edges={**part.edges, MUTED: mutes[mutes["target"].isin(topics)]})
         return self._recommender(part, self._following.of_questions(part, readers))
 
     def _bound_again(self) -> Recommender:

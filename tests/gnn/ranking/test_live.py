@@ -11,7 +11,7 @@ from mednet.gnn.data import edge_store
 from mednet.gnn.data import live as live_data
 from mednet.gnn.data.change import Change, EdgeChange, NodeChange
 from mednet.gnn.data.live import LiveGraph, Outgrown, with_room
-from mednet.gnn.data.relations import ABOUT, DAY, VIEWED, Relation
+from mednet.gnn.data.relations import ABOUT, DAY, MUTED, VIEWED, Relation
 from mednet.gnn.features import fast_state
 from mednet.gnn.lifecycle.trial import train
 from mednet.gnn.models.base import Context
@@ -122,6 +122,23 @@ def test_a_new_question_is_listed_with_a_reason_from_its_words_and_a_new_doctor_
     assert routes["question_id"].tolist() == ["fresh"] * 3
     assert set(routes["reason"]) <= {"answered_similar", "topic", "specialty"}
     assert follower.routes(Demand(routes.assign(outcome=None, age=np.nan), 3, 5, days=0.5)).empty
+
+
+def test_an_expert_is_left_out_by_a_mute_of_the_questions_topic_and_by_no_other(trained):
+    def experts(site):
+        found = LiveRecommender(trained, site, Context()).experts(SITE.questions.index[question], 5, "secret")
+        return found["doctor_id"].tolist()
+
+    about = SITE.edges[ABOUT]
+    question = about["source"].max()
+    is_own = np.isin(np.arange(len(SITE.nodes["topic"])), about["target"][about["source"] == question])
+    first, second, *_ = experts(SITE)
+    doctors, topics = SITE.doctors.index.get_indexer([first, second]), [is_own.argmax(), is_own.argmin()]
+    mutes = pd.DataFrame({"source": doctors, "target": topics, "first_at": 0.0})
+
+    left = experts(Snapshot.of(SITE.nodes, {**SITE.edges, MUTED: mutes}))
+    assert first not in left
+    assert second in left
 
 
 def test_nothing_of_an_erased_doctor_stays_in_memory(trained):
