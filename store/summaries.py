@@ -12,6 +12,8 @@ from ..schema.tables import summaries
 from .runs import as_jsonb
 
 VERSION = 1
+# Memoize expects pairs of a doctor and a question to recur, and so would look up each impression on its own.
+FOR_COUNTING = "SET LOCAL work_mem = '128MB'; SET LOCAL jit = off; SET LOCAL enable_memoize = off"
 
 Count = Callable[[Connection], dict[str, Any]]
 
@@ -33,7 +35,7 @@ def read_summary(connection: Connection, name: str) -> Summary | None:
 
 def make_summary(connection: Connection, name: str, count: Count) -> dict[str, Any]:
     started = time.monotonic()
-    connection.exec_driver_sql("SET LOCAL work_mem = '128MB'; SET LOCAL jit = off")
+    connection.exec_driver_sql(FOR_COUNTING)
     content = as_jsonb(count(connection))
     seconds = time.monotonic() - started
     values = {"version": VERSION, "made_at": func.now(), "seconds": seconds, "content": content}
