@@ -44,6 +44,8 @@ def _batches(path: Path, table: Table, headers: dict[str, str]) -> Iterator[Batc
     first, columns = 1, list(set(headers.values()))
     batch_rows = min(BATCH_ROWS, BATCH_BYTES // _widest_row(path, columns) or 1)
     with _opened(path) as file:
+        if not file.num_row_groups:  # Arrow 18 fails on such a file
+            return
         for rows in file.iter_batches(batch_rows, columns=columns):
             cells = {
                 ours: _as_text(rows[theirs], theirs, path, isinstance(table.c[ours].type, Double))
