@@ -5,7 +5,7 @@ import scipy.sparse as sp
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from ..algebra.rows import chunks
+from ..algebra.rows import chunks, dense_product
 from ..data.relations import DAY, VIEWED
 from ..data.snapshot import Snapshot
 from ..features.text import tfidf
@@ -82,7 +82,7 @@ def _shared_readers(views: sp.csr_array, norms: np.ndarray, k: int, device: torc
     k, norm = min(k, size), torch.tensor(norms, device=device)
     counts, columns = np.zeros((size, k), np.float32), np.zeros((size, k), np.int32)
     for rows in chunks(np.flatnonzero(np.diff(readers.indptr)), size):
-        block = (readers[rows] @ views).toarray()
+        block = dense_product(readers[rows], views)
         block[np.arange(len(rows)), rows] = 0
         both = torch.from_numpy(block).to(device)
         scale = torch.outer(norm[rows], norm).add_(PRUNING_SHRINK)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..algebra.adjacency import multiply, to_torch
+from ..algebra.rows import dense_product
 
 Factor = sp.csr_array | Tensor
 
@@ -26,7 +27,7 @@ class Product:
         elif isinstance(second, Tensor):
             result = multiply(to_torch(first[indexes], self._device), second)
         else:
-            result = torch.from_numpy((first[indexes] @ second).toarray()).to(self._device)
+            result = torch.from_numpy(dense_product(first[indexes], second)).to(self._device)
         for position in range(2, len(self._factors)):
             result = self._times(result, position)
         return result

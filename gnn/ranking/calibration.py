@@ -8,14 +8,16 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from ..data.fading import fade, fading_counts
+from ..compiled import compiled
+from ..data.fading import MOST_HALVINGS, fade
 from ..data.relations import DAY, HOUR, VIEWED
 from ..data.snapshot import Snapshot
+from ..state.ragged import Rows, row
 from ..state.state import State
 from ..state.timelines import ANSWER, VIEW
 from .top import Top
 
-HALF_LIVES = (0.5, 4, np.inf)  # in horizons
+HALF_LIVES = np.array([0.5, 4, np.inf])  # in horizons
 COUNT_FLOOR = 0.05
 RIDGE = 1.0
 WEEK = 7 * DAY
@@ -89,15 +91,23 @@ def liveliness(state: State, kind: str, rows: np.ndarray, horizon: float) -> np.
     timelines, now = state.timelines, state.now
     born_at = state.nodes[kind]["joined_at" if kind == "doctor" else "created_at"][rows]
     sources = [timelines.history] * 2 if kind == "doctor" else [timelines.readers, timelines.responses]
-    columns = [fade(now - born_at, horizon)]
-    for source, wanted in zip(sources, (VIEW, ANSWER), strict=True):
-        owners, events = source.gather(rows)
-        is_wanted = events["kind"] == wanted
-        counts = fading_counts(
-            owners[is_wanted], (now - events["time"][is_wanted]) / horizon, HALF_LIVES, len(rows)
-        )
-        columns += list(np.log(counts + COUNT_FLOOR))
-    return np.column_stack(columns)
+    counts = [
+        _fading_counts(source.rows, rows.astype(np.int64), wanted, now, horizon * HALF_LIVES)
+        for source, wanted in zip(sources, (VIEW, ANSWER), strict=True)
+    ]
+    return np.column_stack([fade(now - born_at, horizon), np.log(np.hstack(counts) + COUNT_FLOOR)])
+
+
+@compiled
+def _fading_counts(
+    events: Rows, nodes: np.ndarray, kind: np.int8, now: float, half_lives: np.ndarray
+) -> np.ndarray:
+    counts = np.zeros((len(nodes), len(half_lives)))
+    for at, node in enumerate(nodes):
+        for event in row(events, node):
+            for column in range(len(half_lives) if event.kind == kind else 0):
+                counts[at, column] += np.exp2(-min((now - event.time) / half_lives[column], MOST_HALVINGS))
+    return counts
 
 
 def expected_traffic(snapshot: Snapshot, horizon: float) -> float:

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
-from ..algebra.rows import chunks
+from ..algebra.rows import chunks, dense_product
 from ..compiled import compiled
 from ..data.relations import ABOUT, ANSWERED, CITES, COMMENTED, VIEWED
 from ..data.rules import CROWD
@@ -44,14 +44,14 @@ class Relatedness:
         self._state, self._encoder, self._rarities = state, encoder, list[np.ndarray]()
         self._content = QuestionRows(state, self._weighted)
         self._vectors = QuestionRows(state, lambda questions: self._encoded(questions, self._cache))
-        self._cache = cache
+        self._cache, self._inverted, self._postings = cache, None, sp.csr_array((0, 0))
         self._current()
         self._cache = None  # it would be read and written for each question
 
     def scores(self, questions: np.ndarray) -> np.ndarray:
         """These questions x all."""
         content, vectors = self._current()
-        scores = _alike(content, vectors, content[questions], vectors[questions])
+        scores = self._alike(content, vectors, content[questions], vectors[questions])
         with self._state.lock:
             readers = self._state.timelines.readers.rows.sizes[: scores.shape[1]].astype(np.float32)
             weights = np.sqrt(READERS / (readers + DOUBT))
@@ -65,7 +65,7 @@ class Relatedness:
     def scores_of_text(self, text: str) -> np.ndarray:
         """1 x all questions. By their wording alone, so that the same question comes first, read or not."""
         typed = Snapshot.of({"question": pd.DataFrame({"title": [text]}, index=["typed"])}, {})
-        return _alike(*self._current(), self._weighted(typed), self._encoded(typed))
+        return self._alike(*self._current(), self._weighted(typed), self._encoded(typed))
 
     def lists(self, questions: np.ndarray, k: int) -> Iterator[tuple[list[str], pd.DataFrame]]:
         """For anyone to see, a few questions at a time: their ids, and rows with `COLUMNS`."""
@@ -94,6 +94,16 @@ class Relatedness:
         content = self._content.current()
         return content, self._vectors.current()[: len(content.indptr) - 1]
 
+    def _alike(
+        self, content: sp.csr_array, vectors: np.ndarray, own: sp.csr_array, own_vectors: np.ndarray
+    ) -> np.ndarray:
+        if self._inverted is not content:
+            self._inverted, self._postings = content, content.T.tocsr()
+        scores = dense_product(own, self._postings)
+        if vectors.shape[1]:
+            scores += MEANING * (own_vectors @ vectors.T).clip(min=0) ** 2
+        return scores
+
     def _shared_readers(self, questions: np.ndarray) -> np.ndarray:
         """Unless a crowd has read both, only public acts count: a link would tell what one doctor read."""
         events, questions = self._state.timelines.arrays, questions.astype(np.int64)
@@ -119,15 +129,6 @@ class Relatedness:
         if self._encoder == TFIDF:
             return np.zeros((len(questions.questions), 0), np.float32)
         return sentence_vectors(questions, self._encoder, cache)
-
-
-def _alike(
-    content: sp.csr_array, vectors: np.ndarray, own: sp.csr_array, own_vectors: np.ndarray
-) -> np.ndarray:
-    scores = (content @ own.T).T.toarray(order="C")
-    if vectors.shape[1]:
-        scores += MEANING * (own_vectors @ vectors.T).clip(min=0) ** 2
-    return scores
 
 
 def _best(scores: np.ndarray, is_shown: np.ndarray, k: int) -> Top:

@@ -71,9 +71,8 @@ class State:
     @property
     def now(self) -> float:
         """The time of the newest event or question that is not later than the clock."""
-        created_at = self._created_at
-        newest = created_at.max(where=created_at <= self.clock, initial=self.timelines.now)
-        return float(newest or self.clock)
+        asked_at = self._asked_at[self._asked_at.searchsorted(self.clock, "right") - 1]
+        return float(max(asked_at, self.timelines.now) or self.clock)
 
     @property
     def arrays(self) -> GraphArrays:
@@ -195,6 +194,7 @@ class State:
     def _describe_questions(self) -> None:
         self.placements = Placements(self.questions.columns)
         self._created_at = self.questions["created_at"].clip(min=0)
+        self._asked_at = np.sort(np.append(self._created_at, -np.inf))
         questions, askers = self.links[ASKED].backward.gather(np.arange(self.questions.capacity))
         self._askers = np.full(self.questions.capacity, -1)
         self._askers[questions] = askers["node"]

@@ -12,6 +12,7 @@ from .ragged import Ragged, Rows, close_gap, open_gap, padded, row
 
 VIEW, ANSWER, COMMENT, SAVE, DISMISS, ASK = np.arange(len(KINDS), dtype=np.int8)
 HALF_LIVES = np.array([HOUR / 6, HOUR, 4 * HOUR, DAY, 4 * DAY, 32 * DAY, np.inf])
+NEGLIGIBLE_HALVINGS = 30
 
 # `node` is at the other end. `previous` is the question that a reader had viewed just before, or -1.
 _SHARED = [("node", np.int32), ("kind", np.int8), ("time", np.float64)]
@@ -129,6 +130,11 @@ class Timelines:
 def _add(arrays: TimelineArrays, events: Events) -> None:
     """An event that is there already only has its repeats brought up to date."""
     history, readers, responses = arrays.history, arrays.readers, arrays.responses
+    viewed_at, newest = arrays.viewed_at, 0.0
+    for at, question in enumerate(events.questions):
+        if events.kinds[at] == VIEW:
+            viewed_at[question] = max(viewed_at[question], events.times[at])
+            newest = max(newest, events.times[at])
     for at in range(len(events.times)):
         doctor, question = np.int64(events.doctors[at]), np.int64(events.questions[at])
         kind, time = events.kinds[at], events.times[at]
@@ -143,9 +149,8 @@ def _add(arrays: TimelineArrays, events: Events) -> None:
             slot, _ = _put(readers, question, doctor, kind, time)
             row(readers, question)[slot].previous = _view_before(own, place)
             _mend_next_view(readers, own, doctor, place + 1)
-            _count(arrays.views[question], time)
-            _count(arrays.site_views, time)
-            arrays.viewed_at[question] = max(arrays.viewed_at[question], time)
+            _count(arrays.views[question], time, viewed_at[question])
+            _count(arrays.site_views, time, newest)
 
 
 @compiled
@@ -161,11 +166,11 @@ def _remove(arrays: TimelineArrays, doctor: int, question: int, kind: np.int8) -
 
 @compiled
 def _recount(arrays: TimelineArrays, question: int) -> None:
+    views = row(arrays.readers, question)
     arrays.views[question] = -np.inf
-    arrays.viewed_at[question] = 0
-    for view in row(arrays.readers, question):
-        _count(arrays.views[question], view.time)
-        arrays.viewed_at[question] = view.time
+    arrays.viewed_at[question] = views[-1].time if len(views) else 0
+    for view in views:
+        _count(arrays.views[question], view.time, arrays.viewed_at[question])
 
 
 @inner
@@ -214,6 +219,8 @@ def _mend_next_view(readers: Rows, history: np.ndarray, doctor: int, start: int)
 
 
 @inner
-def _count(logs: np.ndarray, time: float) -> None:
+def _count(logs: np.ndarray, time: float, newest: float) -> None:
+    """Beside the `newest` view, most count for nothing. Passing those over halves the time of a load."""
     for at in range(len(logs)):
-        logs[at] = np.logaddexp2(logs[at], time / HALF_LIVES[at])
+        if newest - time < NEGLIGIBLE_HALVINGS * HALF_LIVES[at]:
+            logs[at] = np.logaddexp2(logs[at], time / HALF_LIVES[at])

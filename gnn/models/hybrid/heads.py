@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from .evidence.evidence import Evidence
-from .kernel.edges import LIKENESS_WIDTH, READER_WIDTH, Marks, event_edges, reader_edges
+from .kernel.edges import LIKENESS_WIDTH, READER_WIDTH, event_edges, reader_edges
+from .kernel.event_index import EventIndex
 from .kernel.experts import describe_experts, find_experts, likeness_to
 from .kernel.mixture import GUESSES, Candidates, Guesses, Mixture
 from .kernel.naming import Feature
@@ -51,7 +52,7 @@ class Ranked(NamedTuple):
 
 class Scratch(NamedTuple):
     profile: Profile
-    marks: Marks
+    index: EventIndex
     guesses: Guesses
     mixture: Mixture
 
@@ -63,6 +64,7 @@ class Head(ABC):
     other: ClassVar[str] = "question"  # the type of its candidates
     features: ClassVar[list[Feature]] = [*PAIR_FEATURES, *DOCTOR_FEATURES, *QUESTION_FEATURES]
     edge_types: ClassVar[tuple[EdgeType, ...]] = (EVENTS,)
+    rerank_top_k: ClassVar[int] = 48  # candidates of a list that get messages and the whole network
 
     def __init__(self, evidence: Evidence, candidates: int, weights: Mapping[str, float]) -> None:
         self.evidence, self._weights = evidence, weights
@@ -87,7 +89,7 @@ class Head(ABC):
     ) -> tuple[Subgraphs, np.ndarray]:
         """Of some candidates of each anchor, with the read behind each one's strongest edge, or -1."""
         site, scratch, pairs = self.evidence.site, self._scratch(), self.pairs(anchors, nodes)
-        events = event_edges(site, scratch.marks, *pairs, self.other == "doctor")
+        events = event_edges(site, scratch.index, *pairs, self.other == "doctor")
         readers = np.empty(0, np.int32), np.empty((0, READER_WIDTH + LIKENESS_WIDTH), np.float32)
         if READERS in self.edge_types:
             readers = reader_edges(site, scratch.profile, *pairs)
@@ -101,7 +103,7 @@ class Head(ABC):
 
     def witnesses(self, doctors: np.ndarray, questions: np.ndarray, parts: np.ndarray) -> np.ndarray:
         scratch = self._scratch()
-        return find_witnesses(self.evidence.site, scratch.profile, scratch.marks, doctors, questions, parts)
+        return find_witnesses(self.evidence.site, scratch.profile, scratch.index, doctors, questions, parts)
 
     def likelihoods(self, hits: Mapping[int, np.ndarray]) -> pd.DataFrame:
         """What each part of the mixture gives some anchors' hits. The index is a hit's share of its list."""
@@ -177,7 +179,7 @@ class Head(ABC):
             mixture = self._standings.mixture(self._weights, capacity)
             self._made_for, self._kept = (
                 made_for,
-                Scratch(Profile.empty(site), Marks.empty(site), guesses, mixture),
+                Scratch(Profile.empty(site), EventIndex.empty(site), guesses, mixture),
             )
         return self._kept
 
@@ -202,14 +204,17 @@ class VisitHead(HorizonHead):
     name = "visit"
     features: ClassVar[list[Feature]] = [*PAIR_FEATURES, *VISIT_FEATURES]
     edge_types = EVENTS, READERS
+    rerank_top_k = 64  # messages move more here
 
     def __init__(self, evidence: Evidence, candidates: int, weights: Mapping[str, float]) -> None:
         super().__init__(evidence, candidates, weights)
-        self._most = VISIT_SIZES
+        self._most, self._sorted_at = VISIT_SIZES, -1
 
     def _on_top(self, site: SiteArrays) -> np.ndarray:
-        self._places, on_top = sort_pages(site.graph)
-        return on_top
+        if self._sorted_at != self.evidence.state.version:
+            self._places, self._best_places = sort_pages(site.graph)
+            self._sorted_at = self.evidence.state.version
+        return self._best_places
 
     def _describe(
         self, site: SiteArrays, anchors: np.ndarray, nodes: np.ndarray, columns: np.ndarray

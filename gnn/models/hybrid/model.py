@@ -101,7 +101,8 @@ class Hybrid(Model, Followable):
         trainer = HeadTrainer(network, examples, self.config)
         if start and 2 * start.learned["lists"][head.name] > len(examples):
             network.load_state_dict(start._networks[head.name].state_dict())
-            trainer.resume()
+            if len(examples) > start.learned["lists"][head.name]:
+                trainer.resume()
         else:
             is_used = [self.config.pair_evidence or feature not in PAIR_FEATURES for feature in head.features]
             self.history = [row for row in self.history if row["stage"] != head.name]

@@ -11,9 +11,7 @@ from .network.scoring import ScoringNetwork
 
 FLOOR = -29.0  # below every candidate
 BARRED = -1e4
-RERANK_TOP_K = 64  # candidates of a list that get the whole network
 WHOLE_FIELD = 20  # fewer questions that name a specialty get less of its share, lest one top every list
-PAIRS_AT_ONCE = 2048  # the network's activations then stay in the processor's cache
 NAMED = [feature.name for feature in PAIR_FEATURES].index("specialty named")
 
 
@@ -22,6 +20,7 @@ class Ranker:
 
     def __init__(self, head: Head, network: ScoringNetwork, own_field: bool) -> None:
         self.head, self.network, self._own_field = head, network, own_field
+        self._screener, self._ensemble = network.merged(1, with_messages=False), network.merged()
         self._latest: tuple[int, Ranked] | None = None
 
     def rank(self, anchors: np.ndarray) -> Ranked:
@@ -42,14 +41,14 @@ class Ranker:
         scores[rows, ranked.shortlist.nodes[rows, slots]] = ranked.scores[rows, slots, task]
         return scores
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def _rank(self, anchors: np.ndarray) -> Ranked:
         shortlist = self.head.shortlist(anchors)
         offsets = torch.from_numpy(np.where(shortlist.is_open, 0, np.float32(BARRED)))
         scores = (self._screen(shortlist.features) + offsets).log_softmax(1)
 
         # The whole network shares out again what the best candidates hold.
-        slots = scores.amax(2).topk(min(RERANK_TOP_K, scores.shape[1]), sorted=False).indices.numpy()
+        slots = scores.amax(2).topk(min(self.head.rerank_top_k, scores.shape[1]), sorted=False).indices.numpy()
         best = np.arange(len(anchors))[:, None], slots
         messages = np.zeros((*shortlist.nodes.shape, len(self.network.message_reasons)), np.float32)
         witnesses = np.full(shortlist.nodes.shape, -1)
@@ -65,21 +64,18 @@ class Ranker:
         return Ranked(anchors, shortlist, scores.clamp(min=FLOOR).numpy(), messages, witnesses, by_specialty)
 
     def _screen(self, features: np.ndarray) -> Tensor:
-        pairs = torch.from_numpy(features).flatten(0, 1).to(self.network.device)
-        parts = [
-            self.network.screen(part) for part in pairs.split(PAIRS_AT_ONCE if pairs.is_cpu else len(pairs))
-        ]
-        return torch.cat(parts).view(*features.shape[:2], 2).cpu()
+        """By one member and without messages. It picks the candidates that are worth the whole network."""
+        pairs = torch.from_numpy(features.reshape(-1, features.shape[2])).to(self.network.device)
+        return self._screener(pairs).view(*features.shape[:2], 2).cpu()
 
     def _rerank(
         self, anchors: np.ndarray, nodes: np.ndarray, features: np.ndarray
     ) -> tuple[Tensor, np.ndarray, np.ndarray]:
-        network, (subgraphs, witnesses) = self.network, self.head.subgraphs(anchors, nodes, features)
-        data = subgraphs.batch(self.network.device)
-        messages = network.aggregate(data)
-        inputs = network.standard(torch.cat([data["candidate"].x, messages], 1))
-        scores = network.finish(inputs @ network.first_layer()).mean(0).view(*nodes.shape, 2).cpu()
-        return scores, messages.unflatten(0, nodes.shape).cpu().numpy(), witnesses.reshape(nodes.shape)
+        subgraphs, witnesses = self.head.subgraphs(anchors, nodes, features)
+        batch = subgraphs.batch(self.network.device)
+        messages = self.network.messages(batch)
+        scores = self._ensemble(torch.cat([batch.candidates, messages], 1)).view(*nodes.shape, 2).cpu()
+        return scores, messages.cpu().numpy().reshape(*nodes.shape, -1), witnesses.reshape(nodes.shape)
 
 
 @compiled

@@ -192,7 +192,8 @@ def test_the_convolution_is_what_a_plain_loop_gives(kind):
             message = (conv.edge(torch.tensor(edge)) + conv.source(torch.tensor(source))).relu()
             expected[row, candidate] += message * conv.attention(message).sigmoid()
 
-    found = conv(Subgraphs.join(lists).batch(torch.device("cpu")))
+    batch = Subgraphs.join(lists).batch(torch.device("cpu"))
+    found = conv(batch.edges[kind], batch.candidates)
 
     torch.testing.assert_close(found, expected.log1p().flatten(0, 1))
 

@@ -66,7 +66,9 @@ def read_together(readers: sp.csr_array) -> Neighbours:
     squares = weighted.power(2).sum(0)
     lengths = np.sqrt(squares + SHRINK * squares.sum() / max(weighted.nnz, 1))
     columns = weighted.multiply(1 / np.maximum(lengths, 1e-6)).tocsr()
-    best = largest_products(columns.T.tocsr(), columns, NEIGHBOURS, least=1e-5)
+    best = largest_products(
+        columns.T.tocsr(), columns, NEIGHBOURS, least=1e-5, threads=torch.get_num_threads()
+    )
     is_filled = np.arange(NEIGHBOURS) < np.diff(best.indptr)[:, None]
     nodes, weights = np.full(is_filled.shape, -1, np.int32), np.zeros(is_filled.shape, np.float32)
     nodes[is_filled], weights[is_filled] = best.indices[: best.nnz], best.data[: best.nnz]

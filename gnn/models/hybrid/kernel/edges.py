@@ -1,6 +1,6 @@
 """The edges into each candidate: from the doctor's events that are most like it, and from its own readers."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,29 +11,29 @@ from ....data.rules import CROWD
 from ....state.events import KINDS
 from ....state.ragged import Rows, last, row
 from ....state.timelines import ANSWER, ASK, VIEW
-from .profile import Profile, clear_profile, load_profile
+from .event_index import (
+    BACK,
+    COMPARISONS,
+    LAST_EVENTS,
+    LAST_READERS,
+    ONWARD,
+    SHARED,
+    WORDS,
+    EventIndex,
+    clear_index,
+    compare,
+    index_events,
+)
+from .profile import Profile, clear_profile, load_directions, load_history
 from .site import PEER_UNIT, SPECIALTY, SiteArrays, dot
 
-LAST_EVENTS, LAST_ANSWERS, LAST_READERS = 32, 16, 128  # that are compared
+LAST_ANSWERS = 16  # of an expert, in place of their last events
 EVENT_EDGES, READER_EDGES = 8, 16  # for each candidate, at most
 WEAKEST_EDGE = 0.02
 NUMBERED_PLACES = 4
 EVENT_WIDTH, EDGE_WIDTH = 5 + NUMBERED_PLACES + len(KINDS), 9
 READER_WIDTH, LIKENESS_WIDTH = 5, 3
-SHARED, ONWARD, BACK, OVERLAP, WORDS, MEANING = range(6)  # of a comparison
-
-
-class Marks(NamedTuple):
-    """One question, laid out so that comparing others with it is quick. It is all zeros between uses."""
-
-    is_reader: np.ndarray  # for each doctor
-    arrivals: np.ndarray  # for each question: how many readers came straight from there
-    terms: np.ndarray
-
-    @classmethod
-    def empty(cls, site: SiteArrays) -> Self:
-        sizes = len(site.graph.joined_at), len(site.graph.askers), len(site.words.postings.sizes)
-        return cls(*map(np.zeros, sizes, (np.uint8, np.uint8, np.float32)))
+OVERLAP, MEANING = COMPARISONS, COMPARISONS + 1  # two more, which need no index
 
 
 class EventEdges(NamedTuple):
@@ -51,7 +51,7 @@ class ReaderEdges(NamedTuple):
 
 @compiled
 def event_edges(
-    site: SiteArrays, marks: Marks, doctors: np.ndarray, questions: np.ndarray, only_answers: bool
+    site: SiteArrays, index: EventIndex, doctors: np.ndarray, questions: np.ndarray, only_answers: bool
 ) -> EventEdges:
     """For pairs, of which those with a node of -1 get none."""
     graph, most = site.graph, len(doctors) * EVENT_EDGES
@@ -59,7 +59,7 @@ def event_edges(
     sources, targets = np.empty(most, np.int32), np.empty(most, np.int32)
     witnesses = np.full(len(doctors), -1)
     recent, nodes = np.empty(LAST_EVENTS, graph.events.history.records.dtype), np.full(LAST_EVENTS, -1)
-    compared = np.empty((LAST_EVENTS, 6), np.float32)
+    compared = np.empty((COMPARISONS + 2, LAST_EVENTS), np.float32)
     places, strengths = np.empty(EVENT_EDGES, np.int64), np.empty(EVENT_EDGES, np.float32)
     loaded = count = -1
     event_count = edge_count = 0
@@ -70,9 +70,11 @@ def event_edges(
         if doctor != loaded:
             loaded, count = doctor, _newest_first(graph.events.history, doctor, only_answers, recent)
             nodes[:] = -1
+            index_events(index, graph.events.readers, site.words.terms, recent[:count])
         if not count:
             continue
-        _strongest(site, marks, recent[:count], question, compared, places, strengths)
+        compare(index, graph.events.readers, site.words.terms, question, compared)
+        _strongest(site, recent[:count], question, compared, places, strengths)
         for place in places:
             if place < 0:
                 break
@@ -83,13 +85,14 @@ def event_edges(
                 event_count += 1
             sources[edge_count], targets[edge_count] = nodes[place], pair
             _describe_edge(
-                graph.askers, graph.created_at, event.node, question, compared[place], features[edge_count]
+                graph.askers, graph.created_at, event.node, question, compared[:, place], features[edge_count]
             )
             edge_count += 1
             may_be_shown = event.kind in (VIEW, ASK) and event.node != question and graph.visible[event.node]
-            is_evident = compared[place, WORDS] > 0 or compared[place, SHARED] >= CROWD
+            is_evident = compared[WORDS, place] > 0 or compared[SHARED, place] >= CROWD
             if witnesses[pair] < 0 and may_be_shown and is_evident:
                 witnesses[pair] = event.node
+    clear_index(index)
     edges = slice(edge_count)
     return EventEdges(events[:event_count], sources[edges], targets[edges], features[edges], witnesses)
 
@@ -108,7 +111,8 @@ def reader_edges(
         if question < 0:
             continue
         if doctor != loaded:
-            load_profile(profile, site, doctor)
+            load_history(profile, site, doctor)
+            load_directions(profile, site)
             loaded = doctor
         readers = last(graph.events.readers, question, READER_EDGES - 1)
         for place in range(len(readers) + 1):
@@ -119,7 +123,7 @@ def reader_edges(
             columns[0] = 1 / max(place, 1)
             columns[1] = 1 / (1 + age / DAY)
             columns[2] = 1 / (1 + age / HOUR)
-            columns[3] = np.log1p(graph.events.history.sizes[peer]) / 4
+            columns[3] = np.log(np.float32(1 + graph.events.history.sizes[peer])) / 4
             columns[4] = place == 0
             columns[5] = 3 * dot(profile.taste, slow.peer_tastes[peer]) / PEER_UNIT
             columns[6] = 3 * dot(profile.meaning, slow.peer_meanings[peer]) / PEER_UNIT
@@ -128,18 +132,6 @@ def reader_edges(
             count += 1
     clear_profile(profile)
     return ReaderEdges(targets[:count], features[:count])
-
-
-@inner
-def shared_readers(readers: Rows, marks: Marks, first: int, second: int) -> int:
-    for reader in last(readers, first, LAST_READERS):
-        marks.is_reader[reader.node] = 1
-    shared = 0
-    for reader in last(readers, second, LAST_READERS):
-        shared += marks.is_reader[reader.node]
-    for reader in last(readers, first, LAST_READERS):
-        marks.is_reader[reader.node] = 0
-    return int(shared)
 
 
 @inner
@@ -157,48 +149,28 @@ def _newest_first(history: Rows, doctor: int, only_answers: bool, recent: np.nda
 @inner
 def _strongest(
     site: SiteArrays,
-    marks: Marks,
     events: np.ndarray,
     question: int,
     compared: np.ndarray,
     places: np.ndarray,
     strengths: np.ndarray,
 ) -> None:
-    """Compares the events with the question, and picks the best. What each is worth is left to be learned."""
-    readers, terms, vectors = site.graph.events.readers, site.words.terms, site.words.vectors
-    askers, own_readers = site.graph.askers, last(readers, question, LAST_READERS)
-    for reader in own_readers:
-        marks.is_reader[reader.node] = 1
-        marks.arrivals[reader.previous] += 1  # -1 is the last row, which is no question's
-    for term in row(terms, question):
-        marks.terms[term.node] = term.value
-
+    """Completes the comparisons, and picks the best events. What each is worth is left to be learned."""
+    readers, vectors, askers = site.graph.events.readers.sizes, site.words.vectors, site.graph.askers
+    own_readers = min(readers[question], LAST_READERS) + 1
     places[:], strengths[:] = -1, 0
     for place, event in enumerate(events):
-        past, their_readers = event.node, last(readers, event.node, LAST_READERS)
-        shared = back = 0
-        for reader in their_readers:
-            shared += marks.is_reader[np.uint32(reader.node)]
-            back += reader.previous == question
-        meaning, words = dot(vectors[past], vectors[question]), 0.0
-        for term in row(terms, past):
-            words += term.value * marks.terms[np.uint32(term.node)]
-        onward, meaning = marks.arrivals[past], max(meaning, np.float32(0))
-        overlap = shared / np.sqrt((len(own_readers) + 1) * (len(their_readers) + 1))
-        for column, value in enumerate(
-            (shared + 0.0, onward + 0.0, back + 0.0, overlap, words, meaning + 0.0)
-        ):
-            compared[place, column] = value
-        is_linked = onward + back > 0 or askers[past] == askers[question] >= 0
-        strength = overlap + words + meaning**2 + 0.2 * is_linked
+        past = event.node
+        overlap = compared[SHARED, place] / np.sqrt(own_readers * (min(readers[past], LAST_READERS) + 1))
+        meaning = max(dot(vectors[past], vectors[question]), np.float32(0))
+        compared[OVERLAP, place], compared[MEANING, place] = overlap, meaning
+        is_linked = (
+            compared[ONWARD, place] + compared[BACK, place] > 0 or askers[past] == askers[question] >= 0
+        )
+        strength = overlap + compared[WORDS, place] + meaning**2 + 0.2 * is_linked
         if strength > WEAKEST_EDGE:
             offer(places, strengths, place, np.float32(strength / np.sqrt(place + 1)))
     sort_heap(places, strengths)
-
-    for reader in own_readers:
-        marks.is_reader[reader.node] = marks.arrivals[reader.previous] = 0
-    for term in row(terms, question):
-        marks.terms[term.node] = 0
 
 
 @inner
@@ -225,9 +197,10 @@ def _describe_edge(
     columns: np.ndarray,
 ) -> None:
     for column in SHARED, ONWARD, BACK:
-        columns[column] = np.log(np.float32(1) + compared[column])
-    for column in OVERLAP, WORDS, MEANING:
-        columns[column] = 3 * compared[column]  # about as large as those
+        columns[column] = np.log(np.float32(1) + compared[column]) if compared[column] else 0
+    columns[3] = 3 * compared[OVERLAP]  # about as large as those
+    columns[4] = 3 * compared[WORDS]
+    columns[5] = 3 * compared[MEANING]
     columns[6] = askers[past] == askers[question] >= 0
     columns[7] = past == question
     columns[8] = 1 / (1 + abs(created_at[past] - created_at[question]) / HOUR)

@@ -47,9 +47,23 @@ def members(profile: Profile, part: int) -> np.ndarray:
 
 @inner
 def load_profile(profile: Profile, site: SiteArrays, doctor: int) -> None:
-    graph = site.graph
+    load_history(profile, site, doctor)
+    load_links(profile, site, doctor)
+    load_directions(profile, site)
+    _load_direction(profile, ANSWERED, site.words.vectors, profile.meaning_answered)
+    _load_naming(profile, site.fields, site.words, doctor)
+
+
+@inner
+def load_history(profile: Profile, site: SiteArrays, doctor: int) -> None:
+    """The first step, on which the other two build."""
     clear_profile(profile)
-    _load_events(profile, row(graph.events.history, doctor), site.now, site.horizon_days)
+    _load_events(profile, row(site.graph.events.history, doctor), site.now, site.horizon_days)
+
+
+@inner
+def load_links(profile: Profile, site: SiteArrays, doctor: int) -> None:
+    graph = site.graph
     for mute in row(graph.mutes, doctor):
         for muted in row(graph.topic_questions, mute.node):
             _add(profile, NOT_TO_VIEW, muted.node, 1.0)
@@ -65,10 +79,12 @@ def load_profile(profile: Profile, site: SiteArrays, doctor: int) -> None:
             _add(profile, PAPERS, paper.node, weight)
     _load_topics(profile, READ, TOPICS_READ, graph.topics, site.slow.rarity, site.topic_scales)
     _load_topics(profile, ANSWERED, TOPICS_ANSWERED, graph.topics, site.slow.rarity, site.topic_scales)
-    _load_naming(profile, site.fields, site.words, doctor)
+
+
+@inner
+def load_directions(profile: Profile, site: SiteArrays) -> None:
     _load_direction(profile, READ, site.slow.taste, profile.taste)
     _load_direction(profile, READ, site.words.vectors, profile.meaning)
-    _load_direction(profile, ANSWERED, site.words.vectors, profile.meaning_answered)
 
 
 @inner

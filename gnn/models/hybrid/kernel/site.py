@@ -75,12 +75,12 @@ def days_ago(now: float, time: float) -> float:
 
 @inner
 def log_count(count: float) -> float:
-    return np.log(count + COUNT_FLOOR)
+    return np.log(np.float32(count + COUNT_FLOOR))
 
 
 @inner
 def log_days(days: float) -> float:
-    return np.log(days + 0.05)
+    return np.log(np.float32(days + 0.05))
 
 
 @inner

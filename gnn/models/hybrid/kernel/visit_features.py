@@ -8,6 +8,7 @@ from ....data.relations import DAY, HOUR
 from ....state.ragged import last, row
 from ....state.state import GraphArrays
 from ....state.timelines import ANSWER, COMMENT, HALF_LIVES, SAVE, VIEW
+from .event_index import LAST_EVENTS
 from .naming import Values, features_of, named, write
 from .site import log_count
 
@@ -16,7 +17,7 @@ MINUTES_10, HOURS_1, HOURS_4, DAYS_1, DAYS_4, DAYS_32, EVER = range(len(HALF_LIV
 NEW, ACTIVE, HOURLY, DAILY, MONTHLY = range(PAGES := 5)  # the pages that a site would sort
 PAGE_WEIGHTS = (1.0, 1.0, 0.5, 0.5, 0.3)  # how deep each is read
 PAGE_LENGTH = 160
-LAST_EVENTS, LAST_READERS = 32, 8
+LAST_READERS = 8
 LONG_AGO = 100 * DAY  # or never
 
 
@@ -218,4 +219,4 @@ def _last_time(events: np.ndarray, kind: np.int8) -> float:
 
 @inner
 def _log_minutes(seconds: float) -> float:
-    return np.log1p(max(seconds, 0.0) / 60)
+    return np.log(np.float32(1 + max(seconds, 0.0) / 60))

@@ -7,7 +7,7 @@ import numpy as np
 from ....compiled import compiled, inner
 from ....data.rules import CROWD
 from ....state.ragged import row
-from .edges import Marks, shared_readers
+from .event_index import EventIndex, shared_readers
 from .profile import (
     ANSWERED,
     OWN_PAPERS,
@@ -17,7 +17,8 @@ from .profile import (
     TOPICS_READ,
     Profile,
     clear_profile,
-    load_profile,
+    load_history,
+    load_links,
 )
 from .site import Neighbours, SiteArrays
 
@@ -26,7 +27,7 @@ from .site import Neighbours, SiteArrays
 def find_witnesses(
     site: SiteArrays,
     profile: Profile,
-    marks: Marks,
+    index: EventIndex,
     doctors: np.ndarray,
     questions: np.ndarray,
     parts: np.ndarray,
@@ -36,14 +37,15 @@ def find_witnesses(
     for pair in range(len(doctors)):
         if doctors[pair] != loaded:
             loaded = doctors[pair]
-            load_profile(profile, site, loaded)
-        witnesses[pair] = _witness(site, profile.weights[parts[pair]], marks, questions[pair], parts[pair])
+            load_history(profile, site, loaded)
+            load_links(profile, site, loaded)
+        witnesses[pair] = _witness(site, profile.weights[parts[pair]], index, questions[pair], parts[pair])
     clear_profile(profile)
     return witnesses
 
 
 @inner
-def _witness(site: SiteArrays, weights: np.ndarray, marks: Marks, question: int, part: int) -> int:
+def _witness(site: SiteArrays, weights: np.ndarray, index: EventIndex, question: int, part: int) -> int:
     graph, best = site.graph, (0.0, -1)
     if part in (TOPICS_READ, TOPICS_ANSWERED):
         for topic in row(graph.topics, question):
@@ -56,7 +58,7 @@ def _witness(site: SiteArrays, weights: np.ndarray, marks: Marks, question: int,
     if part == READ and best[1] < 0:
         # Without a crowd in common, naming it would tell what one doctor has read.
         other = _strongest_neighbour(site.slow.together, question, weights, graph.visible)
-        if other >= 0 and shared_readers(graph.events.readers, marks, other, question) >= CROWD:
+        if other >= 0 and shared_readers(index, graph.events.readers, other, question) >= CROWD:
             return other
     return best[1]
 

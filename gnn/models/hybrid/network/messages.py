@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from ....pyg import HeteroData, MessagePassing
+from ....pyg import MessagePassing
 
 MESSAGE_WIDTH = 16
 BY_PLACE, BY_AGE = 0, 1  # the columns of an event or a reader that fade
@@ -18,9 +18,13 @@ class EdgeType(NamedTuple):
     edge_width: int
     reason: str
 
-    @property
-    def name(self) -> tuple[str, str, str]:
-        return self.source, "informs", "candidate"
+
+class Edges(NamedTuple):
+    """Of one type, with the features `x` of their sources."""
+
+    x: Tensor
+    edge_index: Tensor
+    edge_attr: Tensor
 
 
 class LearnedConv(MessagePassing):
@@ -36,8 +40,8 @@ class LearnedConv(MessagePassing):
         self.source = nn.Linear(kind.source_width, MESSAGE_WIDTH, bias=False)
         self.attention = nn.Linear(MESSAGE_WIDTH, 1)
 
-    def forward(self, data: HeteroData) -> Tensor:
-        x, edges = (self.source(data[self.kind.source].x), data["candidate"].x), data[self.kind.name]
+    def forward(self, edges: Edges, candidates: Tensor) -> Tensor:
+        x = self.source(edges.x), candidates
         return self.propagate(edges.edge_index, x=x, edge_attr=edges.edge_attr).log1p()
 
     def message(self, x_j: Tensor, edge_attr: Tensor) -> Tensor:  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -52,11 +56,8 @@ class FixedSums(MessagePassing):
         super().__init__(aggr="sum")
         self.kind, self.width = kind, 2 * kind.edge_width
 
-    def forward(self, data: HeteroData) -> Tensor:
-        x, edges = (
-            (data[self.kind.source].x[:, [BY_PLACE, BY_AGE]], data["candidate"].x),
-            data[self.kind.name],
-        )
+    def forward(self, edges: Edges, candidates: Tensor) -> Tensor:
+        x = edges.x[:, [BY_PLACE, BY_AGE]], candidates
         sums = self.propagate(edges.edge_index, x=x, edge_attr=edges.edge_attr)
         return sums.abs().log1p().copysign(sums)
 

@@ -1,15 +1,38 @@
 """The network: from a batch of subgraphs to each candidate's score for view and for answer."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from ....pyg import HeteroData
 from .messages import CONVOLUTIONS, EdgeType
+from .subgraphs import Batch
 
 MEMBERS = 4
 OUTPUTS = 3  # a score that the two tasks have in common, and what each adds to it
+LIMIT = 6  # standard deviations
+ROWS_AT_ONCE = 512  # the activations then stay in the processor's cache
+
+
+class Perceptron(NamedTuple):
+    """Trained members as one, which scores in a few large steps."""
+
+    shift: Tensor
+    scale: Tensor
+    first: Tensor
+    bias: Tensor
+    second: Tensor
+    third: Tensor
+    direct: Tensor
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        """Candidates x 2, from their features and any messages."""
+        if inputs.is_cpu and len(inputs) > ROWS_AT_ONCE:
+            return torch.cat([self(part) for part in inputs.split(ROWS_AT_ONCE)])
+        standard = torch.addcmul(self.shift, inputs, self.scale).clamp_(-LIMIT, LIMIT)
+        hidden = torch.addmm(self.bias, standard, self.first).relu_()
+        return torch.addmm(standard @ self.direct, (hidden @ self.second).relu_(), self.third)
 
 
 class ScoringNetwork(nn.Module):
@@ -34,40 +57,39 @@ class ScoringNetwork(nn.Module):
     def device(self) -> torch.device:
         return self.mean.device
 
-    def forward(self, data: HeteroData) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         """Members x candidates x 2."""
-        features, weights = data["candidate"].x, self.first_layer()
-        width = features.shape[1]
-        # Apart, so that no gradient is computed for the features.
-        projected = self.standard(features) @ weights[:width]
-        return self.finish(projected.addmm_(self.aggregate(data).clamp(-6, 6), weights[width:]))
+        width, units = batch.candidates.shape[1], self.first.out_features
+        weights = torch.cat([self.first.weight, self.direct.mT.flatten(0, 1)]).T
+        scale = self.scale[:width]
+        features = torch.addcmul(-self.mean[:width] * scale, batch.candidates, scale).clamp_(-LIMIT, LIMIT)
+        # Apart from the messages, so that no gradient is computed for the features.
+        projected = (features @ weights[:width]).addmm_(
+            self.messages(batch).clamp(-LIMIT, LIMIT), weights[width:]
+        )
+        hidden = (projected[:, :units] + self.first.bias).relu_().unflatten(1, (MEMBERS, -1)).transpose(0, 1)
+        linear = projected[:, units:].unflatten(1, (MEMBERS, OUTPUTS)).transpose(0, 1)
+        return _by_task(torch.baddbmm(linear, (hidden @ self.second).relu_(), self.third))
 
-    def aggregate(self, data: HeteroData) -> Tensor:
-        """Each candidate's messages."""
-        return torch.cat([data["candidate"].x[:, :0], *(conv(data) for conv in self.convs)], 1)
+    def messages(self, batch: Batch) -> Tensor:
+        """What each candidate receives."""
+        found = (conv(batch.edges[conv.kind], batch.candidates) for conv in self.convs)  # pyright: ignore[reportArgumentType]
+        return torch.cat([batch.candidates[:, :0], *found], 1)
 
-    def screen(self, features: Tensor) -> Tensor:
-        """Candidates x 2, by one member and without messages. It picks those that are worth the whole."""
-        return self.finish(self.standard(features) @ self.first_layer(1)[: features.shape[1]], 1)[0]
-
-    def standard(self, inputs: Tensor) -> Tensor:
-        """Of the features, or of those and the messages."""
-        mean, scale = self.mean[: inputs.shape[-1]], self.scale[: inputs.shape[-1]]
-        return torch.addcmul(-mean * scale, inputs, scale).clamp_(-6, 6)
-
-    def first_layer(self, members: int = MEMBERS) -> Tensor:
-        """Inputs x the members' hidden units, and then their linear models' outputs."""
-        hidden = self.first.weight[: members * self.second.shape[1]]
-        return torch.cat([hidden, self.direct[:members].mT.flatten(0, 1)]).T
-
-    def finish(self, projected: Tensor, members: int = MEMBERS) -> Tensor:
-        """Members x candidates x 2, from what the first layer gave."""
-        units = members * self.second.shape[1]
-        hidden = (projected[:, :units] + self.first.bias[:units]).relu_()
-        hidden = hidden.unflatten(1, (members, -1)).transpose(0, 1)
-        linear = projected[:, units:].unflatten(1, (members, OUTPUTS)).transpose(0, 1)
-        scores = torch.baddbmm(linear, (hidden @ self.second[:members]).relu_(), self.third[:members])
-        return scores[..., :1] + scores[..., 1:]
+    @torch.no_grad()
+    def merged(self, members: int = MEMBERS, with_messages: bool = True) -> Perceptron:
+        """The mean of the first members."""
+        units = slice(members * self.second.shape[1])
+        inputs = slice(len(self.mean) - len(self.message_reasons) * (not with_messages))
+        return Perceptron(
+            shift=-(self.mean * self.scale)[inputs],
+            scale=self.scale[inputs],
+            first=self.first.weight[units, inputs].T.contiguous(),
+            bias=self.first.bias[units].detach(),
+            second=torch.block_diag(*self.second[:members]),
+            third=_by_task(self.third[:members].flatten(0, 1)) / members,
+            direct=_by_task(self.direct[:members, inputs].mean(0)),
+        )
 
     def size(self) -> Tensor:
         """The sum of squared weights, where those next to the output count most."""
@@ -79,3 +101,7 @@ class ScoringNetwork(nn.Module):
         spread = sample.std(0, correction=0)
         self.mean[: len(is_used)] = sample.mean(0)
         self.scale[: len(is_used)] = is_used * (spread > 1e-4) / spread.clamp(min=0.25)
+
+
+def _by_task(outputs: Tensor) -> Tensor:
+    return outputs[..., :1] + outputs[..., 1:]

@@ -7,12 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ....pyg import HeteroData
 from ..kernel.edges import EDGE_WIDTH, EVENT_WIDTH, LIKENESS_WIDTH, READER_WIDTH
-from .messages import EdgeType
+from .messages import Edges, EdgeType
 
 EVENTS = EdgeType("event", EVENT_WIDTH, EDGE_WIDTH, "similar")
 READERS = EdgeType("reader", READER_WIDTH, LIKENESS_WIDTH, "trending")
+
+
+class Batch(NamedTuple):
+    """Subgraphs on a device. Building PyG's `HeteroData` would take a feed as long as the messages do."""
+
+    candidates: Tensor
+    edges: dict[EdgeType, Edges]
 
 
 class Subgraphs(NamedTuple):
@@ -41,18 +47,14 @@ class Subgraphs(NamedTuple):
         features = (torch.from_numpy(each).half().numpy() for each in self[:4])
         return type(self)(*features, *(each.copy() for each in self[4:]))
 
-    def batch(self, device: torch.device) -> HeteroData:
+    def batch(self, device: torch.device) -> Batch:
         def floats(array: np.ndarray) -> Tensor:
             return torch.from_numpy(array).to(device).float()
 
         def edge_index(sources: np.ndarray, targets: np.ndarray) -> Tensor:
             return torch.from_numpy(np.array([sources, targets], np.int64)).to(device)
 
-        data = HeteroData()
-        data["candidate"].x, data["event"].x = floats(self.candidates), floats(self.events)
-        data[EVENTS.name].edge_index = edge_index(self.sources, self.targets)
-        data[EVENTS.name].edge_attr = floats(self.edges)
-        data["reader"].x, likeness = floats(self.readers).split([READER_WIDTH, LIKENESS_WIDTH], 1)
-        data[READERS.name].edge_index = edge_index(np.arange(len(self.readers)), self.reader_targets)
-        data[READERS.name].edge_attr = likeness
-        return data
+        events = Edges(floats(self.events), edge_index(self.sources, self.targets), floats(self.edges))
+        own, likeness = floats(self.readers).split([READER_WIDTH, LIKENESS_WIDTH], 1)
+        readers = Edges(own, edge_index(np.arange(len(own)), self.reader_targets), likeness)
+        return Batch(floats(self.candidates), {EVENTS: events, READERS: readers})

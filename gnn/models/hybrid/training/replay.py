@@ -31,6 +31,7 @@ MIN_CUTS, FEWEST_CUTS = 4, 2  # on a site with many lists, and on one whose slow
 EDGE_BUDGET = 1.5e7  # views, summed over all cuts
 MAX_CELLS = 5e7  # anchors x other nodes, for one head at one cut
 MIXTURE_LISTS = 200  # of each cut: the mixture has few weights
+LEAST_NEW = 0.2  # of a cut's window, beyond an earlier fit's last one: less is not worth a replay
 KEPT_CANDIDATES, KEPT_AT_VISIT = 96, 48
 # How often lists are written, in seconds, and for what share of events. A live list is never old.
 PERIODS = {1: 0.5, HOUR / 4: 0.2, HOUR: 0.3}
@@ -51,7 +52,7 @@ def make_cuts(
     """Newest first. The `known` ones of an earlier fit still hold; processes share the making of the rest."""
     window = window_seconds(snapshot, context.horizon_days)
     moments = _plan(snapshot, window, config)
-    later = [moment for moment in moments if not known or moment > known[0].moment + window / 10]
+    later = [moment for moment in moments if not known or moment > known[0].moment + window * LEAST_NEW]
     own = list(zip(later, [np.inf, *later], strict=False))[cluster.rank() :: cluster.size()]
     made = []
     if own:
