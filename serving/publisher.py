@@ -18,7 +18,7 @@ from .follower import Follower
 from .related import publish_related_lists
 from .routing import add_routes
 
-ROUND_SECONDS = 0.25  # after which a round starts nothing more, since new events are waiting
+ROUND_SECONDS = 0.1  # after which a round starts nothing more, since new events are waiting
 MOST_AT_ONCE = 150  # doctors who have just acted, and visitors for whom the budget is saved up
 BATCH, BUDGETED_BATCH = 40, 2000  # of other doctors; nobody waits for an update's round
 READERS, MOST_READERS = 1000, 10_000  # of each new or changed question, and of many at once

@@ -113,12 +113,13 @@ def whole_nodes(kind: str, frame: pd.DataFrame | None) -> pd.DataFrame:
     """With every column, and defaults for what is missing."""
     defaults = NODE_COLUMNS.get(kind, {})
     frame = pd.DataFrame() if frame is None else frame
-    columns = {
-        name: (frame[name].where(frame[name].notna(), default) if name in frame else default)
-        for name, default in defaults.items()
-    }
-    whole = pd.DataFrame(columns, index=frame.index).astype({n: type(d) for n, d in defaults.items()})
-    return whole.set_axis(frame.index.astype(str).rename("id"))
+    columns = {}
+    for name, default in defaults.items():
+        column = frame[name] if name in frame else pd.Series([default]).repeat(len(frame))
+        columns[name] = (
+            (column.where(column.notna(), default) if column.hasnans else column).astype(type(default)).array
+        )
+    return pd.DataFrame(columns, frame.index.astype(str).rename("id"))
 
 
 def _whole_edges(relation: Relation, frame: pd.DataFrame | None) -> pd.DataFrame:

@@ -55,9 +55,8 @@ class LiveRecommender:
         self._options = replace(options or ListOptions(), visit=True)
         self._traffic = expected_traffic(snapshot, trained.horizon_days * DAY)
         self.state = State(snapshot, time.time())
+        self.state.make_room()
         self.state.take(Change({"doctor": NodeChange([ANYONE], pd.DataFrame(index=[ANYONE]))}))
-        for nodes in self.state.nodes.values():
-            _ = nodes.index  # now, and not at the first change
         model = trained.model
         self._scorer = (
             model.follow(self.state, context).for_visit() if isinstance(model, Followable) else None

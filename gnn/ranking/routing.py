@@ -186,4 +186,7 @@ def _room(ids: pd.Series, taken: pd.Series, limit: int) -> tuple[np.ndarray, np.
 
 
 def _uses(taken: pd.Series, ids: pd.Index) -> np.ndarray:
-    return taken.value_counts().reindex(ids, fill_value=0).to_numpy(np.int64)
+    rows = ids.get_indexer(
+        pd.Index(taken, dtype=ids.dtype)
+    )  # `ids` may be all doctors, and keeps its hash table
+    return np.bincount(rows[rows >= 0], minlength=len(ids))

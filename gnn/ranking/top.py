@@ -1,5 +1,6 @@
 """The best eligible questions of doctors and doctors of questions, in chunks of bounded memory."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
@@ -89,6 +90,6 @@ def _select(scores: np.ndarray, allowed: np.ndarray, indexes: np.ndarray, values
 
 
 def _checked(scores: Tensor) -> np.ndarray:
-    if not scores.sum(dtype=torch.float32).isfinite():
+    if not math.isfinite(scores.sum(dtype=torch.float32)):
         raise NotFinite("the model gives scores that are not finite; train it with a lower learning rate")
     return scores.float().cpu().numpy()

@@ -63,13 +63,16 @@ class Nodes:
                 self.index[id] = self.count
                 self.count += 1
         if self.count >= self.capacity:
-            self._grow(self.count + self.count // 16 + 16)
+            self.make_room()
         rows = self.rows(fresh.index.tolist())
         self.ids[rows] = fresh.index.tolist()
         for name, column in self.columns.items():
             column[rows] = fresh[name].to_numpy()
         self.present[rows], self._frame = True, None
         return rows
+
+    def make_room(self) -> None:
+        self._grow(self.count + self.count // 32 + 16)
 
     def remove(self, rows: np.ndarray) -> None:
         for row, id in zip(rows.tolist(), self.ids[rows], strict=True):

@@ -110,6 +110,14 @@ class State:
             if {"question", "doctor"} & change.nodes.keys() or ASKED in change.edges:
                 self._describe_questions()
 
+    def make_room(self) -> None:
+        """For a state that will take changes, so that the first new node does not copy every array."""
+        for nodes in self.nodes.values():
+            nodes.make_room()
+            _ = nodes.index
+        self._grow()
+        self._describe_questions()
+
     def advance(self, clock: float) -> None:
         self.clock = clock
         self.version += 1

@@ -97,7 +97,7 @@ class Timelines:
             owners, events = (self.readers if kind == VIEW else self.responses).gather(nodes)
             doctors, questions = events["node"], nodes[owners]
         found = np.flatnonzero(events["kind"] == kind)
-        found = found[is_at(doctors[found], questions[found], place)]
+        found = found[is_at(doctors[found], questions[found], place)] if len(found) else found
         columns = doctors, questions, events["time"]
         return list(zip(*(column[found].tolist() for column in columns), strict=True))
 

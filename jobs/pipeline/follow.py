@@ -5,6 +5,7 @@ Torch is loaded only once it is this one's turn, so that an update which starts 
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import signal
@@ -109,7 +110,7 @@ class _Following:
                 self._say("Waiting for a release; `mednet refresh` makes one")
                 time.sleep(WAIT_SECONDS)
         except Outdated as reason:
-            self._publisher = None
+            self._unload()
             self._say(f"Loading afresh, since {reason}")
 
     def _load(self) -> None:
@@ -122,12 +123,14 @@ class _Following:
             release_memory()
             self._publisher = Publisher(self._site, catch_up(self._site))
             release_memory()
+            gc.freeze()  # or each full collection would walk the whole state, and hold up a round
             with suppress(Outdated):  # the next round finds that again
                 self._publisher.round()
 
     def _unload(self) -> None:
         if self._publisher:
             self._publisher = None
+            gc.unfreeze()
             release_memory()
 
     def _say(self, line: str, level: int = logging.INFO) -> None:

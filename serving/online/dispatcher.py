@@ -22,7 +22,7 @@ from .worker import RankerReply, work
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING = 64  # feeds, and as many searches
+MOST_WAITING = 128  # feeds, and as many searches
 IDLE_SECONDS = 0.5  # between polls of Postgres while nobody asks
 RETRY_SECONDS = 1
 SLOW_SECONDS = 2  # after which a feed comes from the stored lists

@@ -76,7 +76,6 @@ CHANGED = {
     " models hybrid graph_encoder",
     " models hybrid width",
     " models hybrid layers",
-    " models hybrid cuts",
     " python mednet.gnn.Snapshot.is_large",
 }
 CHANGELOG = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")

@@ -52,7 +52,7 @@ class Ranked(NamedTuple):
 
 class Scratch(NamedTuple):
     profile: Profile
-    index: EventIndex
+    events: EventIndex
     guesses: Guesses
     mixture: Mixture
 
@@ -64,7 +64,6 @@ class Head(ABC):
     other: ClassVar[str] = "question"  # the type of its candidates
     features: ClassVar[list[Feature]] = [*PAIR_FEATURES, *DOCTOR_FEATURES, *QUESTION_FEATURES]
     edge_types: ClassVar[tuple[EdgeType, ...]] = (EVENTS,)
-    rerank_top_k: ClassVar[int] = 48  # candidates of a list that get messages and the whole network
 
     def __init__(self, evidence: Evidence, candidates: int, weights: Mapping[str, float]) -> None:
         self.evidence, self._weights = evidence, weights
@@ -89,7 +88,7 @@ class Head(ABC):
     ) -> tuple[Subgraphs, np.ndarray]:
         """Of some candidates of each anchor, with the read behind each one's strongest edge, or -1."""
         site, scratch, pairs = self.evidence.site, self._scratch(), self.pairs(anchors, nodes)
-        events = event_edges(site, scratch.index, *pairs, self.other == "doctor")
+        events = event_edges(site, scratch.events, *pairs, self.other == "doctor")
         readers = np.empty(0, np.int32), np.empty((0, READER_WIDTH + LIKENESS_WIDTH), np.float32)
         if READERS in self.edge_types:
             readers = reader_edges(site, scratch.profile, *pairs)
@@ -103,7 +102,7 @@ class Head(ABC):
 
     def witnesses(self, doctors: np.ndarray, questions: np.ndarray, parts: np.ndarray) -> np.ndarray:
         scratch = self._scratch()
-        return find_witnesses(self.evidence.site, scratch.profile, scratch.index, doctors, questions, parts)
+        return find_witnesses(self.evidence.site, scratch.profile, scratch.events, doctors, questions, parts)
 
     def likelihoods(self, hits: Mapping[int, np.ndarray]) -> pd.DataFrame:
         """What each part of the mixture gives some anchors' hits. The index is a hit's share of its list."""
@@ -204,7 +203,6 @@ class VisitHead(HorizonHead):
     name = "visit"
     features: ClassVar[list[Feature]] = [*PAIR_FEATURES, *VISIT_FEATURES]
     edge_types = EVENTS, READERS
-    rerank_top_k = 64  # messages move more here
 
     def __init__(self, evidence: Evidence, candidates: int, weights: Mapping[str, float]) -> None:
         super().__init__(evidence, candidates, weights)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ...compiled import compiled
 from .heads import Head, Ranked
@@ -11,6 +10,7 @@ from .network.scoring import ScoringNetwork
 
 FLOOR = -29.0  # below every candidate
 BARRED = -1e4
+RERANK_TOP_K = 48  # candidates of a list that get messages
 WHOLE_FIELD = 20  # fewer questions that name a specialty get less of its share, lest one top every list
 NAMED = [feature.name for feature in PAIR_FEATURES].index("specialty named")
 
@@ -20,7 +20,7 @@ class Ranker:
 
     def __init__(self, head: Head, network: ScoringNetwork, own_field: bool) -> None:
         self.head, self.network, self._own_field = head, network, own_field
-        self._screener, self._ensemble = network.merged(1, with_messages=False), network.merged()
+        self._screener, self._ensemble = network.merged(with_messages=False), network.merged()
         self._latest: tuple[int, Ranked] | None = None
 
     def rank(self, anchors: np.ndarray) -> Ranked:
@@ -42,40 +42,39 @@ class Ranker:
         return scores
 
     @torch.inference_mode()
+    @np.errstate(invalid="ignore")  # the caller says so if scores are not finite
     def _rank(self, anchors: np.ndarray) -> Ranked:
         shortlist = self.head.shortlist(anchors)
-        offsets = torch.from_numpy(np.where(shortlist.is_open, 0, np.float32(BARRED)))
-        scores = (self._screen(shortlist.features) + offsets).log_softmax(1)
+        scores = _log_shares(self._screen(shortlist.features), shortlist.is_open)
 
         # The whole network shares out again what the best candidates hold.
-        slots = scores.amax(2).topk(min(self.head.rerank_top_k, scores.shape[1]), sorted=False).indices.numpy()
-        best = np.arange(len(anchors))[:, None], slots
+        k = min(RERANK_TOP_K, scores.shape[1])
+        best = np.arange(len(anchors))[:, None], np.maximum(scores[..., 0], scores[..., 1]).argsort()[:, -k:]
         messages = np.zeros((*shortlist.nodes.shape, len(self.network.message_reasons)), np.float32)
         witnesses = np.full(shortlist.nodes.shape, -1)
         reranked, messages[best], witnesses[best] = self._rerank(
             anchors, shortlist.nodes[best], shortlist.features[best]
         )
-        scores[best] = (reranked + offsets[best]).log_softmax(1) + scores[best].logsumexp(1, True)
+        scores[best] = _log_shares(reranked, shortlist.is_open[best]) + _log_sums(scores[best])
 
         by_specialty, named = np.zeros_like(shortlist.is_open), shortlist.features[..., NAMED]
         if self._own_field and named.any():
-            shares = PATH_UNIT * np.expm1(named)[..., None] * shortlist.is_open
-            scores, by_specialty = _with_own_field(scores, torch.from_numpy(shares))
-        return Ranked(anchors, shortlist, scores.clamp(min=FLOOR).numpy(), messages, witnesses, by_specialty)
+            scores, by_specialty = _with_own_field(scores, named, shortlist.is_open)
+        return Ranked(anchors, shortlist, np.maximum(scores, FLOOR), messages, witnesses, by_specialty)
 
-    def _screen(self, features: np.ndarray) -> Tensor:
-        """By one member and without messages. It picks the candidates that are worth the whole network."""
+    def _screen(self, features: np.ndarray) -> np.ndarray:
+        """Without messages. It picks the candidates that are worth those."""
         pairs = torch.from_numpy(features.reshape(-1, features.shape[2])).to(self.network.device)
-        return self._screener(pairs).view(*features.shape[:2], 2).cpu()
+        return self._screener(pairs).cpu().numpy().reshape(*features.shape[:2], 2)
 
-    def _rerank(
-        self, anchors: np.ndarray, nodes: np.ndarray, features: np.ndarray
-    ) -> tuple[Tensor, np.ndarray, np.ndarray]:
+    def _rerank(self, anchors: np.ndarray, nodes: np.ndarray, features: np.ndarray) -> list[np.ndarray]:
+        """Their scores, messages and witnesses."""
         subgraphs, witnesses = self.head.subgraphs(anchors, nodes, features)
         batch = subgraphs.batch(self.network.device)
         messages = self.network.messages(batch)
-        scores = self._ensemble(torch.cat([batch.candidates, messages], 1)).view(*nodes.shape, 2).cpu()
-        return scores, messages.cpu().numpy().reshape(*nodes.shape, -1), witnesses.reshape(nodes.shape)
+        scores = self._ensemble(torch.cat([batch.candidates, messages], 1))
+        found = scores.cpu().numpy(), messages.cpu().numpy(), witnesses
+        return [each.reshape(*nodes.shape, *each.shape[1:]) for each in found]
 
 
 @compiled
@@ -88,13 +87,37 @@ def _below_candidates(rough: np.ndarray, count: int) -> np.ndarray:
     return scores
 
 
-def _with_own_field(scores: Tensor, named: Tensor) -> tuple[Tensor, np.ndarray]:
+@compiled
+def _log_sums(scores: np.ndarray) -> np.ndarray:
+    """Lists x 1 x tasks: the log of the sum of the candidates' exponentials."""
+    sums = np.empty((len(scores), 1, scores.shape[2]), np.float32)
+    for at in range(len(scores)):
+        for task in range(scores.shape[2]):
+            most, total = scores[at, :, task].max(), 0.0
+            for score in scores[at, :, task]:
+                total += np.exp(score - most)
+            sums[at, 0, task] = most + np.log(total)
+    return sums
+
+
+def _log_shares(scores: np.ndarray, is_open: np.ndarray) -> np.ndarray:
+    """A softmax over each list's open candidates."""
+    scores = np.ascontiguousarray(np.where(is_open, scores, BARRED), np.float32)
+    return scores - _log_sums(scores)
+
+
+def _with_own_field(
+    scores: np.ndarray, named: np.ndarray, is_open: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Give part of a newcomer's attention to the questions that name their specialty, in the model's order.
 
-    No history can teach this for a specialty that has not come before. `named` is that part, or zero.
+    No history can teach this for a specialty that has not come before. The feature `named` tells that part.
     """
-    part = named.amax(1, keepdim=True) * ((named > 0).sum(1, keepdim=True) / WHOLE_FIELD).clamp(max=1)
-    general = scores + (-part).log1p()
+    is_named = (named > 0)[..., None] & is_open
+    part = PATH_UNIT * np.expm1(named.max(1))[:, None, None]
+    part = part * (is_named.sum(1, np.float32, keepdims=True) / WHOLE_FIELD).clip(max=1)
+    general = scores + np.log1p(-part)
     # Half the log: the newest of the field should lead it, but not take all of its part.
-    in_field = (scores / 2).where(named > 0, BARRED).log_softmax(1) + part.log()
-    return torch.logaddexp(general, in_field), (in_field > general).numpy()
+    in_field = np.where(is_named, _log_shares(scores / 2, is_named) + np.log(part.clip(min=1e-30)), BARRED)
+    general[is_named], is_owed = np.logaddexp(general[is_named], in_field[is_named]), in_field > general
+    return general, is_owed & is_named

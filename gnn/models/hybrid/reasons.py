@@ -58,8 +58,7 @@ class Explainer:
 
     def __init__(self, head: Head, network: ScoringNetwork) -> None:
         self._head, self._evidence = head, head.evidence
-        # The members agree on some 19 reasons in 20, so one is asked.
-        self._score, self._device = network.merged(1), network.device
+        self._score, self._device = network.merged(), network.device
         self._is_list = head.other == "question"
         kinds = FOR_DOCTORS if self._is_list else FOR_EXPERTS
         self._codes = np.array([*kinds, *OTHERS], object)
@@ -115,7 +114,7 @@ class Explainer:
     def _is_borne_out(
         self, inputs: np.ndarray, doctors: np.ndarray, questions: np.ndarray, messaged: np.ndarray
     ) -> np.ndarray:
-        """Pairs x kinds. Without a crowd, shared readers or a specialty's leaning would tell what one has read."""
+        """Pairs x kinds. Without a crowd, readers or a specialty would tell what one doctor has read."""
         site, found = self._evidence.site, (inputs.clip(min=0) @ self._bearing.T > 0) | ~self._is_personal
         peers = self._evidence.slow.group_sizes[site.fields.groups[doctors, SPECIALTY]]
         found[:, self._number["specialty"]] &= peers >= CROWD

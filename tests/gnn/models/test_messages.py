@@ -14,6 +14,7 @@ from mednet.gnn.models.base import Context
 from mednet.gnn.models.hybrid.heads import ExpertsHead, VisitHead
 from mednet.gnn.models.hybrid.model import Hybrid
 from mednet.gnn.models.hybrid.network.messages import LearnedConv
+from mednet.gnn.models.hybrid.network.scoring import ScoringNetwork
 from mednet.gnn.models.hybrid.network.subgraphs import EVENTS, READERS, Subgraphs
 from mednet.gnn.ranking.lists import ListOptions
 from mednet.gnn.ranking.recommender import Recommender
@@ -196,6 +197,22 @@ def test_the_convolution_is_what_a_plain_loop_gives(kind):
     found = conv(batch.edges[kind], batch.candidates)
 
     torch.testing.assert_close(found, expected.log1p().flatten(0, 1))
+
+
+@pytest.mark.parametrize("messages", ["learned", "sums", "none"])
+def test_the_merged_perceptron_gives_the_mean_of_the_members(messages):
+    torch.manual_seed(0)
+    head = VisitHead(evidence_of(state_of(busy_site())), 320, {})
+    network = ScoringNetwork(len(head.features), 6, messages, head.edge_types)
+    for weights in network.parameters():
+        torch.nn.init.normal_(weights, std=0.2)
+    shortlist = head.shortlist(np.arange(20))  # more rows than it takes at once
+    batch = head.subgraphs(np.arange(20), shortlist.nodes, shortlist.features)[0].batch(network.device)
+    network.standardise(batch.candidates, torch.ones(len(head.features)))
+
+    found = network.merged()(torch.cat([batch.candidates, network.messages(batch)], 1))
+
+    torch.testing.assert_close(found, network(batch).mean(0), atol=1e-3, rtol=1e-4)
 
 
 def test_an_expert_hears_from_their_answers_and_never_from_their_reading():

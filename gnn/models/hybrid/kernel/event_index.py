@@ -1,6 +1,6 @@
 """An inverted index of one doctor's last events. One pass over a candidate compares it with them all."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -79,7 +79,7 @@ def shared_readers(index: EventIndex, readers: Rows, first: int, second: int) ->
 @inner
 def _post(index: EventIndex, comparison: int, key: int, place: int, weight: float) -> None:
     index.size[0] += 1
-    posting = index.postings[index.size[0]]
+    posting: Any = index.postings[index.size[0]]
     posting.comparison, posting.key, posting.place, posting.weight = comparison, key, place, weight
     posting.next, index.firsts[comparison, key] = index.firsts[comparison, key], index.size[0]
 
@@ -88,6 +88,6 @@ def _post(index: EventIndex, comparison: int, key: int, place: int, weight: floa
 def _look_up(index: EventIndex, comparison: int, key: int, weight: float, common: np.ndarray) -> None:
     at = index.firsts[comparison, np.uint32(key)]
     while at:
-        posting = index.postings[at]
+        posting: Any = index.postings[at]
         common[comparison, posting.place] += np.float32(weight) * posting.weight
         at = posting.next

@@ -20,19 +20,19 @@ class Perceptron(NamedTuple):
 
     shift: Tensor
     scale: Tensor
-    first: Tensor
+    first: Tensor  # two rows for the linear model, and then the hidden units
     bias: Tensor
     second: Tensor
     third: Tensor
-    direct: Tensor
 
     def __call__(self, inputs: Tensor) -> Tensor:
         """Candidates x 2, from their features and any messages."""
         if inputs.is_cpu and len(inputs) > ROWS_AT_ONCE:
             return torch.cat([self(part) for part in inputs.split(ROWS_AT_ONCE)])
         standard = torch.addcmul(self.shift, inputs, self.scale).clamp_(-LIMIT, LIMIT)
-        hidden = torch.addmm(self.bias, standard, self.first).relu_()
-        return torch.addmm(standard @ self.direct, (hidden @ self.second).relu_(), self.third)
+        projected = torch.addmm(self.bias, self.first, standard.T)
+        hidden = torch.bmm(self.second, projected[2:].relu_().unflatten(0, (MEMBERS, -1))).relu_()
+        return torch.addmm(projected[:2], self.third, hidden.flatten(0, 1)).T
 
 
 class ScoringNetwork(nn.Module):
@@ -77,18 +77,16 @@ class ScoringNetwork(nn.Module):
         return torch.cat([batch.candidates[:, :0], *found], 1)
 
     @torch.no_grad()
-    def merged(self, members: int = MEMBERS, with_messages: bool = True) -> Perceptron:
-        """The mean of the first members."""
-        units = slice(members * self.second.shape[1])
+    def merged(self, with_messages: bool = True) -> Perceptron:
+        """The mean of the members."""
         inputs = slice(len(self.mean) - len(self.message_reasons) * (not with_messages))
         return Perceptron(
             shift=-(self.mean * self.scale)[inputs],
             scale=self.scale[inputs],
-            first=self.first.weight[units, inputs].T.contiguous(),
-            bias=self.first.bias[units].detach(),
-            second=torch.block_diag(*self.second[:members]),
-            third=_by_task(self.third[:members].flatten(0, 1)) / members,
-            direct=_by_task(self.direct[:members, inputs].mean(0)),
+            first=torch.cat([_by_task(self.direct.mean(0)).T, self.first.weight])[:, inputs].contiguous(),
+            bias=nn.functional.pad(self.first.bias, (2, 0))[:, None],
+            second=self.second.mT.contiguous(),
+            third=_by_task(self.third.flatten(0, 1)).T.contiguous() / MEMBERS,
         )
 
     def size(self) -> Tensor:
