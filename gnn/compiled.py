@@ -21,7 +21,7 @@ def compiled(function: Function) -> Function:
     """For a function that Python calls."""
     usual, CONFIG.CACHE_DIR = CONFIG.CACHE_DIR, CACHE
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function))
     except RuntimeError:  # neither that folder nor the user's own cache can be written
         return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))
     finally:

@@ -116,9 +116,8 @@ def whole_nodes(kind: str, frame: pd.DataFrame | None) -> pd.DataFrame:
     columns = {}
     for name, default in defaults.items():
         column = frame[name] if name in frame else pd.Series([default]).repeat(len(frame))
-        columns[name] = (
-            (column.where(column.notna(), default) if column.hasnans else column).astype(type(default)).array
-        )
+        filled = column.where(column.notna(), default) if column.hasnans else column
+        columns[name] = filled.astype(type(default)).array
     return pd.DataFrame(columns, frame.index.astype(str).rename("id"))
 
 

@@ -51,10 +51,8 @@ class Demand:
         )
         is_wanted[snapshot.edges[ANSWERED]["target"].to_numpy()] = False
         questions = waiting(snapshot, np.flatnonzero(is_wanted), self.open, self.per_question)
-        ids, created_at = (
-            snapshot.questions.index[questions],
-            snapshot.questions["created_at"].to_numpy()[questions],
-        )
+        ids = snapshot.questions.index[questions]
+        created_at = snapshot.questions["created_at"].to_numpy()[questions]
         just_ended = self.history.loc[self.history["age"] < self.days * DAY, "question_id"]
         has_rounds_left = _uses(self.history["question_id"], ids) < ROUNDS * self.per_question
         is_urgent = (created_at >= snapshot.now - self.days * DAY) | (ids.isin(just_ended) & has_rounds_left)
@@ -137,10 +135,8 @@ class _Plan:
     def _explained(self, routes: pd.DataFrame, expertise: Expertise) -> pd.DataFrame:
         questions = self._snapshot.questions.index.get_indexer(pd.Index(routes["question_id"]))
         doctors = self._snapshot.doctors.index.get_indexer(pd.Index(routes["doctor_id"]))
-        evidence, is_impersonal = (
-            expertise.reasons(questions, doctors),
-            routes["reason"].isin(IMPERSONAL_REASONS),
-        )
+        evidence = expertise.reasons(questions, doctors)
+        is_impersonal = routes["reason"].isin(IMPERSONAL_REASONS)
         return routes.assign(
             reason=np.where(is_impersonal, evidence.codes, routes["reason"]),
             reason_id=np.where(is_impersonal, evidence.ids, routes["reason_id"]),

@@ -64,6 +64,7 @@ class Head(ABC):
     other: ClassVar[str] = "question"  # the type of its candidates
     features: ClassVar[list[Feature]] = [*PAIR_FEATURES, *DOCTOR_FEATURES, *QUESTION_FEATURES]
     edge_types: ClassVar[tuple[EdgeType, ...]] = (EVENTS,)
+    rerank_top_k: ClassVar[int] = 48  # candidates of a list that get messages
 
     def __init__(self, evidence: Evidence, candidates: int, weights: Mapping[str, float]) -> None:
         self.evidence, self._weights = evidence, weights
@@ -140,10 +141,8 @@ class Head(ABC):
         if kind != self.other:
             return self._computed(site, kind, nodes.ravel())[:, None]
         if self._described_at != self.evidence.state.version:
-            self._described_at, self._table = (
-                self.evidence.state.version,
-                self._computed(site, kind, nodes[0, :1]),
-            )
+            self._described_at = self.evidence.state.version
+            self._table = self._computed(site, kind, nodes[0, :1])
             self._table_rows = np.full(self.evidence.state.nodes[kind].capacity, -1, np.int32)
         if len(missing := np.unique(nodes[self._table_rows[nodes] < 0])):
             self._table_rows[missing] = len(self._table) + np.arange(len(missing))
@@ -152,10 +151,8 @@ class Head(ABC):
 
     def _computed(self, site: SiteArrays, kind: str, nodes: np.ndarray) -> np.ndarray:
         describe, names = DESCRIPTIONS[kind]
-        features, standings = (
-            np.empty((len(nodes), len(names)), np.float32),
-            self.evidence.slow.standings[kind],
-        )
+        features = np.empty((len(nodes), len(names)), np.float32)
+        standings = self.evidence.slow.standings[kind]
         describe(site, np.ascontiguousarray(nodes), features)
         orders = features[:, 1 - len(standings.names) :]
         orders[:] = np.log1p(standings.places(orders))
@@ -163,10 +160,8 @@ class Head(ABC):
 
     def _empty(self, lists: int) -> Candidates:
         shape, capacity = (lists, sum(self.sizes)), self.evidence.state.nodes[self.other].capacity
-        values, rough = (
-            np.zeros((*shape, len(PAIR_VALUES)), np.float32),
-            np.empty((lists, capacity), np.float32),
-        )
+        values = np.zeros((*shape, len(PAIR_VALUES)), np.float32)
+        rough = np.empty((lists, capacity), np.float32)
         return Candidates(np.full(shape, -1), np.zeros((*shape, 2), bool), values, rough)
 
     def _scratch(self) -> Scratch:
@@ -176,10 +171,8 @@ class Head(ABC):
             capacity = nodes[self.other].capacity
             guesses = Guesses.empty(capacity, sum(self._most))
             mixture = self._standings.mixture(self._weights, capacity)
-            self._made_for, self._kept = (
-                made_for,
-                Scratch(Profile.empty(site), EventIndex.empty(site), guesses, mixture),
-            )
+            self._made_for = made_for
+            self._kept = Scratch(Profile.empty(site), EventIndex.empty(site), guesses, mixture)
         return self._kept
 
 
@@ -203,6 +196,7 @@ class VisitHead(HorizonHead):
     name = "visit"
     features: ClassVar[list[Feature]] = [*PAIR_FEATURES, *VISIT_FEATURES]
     edge_types = EVENTS, READERS
+    rerank_top_k = 64  # messages decide more here
 
     def __init__(self, evidence: Evidence, candidates: int, weights: Mapping[str, float]) -> None:
         super().__init__(evidence, candidates, weights)

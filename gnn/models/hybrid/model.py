@@ -84,10 +84,8 @@ class Hybrid(Model, Followable):
         self._vocabulary = cluster.agreed(Vocabulary.fit(term_counts(snapshot, stem=True), seed=context.seed))
         reader = TextReader(self._vocabulary, self.config.text_encoder, stem=True)
         self._cuts = make_cuts(snapshot, reader, self.config, context, start._cuts if start else ())
-        self.learned, self.history = (
-            _facts(self._cuts, self.config, context),
-            list(start.history if start else ()),
-        )
+        self.learned = _facts(self._cuts, self.config, context)
+        self.history = list(start.history if start else ())
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(context.seed)
             self._networks = {head.name: self._network(head) for head in HEADS}

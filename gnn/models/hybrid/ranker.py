@@ -10,7 +10,6 @@ from .network.scoring import ScoringNetwork
 
 FLOOR = -29.0  # below every candidate
 BARRED = -1e4
-RERANK_TOP_K = 48  # candidates of a list that get messages
 WHOLE_FIELD = 20  # fewer questions that name a specialty get less of its share, lest one top every list
 NAMED = [feature.name for feature in PAIR_FEATURES].index("specialty named")
 
@@ -21,17 +20,16 @@ class Ranker:
     def __init__(self, head: Head, network: ScoringNetwork, own_field: bool) -> None:
         self.head, self.network, self._own_field = head, network, own_field
         self._screener, self._ensemble = network.merged(with_messages=False), network.merged()
-        self._latest: tuple[int, Ranked] | None = None
+        self._latest: Ranked | None = None
+        self._version = -1
 
     def rank(self, anchors: np.ndarray) -> Ranked:
         """Both tasks and their reasons are asked for in turn, so the latest ranking is kept."""
         version = self.head.evidence.state.version
-        if not (
-            self._latest and self._latest[0] == version and np.array_equal(self._latest[1].anchors, anchors)
-        ):
-            self._latest = None
-            self._latest = version, self._rank(anchors.copy())
-        return self._latest[1]
+        if self._version != version or not (self._latest and np.array_equal(self._latest.anchors, anchors)):
+            self._latest = None  # or two would be in memory
+            self._latest, self._version = self._rank(anchors.copy()), version
+        return self._latest
 
     def scores(self, anchors: np.ndarray, task: int) -> np.ndarray:
         """Anchors x all nodes. Those that are not candidates follow, in the mixture's order."""
@@ -47,8 +45,8 @@ class Ranker:
         shortlist = self.head.shortlist(anchors)
         scores = _log_shares(self._screen(shortlist.features), shortlist.is_open)
 
-        # The whole network shares out again what the best candidates hold.
-        k = min(RERANK_TOP_K, scores.shape[1])
+        # With messages, the network shares out again what the best candidates hold.
+        k = min(self.head.rerank_top_k, scores.shape[1])
         best = np.arange(len(anchors))[:, None], np.maximum(scores[..., 0], scores[..., 1]).argsort()[:, -k:]
         messages = np.zeros((*shortlist.nodes.shape, len(self.network.message_reasons)), np.float32)
         witnesses = np.full(shortlist.nodes.shape, -1)
@@ -119,5 +117,6 @@ def _with_own_field(
     general = scores + np.log1p(-part)
     # Half the log: the newest of the field should lead it, but not take all of its part.
     in_field = np.where(is_named, _log_shares(scores / 2, is_named) + np.log(part.clip(min=1e-30)), BARRED)
-    general[is_named], is_owed = np.logaddexp(general[is_named], in_field[is_named]), in_field > general
-    return general, is_owed & is_named
+    is_owed = is_named & (in_field > general)
+    general[is_named] = np.logaddexp(general[is_named], in_field[is_named])
+    return general, is_owed

@@ -76,10 +76,8 @@ class Explainer:
 
     def explain(self, ranked: Ranked, lists: np.ndarray, task: int) -> Reasons:
         anchors, site, number = ranked.anchors, self._evidence.site, self._number
-        matches = (
-            lists[:, :, None]
-            == np.where(ranked.shortlist.is_open[..., task], ranked.shortlist.nodes, -1)[:, None]
-        )
+        candidates = np.where(ranked.shortlist.is_open[..., task], ranked.shortlist.nodes, -1)
+        matches = lists[:, :, None] == candidates[:, None]
         listed = np.arange(len(anchors))[:, None], matches.argmax(2)
         doctors, questions = self._head.pairs(anchors, lists)
         messaged = ranked.witnesses[listed].ravel()

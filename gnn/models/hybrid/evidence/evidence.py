@@ -42,10 +42,8 @@ class Evidence:
 
     def _describe_doctors(self, doctors: np.ndarray) -> None:
         nodes, numbers, known = self.state.doctors, self._field_numbers, len(self._field_numbers)
-        self._groups, self._fields = (
-            padded(self._groups, nodes.capacity),
-            padded(self._fields, nodes.capacity),
-        )
+        self._groups = padded(self._groups, nodes.capacity)
+        self._fields = padded(self._fields, nodes.capacity)
         for column, field in enumerate(FIELDS):
             codes, names = pd.factorize(nodes[field][doctors])
             groups = [self.slow.groups[field].get(name, 0) for name in names]

@@ -64,9 +64,8 @@ class ScoringNetwork(nn.Module):
         scale = self.scale[:width]
         features = torch.addcmul(-self.mean[:width] * scale, batch.candidates, scale).clamp_(-LIMIT, LIMIT)
         # Apart from the messages, so that no gradient is computed for the features.
-        projected = (features @ weights[:width]).addmm_(
-            self.messages(batch).clamp(-LIMIT, LIMIT), weights[width:]
-        )
+        projected = features @ weights[:width]
+        projected.addmm_(self.messages(batch).clamp(-LIMIT, LIMIT), weights[width:])
         hidden = (projected[:, :units] + self.first.bias).relu_().unflatten(1, (MEMBERS, -1)).transpose(0, 1)
         linear = projected[:, units:].unflatten(1, (MEMBERS, OUTPUTS)).transpose(0, 1)
         return _by_task(torch.baddbmm(linear, (hidden @ self.second).relu_(), self.third))
