@@ -11,6 +11,7 @@ from mednet.gnn import Snapshot
 from mednet.gnn.data.relations import ANSWERED, ASKED, DAY, HOUR, VIEWED
 from mednet.gnn.data.rules import CROWD
 from mednet.gnn.models.base import Context
+from mednet.gnn.models.hybrid import model
 from mednet.gnn.models.hybrid.heads import ExpertsHead, VisitHead
 from mednet.gnn.models.hybrid.model import Hybrid
 from mednet.gnn.models.hybrid.network.messages import LearnedConv
@@ -30,7 +31,7 @@ CIRCLES, CIRCLE = 4, 10
 
 
 def site_of_returners(doctors, returned, seed):
-    """Each doctor reads two questions on each subject, in a random order, within seconds.
+    """Each doctor reads two questions on each subject, in a random order, within a second.
 
     Two hours later they read on the subject that came third from last, if they have `returned`. Counts and
     times are the same for every subject. Also gives that subject for each doctor.
@@ -39,7 +40,7 @@ def site_of_returners(doctors, returned, seed):
     for doctor in range(doctors):
         subjects, start = random.permutation(np.arange(BURST) % SUBJECTS), START + random.uniform(1, 40) * DAY
         unread = [list(random.permutation(PER_SUBJECT) + s * PER_SUBJECT) for s in range(SUBJECTS)]
-        rows += [(doctor, unread[subject].pop(), start + n) for n, subject in enumerate(subjects)]
+        rows += [(doctor, unread[subject].pop(), start + n / 100) for n, subject in enumerate(subjects)]
         wanted.append(subjects[-3])
         if returned:
             rows.append((doctor, unread[wanted[-1]].pop(), start + 2 * HOUR))
@@ -69,14 +70,15 @@ def only_for_the_visit(monkeypatch):
 
 
 @pytest.mark.usefixtures("only_for_the_visit")
-def test_messages_learn_a_pattern_in_the_order_of_events_where_fixed_sums_cannot():
+def test_messages_learn_a_pattern_in_the_order_of_events_where_fixed_sums_cannot(monkeypatch):
     past, (today, wanted) = site_of_returners(700, True, 0)[0], site_of_returners(300, False, 1)
     settings = {"lists": 12_000, "epochs": 8, "learning_rate": 0.02}
     learned = fitted("hybrid", past, briefly=False, **settings)
+    monkeypatch.setattr(model, "make_cuts", lambda *_: learned._cuts)  # the same lists, and half the time
     summed = fitted("hybrid", past, briefly=False, messages="sums", **settings)
 
-    def share_right(model):
-        scorer = model.bind(today, Context()).for_visit()
+    def share_right(hybrid):
+        scorer = hybrid.bind(today, Context()).for_visit()
         firsts = top_questions(scorer, Eligibility(state_of(today)), "view", np.arange(300), 1).indexes[:, 0]
         return np.mean(firsts // PER_SUBJECT == wanted)
 
@@ -119,9 +121,9 @@ def test_only_messages_tell_that_a_doctors_peers_are_reading_a_question_of_today
     deaf = fitted("hybrid", past, briefly=False, **learned.config.model_dump() | {"messages": "none"})
     late = np.flatnonzero(np.arange(CIRCLES * CIRCLE) % CIRCLE >= CROWD)
 
-    def first_entries(model):
+    def first_entries(hybrid):
         options = ListOptions({"view": 1}, visit=True)
-        [lists] = Recommender(TrainedModel("hybrid", model, 0, 7), today, Context(), options).lists(late)
+        [lists] = Recommender(TrainedModel("hybrid", hybrid, 0, 7), today, Context(), options).lists(late)
         return lists.rows
 
     def share_right(rows):
