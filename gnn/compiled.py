@@ -14,14 +14,15 @@ Result = TypeVar("Result")
 
 CONFIG: Any = config  # its settings are made at run time
 # Sums may be reordered, so that they use vector instructions. Infinities keep their meaning.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+FAST_MATH = {"reassoc", "contract", "nsz"}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": FAST_MATH, "no_cfunc_wrapper": True}
 
 
 def compiled(function: Function) -> Function:
     """For a function that Python calls."""
     usual, CONFIG.CACHE_DIR = CONFIG.CACHE_DIR, CACHE
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
     except RuntimeError:  # neither that folder nor the user's own cache can be written
         return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))
     finally:
