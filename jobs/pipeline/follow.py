@@ -47,6 +47,8 @@ def follow(site: Site) -> None:
     except (KeyboardInterrupt, Exception):
         if not _stopping.is_set():  # an interrupted driver may raise an error of its own while it unwinds
             raise
+    finally:
+        gc.unfreeze()  # or libraries report what is frozen as leaked
     log.info("Stopped")
 
 
