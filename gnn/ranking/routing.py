@@ -182,7 +182,5 @@ def _room(ids: pd.Series, taken: pd.Series, limit: int) -> tuple[np.ndarray, np.
 
 
 def _uses(taken: pd.Series, ids: pd.Index) -> np.ndarray:
-    rows = ids.get_indexer(
-        pd.Index(taken, dtype=ids.dtype)
-    )  # `ids` may be all doctors, and keeps its hash table
+    rows = ids.get_indexer(pd.Index(taken, dtype=ids.dtype))  # this way round, as `ids` may be all doctors
     return np.bincount(rows[rows >= 0], minlength=len(ids))

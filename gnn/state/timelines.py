@@ -220,7 +220,7 @@ def _mend_next_view(readers: Rows, history: np.ndarray, doctor: int, start: int)
 
 @inner
 def _count(logs: np.ndarray, time: float, newest: float) -> None:
-    """Beside the `newest` view, most count for nothing. Passing those over halves the time of a load."""
+    """Beside the `newest` view, most count for nothing. A load passes over those."""
     for at in range(len(logs)):
         if newest - time < NEGLIGIBLE_HALVINGS * HALF_LIVES[at]:
             logs[at] = np.logaddexp2(logs[at], time / HALF_LIVES[at])
