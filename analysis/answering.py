@@ -16,14 +16,14 @@ MOST_TOPICS = 20
 SPEED = text(f"""
     WITH site AS (
         SELECT greatest((SELECT max(created_at) FROM mednet.questions WHERE created_at <= now()),
-                        (SELECT max(occurred_at) FROM mednet.activity
+                        (SELECT max(occurred_at) FROM mednet.events
                          WHERE kind = 'answer' AND occurred_at <= now())
         ) AS now
     ), recent AS MATERIALIZED (
         SELECT site.now - created_at AS age, (
-            SELECT min(occurred_at) - created_at FROM mednet.activity
+            SELECT min(occurred_at) - created_at FROM mednet.events
             WHERE question_id = q.id AND kind = 'answer'
-                AND (NOT q.is_anonymous OR doctor_id IS DISTINCT FROM q.author_id)) AS wait
+                AND (q.is_anonymous AND doctor_id = q.author_id) IS NOT TRUE) AS wait
         FROM mednet.questions AS q, site
         WHERE created_at > site.now - interval '{DAYS} days' AND status IN ('published', 'closed')
     )

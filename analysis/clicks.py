@@ -23,7 +23,7 @@ MEASURES = ("impressions", "doctors", "views", "answers", "click_through")
 _CREDITED = """
     SELECT DISTINCT ON (shown.doctor_id, shown.question_id, act) {columns}, act
     FROM shown
-    JOIN mednet.activity AS event USING (doctor_id, question_id)
+    JOIN mednet.events AS event USING (doctor_id, question_id)
     JOIN (VALUES ('view', 'view'), ('comment', 'view'), ('save', 'view'), ('answer', 'view'),
                  ('answer', 'answer')) AS acts (kind, act) USING (kind)
     LEFT JOIN mednet.attributions AS named USING (doctor_id, question_id, request_id)

@@ -3,6 +3,7 @@
 from ..etl.communities import write_question_vectors
 from ..gnn.data.snapshot import Snapshot
 from ..gnn.features.text import text_vectors
+from ..store.encoders import encoder_of
 from ..store.site import Site
 
 
@@ -10,6 +11,6 @@ def index_questions(site: Site, snapshot: Snapshot) -> None:
     """Give every question, old or new, the vector of its text: TF-IDF's axes move with the data."""
     if snapshot.questions.empty:
         return
-    vectors = text_vectors(snapshot, site.settings.text_encoder, cache=site.home / "cache")
+    vectors = text_vectors(snapshot, encoder_of(site.settings))
     with site.locks.holding("graph"):
         write_question_vectors(site.graph, snapshot.questions.index.to_numpy(), vectors, site.progress)

@@ -26,7 +26,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stages import api, console, editing, following, growth, loading, serving
+from stages import api, console, editing, following, growth, loading, search, serving
 from stages.earlier import BUILT, COMPARED, Earlier, copy_of_site
 from stages.measuring import HEADING, Bench, Row
 
@@ -47,6 +47,7 @@ STAGES = {
     "api": api.api,
     "api-details": api.api_details,
     "api-and-follower": api.api_beside_follower,
+    "search": search.search,
     "placements": editing.placements,
     "digest": editing.digest,
     "console": console.console,
@@ -55,6 +56,7 @@ STAGES = {
     "publish": serving.publish,
     "commands": serving.commands,
     "training": serving.training,
+    "more-texts": search.more_texts,
     "questions": growth.more_questions,  # last, since it spoils the site or stops its servers
 }
 USUALLY_COMPARED = ("nightly", "live", "api", "questions")

@@ -24,7 +24,15 @@ from .sync.repair import delete_nodes
 from .sync.run import sync
 from .sync.tables import frozen_tables
 
-GUARDED_TABLES = ("doctors", "questions", "publication_authors", "activity", "doctor_topics", "impressions")
+GUARDED_TABLES = (
+    "doctors",
+    "questions",
+    "answers",
+    "publication_authors",
+    "activity",
+    "doctor_topics",
+    "impressions",
+)
 ATTEMPTS = 60
 
 NAMING_DOCTORS = [table.fullname for table in metadata.sorted_tables if "doctor_id" in table.columns]
@@ -49,6 +57,7 @@ FAILURES = (
 CLEARED = "An erasure has cleared the cause, which might have named the doctor; run it again to see it."
 DELETIONS = (  # a TRUNCATE, or a load in the replica role, may have left rows that no cascade reaches
     text("DELETE FROM mednet.doctors WHERE id = :id"),
+    text("UPDATE mednet.answers SET doctor_id = NULL WHERE doctor_id = :id"),
     *(text(f"DELETE FROM {table} WHERE doctor_id = :id") for table in NAMING_DOCTORS),
     text("UPDATE mednet.questions SET author_id = NULL WHERE author_id = :id"),
     text(f"DELETE FROM mednet.row_owners WHERE anchor = :id AND digest NOT IN ({NAMESAKES})"),
@@ -76,7 +85,7 @@ def is_known(engine: Engine, doctor_id: str) -> bool:
 
 
 def erase_from_tables(engine: Engine, doctor_id: str) -> None:
-    """All or nothing. Their questions and publications stay, with no author."""
+    """All or nothing. Their questions, answers and publications stay, with no author."""
     values = {"id": doctor_id, "quoted": repr(doctor_id), "cleared": CLEARED, "salt": secrets.token_bytes(32)}
     with engine.begin() as connection:
         unguarded = connection.scalars(

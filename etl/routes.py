@@ -19,7 +19,7 @@ Scope = tuple[Sequence[str], Sequence[str]] | None  # the routes of some doctors
 
 _ENDS = "JOIN mednet.questions AS q ON q.id = r.question_id JOIN mednet.doctors AS d ON d.id = r.doctor_id"
 _IN_SCOPE = "AND (r.doctor_id = ANY (:doctors) OR r.question_id = ANY (:questions))"
-_HAS = """EXISTS (SELECT FROM mednet.activity
+_HAS = """EXISTS (SELECT FROM mednet.events
     WHERE doctor_id = d.id AND question_id = q.id AND kind = '{}' AND occurred_at <= r.expires_at)"""
 CLOSE = f"""
     UPDATE mednet.routes SET outcome = ended.outcome, ended_at = least(now(), expires_at)
@@ -28,7 +28,7 @@ CLOSE = f"""
             WHEN {_HAS.format("answer")} AND {IS_ANSWERED_SQL} THEN 'answered'
             WHEN {_HAS.format("dismiss")} THEN 'dismissed'
             WHEN r.expires_at <= now() AND NOT EXISTS (
-                SELECT FROM mednet.activity
+                SELECT FROM mednet.events
                 WHERE question_id = q.id AND kind = 'answer' AND occurred_at <= r.expires_at) THEN 'expired'
             WHEN {IS_ANSWERED_SQL} THEN 'answered_by_other'
             ELSE 'closed' END AS outcome
@@ -38,10 +38,10 @@ CLOSE = f"""
 # A changed question may be the one that another route's reason names, or that gives it its topic.
 IN_REACH = text("""
     SELECT ARRAY(SELECT key FROM mednet.changes WHERE subject IN ('doctor', 'activity')
-                 UNION SELECT doctor_id FROM mednet.changes JOIN mednet.activity ON question_id = key
+                 UNION SELECT doctor_id FROM mednet.changes JOIN mednet.events ON question_id = key
                        WHERE subject = 'question' AND kind = 'answer'),
            ARRAY(SELECT coalesce(other, key) FROM mednet.changes
-                 WHERE subject IN ('question', 'activity', 'route'))""")
+                 WHERE subject IN ('question', 'activity', 'answer', 'route'))""")
 
 REASONS = """
     SELECT id, doctor_id, question_id, reason, reason_id FROM mednet.routes AS r
@@ -94,6 +94,11 @@ def route_history(connection: Connection) -> pd.DataFrame:
     """The open routes, and the earlier ones of unanswered questions with the seconds since they ended."""
     rows = connection.execute(HISTORY)
     return pd.DataFrame(rows.all(), columns=list(rows.keys())).astype({"rank": int, "age": float})
+
+
+def answered_by_nobody(connection: Connection) -> list[str]:
+    """The questions with an answer whose author is not known. The graph has no edge for it."""
+    return list(connection.scalars(text("SELECT question_id FROM mednet.answers WHERE doctor_id IS NULL")))
 
 
 def record_routes(connection: Connection, rows: pd.DataFrame, **shared: Any) -> int:

@@ -43,8 +43,8 @@ def is_deactivated_sql(status: str = "status") -> str:
 IS_DEACTIVATED_SQL = f"({is_deactivated_sql()})"
 # As in the graph, an anonymous author's own answer does not count.
 IS_ANSWERED_SQL = """EXISTS (
-    SELECT FROM mednet.activity WHERE question_id = q.id AND kind = 'answer'
-        AND (NOT q.is_anonymous OR doctor_id IS DISTINCT FROM q.author_id))"""
+    SELECT FROM mednet.events WHERE question_id = q.id AND kind = 'answer'
+        AND (q.is_anonymous AND doctor_id = q.author_id) IS NOT TRUE)"""
 
 
 def is_open_sql(task: Task, specialty: str = "NULL") -> str:
@@ -63,7 +63,7 @@ def is_eligible_sql(task: Task) -> str:
     kinds = ACTIVITY_KINDS if VIEWED in DONE[task] else ("answer", "dismiss")
     return f"""{is_open_sql(task, "d.specialty")}
     AND ({is_deactivated_sql("d.status")}) IS NOT TRUE AND (q.author_id = d.id) IS NOT TRUE
-    AND NOT EXISTS (SELECT FROM mednet.activity
+    AND NOT EXISTS (SELECT FROM mednet.events
                     WHERE doctor_id = d.id AND question_id = q.id AND kind IN {kinds})
     AND NOT EXISTS (SELECT FROM mednet.doctor_topics JOIN mednet.question_topics USING (topic)
                     WHERE doctor_id = d.id AND stance = 'mute' AND question_id = q.id OFFSET 0)"""

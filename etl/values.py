@@ -92,6 +92,13 @@ def read_whole_number(text: str) -> int | None:
     return int(float(text))
 
 
+def read_votes(text: str) -> int | None:
+    """A whole number that may have a sign."""
+    if not (signed := re.fullmatch(r"([-+\u2212])(\d.*)", text.strip())):
+        return read_whole_number(text)
+    return (1 if signed[1] == "+" else -1) * (read_whole_number(signed[2]) or 0)
+
+
 def read_probability(text: str) -> float | None:
     if text.strip().lower() in NO_VALUE:
         return None

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 
+from ..text.errors import TextError
 from .commands import Commands
 from .devices import explain_memory
 from .errors import GnnError
@@ -14,7 +15,7 @@ def main() -> None:
     logging.getLogger(__package__).setLevel("INFO" if os.environ.get("RANK", "0") == "0" else "ERROR")
     try:
         Commands().app()(prog_name="python -m mednet.gnn")
-    except (GnnError, OSError) as error:
+    except (GnnError, TextError, OSError) as error:
         sys.exit(f"Error: {error}")
     except (RuntimeError, MemoryError) as error:
         if line := explain_memory(error):

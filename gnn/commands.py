@@ -61,7 +61,7 @@ class Defaults:
 
     model: str = "hybrid"
     model_config: Path | None = None
-    text_encoder: str = "tfidf"
+    text_encoder: str | None = None
     device: str = "auto"
     seed: int = 0
     horizon_days: float = 7

@@ -48,9 +48,9 @@ def _key_to(table: str, name: str) -> Column[str]:
     return Column(name, Text, parent, primary_key=True, nullable=False)
 
 
-def _loose_key_to(table: Table, name: str, primary_key: bool = True) -> Column[str]:
+def _loose_key_to(table: Table, name: str, primary_key: bool = True, nullable: bool = False) -> Column[str]:
     """Triggers stand in for the foreign key, so that the row outlasts a TRUNCATE. Its parent may be gone."""
-    return Column(name, Text, primary_key=primary_key, nullable=False, info={"parent": table})
+    return Column(name, Text, primary_key=primary_key, nullable=nullable, info={"parent": table})
 
 
 def parent_of(column: Column) -> Table | None:
@@ -123,6 +123,7 @@ publications = Table(
     Column("id", Text, primary_key=True),
     Column("title", Text),
     _time("published_at"),
+    Column("abstract", Text),
     _indexable("id"),
 )
 
@@ -153,6 +154,31 @@ activity = Table(
     _one_of("kind", ACTIVITY_KINDS),
     Index("activity_by_question", "question_id"),
     Index("answers_by_question", "question_id", postgresql_where=text("kind = 'answer'")),
+)
+
+# The view `events` has the rows of `activity`, and each of these as an `answer`.
+answers = Table(
+    "answers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _loose_key_to(questions, "question_id", primary_key=False),
+    _loose_key_to(doctors, "doctor_id", primary_key=False, nullable=True),
+    Column("body", Text),
+    Column("votes", Integer, nullable=False, server_default="0"),
+    Column("is_accepted", Boolean, nullable=False, server_default=false()),
+    _time("created_at", nullable=False),
+    _indexable("id"),
+    Index("answers_to_question", "question_id"),
+    Index("answers_by_doctor", "doctor_id"),
+)
+
+synonyms = Table(
+    "synonyms",
+    metadata,
+    Column("term", Text, primary_key=True),
+    Column("means", Text, primary_key=True),
+    _indexable("term"),
+    _indexable("means"),
 )
 
 doctor_topics = Table(
@@ -210,6 +236,8 @@ SITE_TABLES = (
     publication_authors,
     citations,
     activity,
+    answers,
+    synonyms,
     doctor_topics,
     placements,
     impressions,
@@ -354,7 +382,8 @@ LINEUP_SQL = """(SELECT max(id) FROM mednet.releases WHERE published_at IS NOT N
 
 # Triggers note here what the site changed, until a sync has carried it to the graph. A subject is doctor,
 # question, publication, topic, activity (key: the doctor, other: the question), impression (the doctor),
-# route, or vacancy (both: the question; the latter when a route ends unanswered). No key means "all".
+# synonym, or answer, route or vacancy (each: the question; the last when a route ends unanswered).
+# No key means "all".
 changes = Table(
     "changes",
     metadata,

@@ -1,32 +1,27 @@
 """The live model in memory, kept up with Postgres's change log. It publishes nothing."""
 
 import time
-import weakref
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-import psycopg
 from sqlalchemy import text
 
 from ..etl.export import change_of, changed_rows_sql
 from ..etl.sync.queue import ERASURE, Queued
-from ..etl.sync.unseen import MOST_KEYS, Mark, Unseen, json_rows, unseen_sql
+from ..etl.sync.unseen import MOST_KEYS, OF_THE_GRAPH, Mark, json_rows, unseen_sql
 from ..gnn.data.anonymity import Anonymity
 from ..gnn.data.change import Change
 from ..gnn.data.snapshot import Snapshot
+from ..store.encoders import encoder_of
 from ..store.experiments import Lineup, running_experiment
 from ..store.releases import require_live_release
 from ..store.site import Site
 from .binding import ANONYMOUS, COHORT_BASIS, anonymity_of, live_recommender_of, read_anonymous
+from .change_reader import ChangeReader
 
 LONGEST_LIFE_SECONDS = 25 * 3600  # of the slow state; a little over a day, so a nightly release comes first
 
-# Planning the statement would take longer than running it, so one plan must suit tables of any size.
-# The lock timeout is shorter than a deadlock check, so that a site's TRUNCATE is never the one to give way.
-SETTINGS = """
-    SET jit = off; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
-    SET lock_timeout = '500ms'"""
+OF_STORED_LISTS = ("impression", "vacancy")  # subjects
 CHANGED_QUESTIONS = "ARRAY(SELECT key FROM changed WHERE subject = 'question')"
 ANONYMITY_COLUMNS = (
     json_rows("id, author_id, cohort", f"({ANONYMOUS} AND id = ANY ({CHANGED_QUESTIONS})) AS anonymous"),
@@ -67,15 +62,22 @@ class Follower:
         **options: Any,
     ) -> None:
         release, experiment = require_live_release(site), running_experiment(site)
-        self.mark, self.release = mark, release.id
+        self._site, self.release = site, release.id
         self._lineup = Lineup(release.id, experiment.model_folder if experiment else None)
-        self._site, self._connection = site, None
-        self._statement = unseen_sql([changed_rows_sql(), *ANONYMITY_COLUMNS, *columns], only_synced)
+        subjects = (*OF_THE_GRAPH, *OF_STORED_LISTS) if only_synced else OF_THE_GRAPH
+        statement = unseen_sql(
+            [changed_rows_sql(), *ANONYMITY_COLUMNS, *columns], only_synced, subjects=subjects
+        )
+        self._reader = ChangeReader(site, statement, mark)
         self._anonymous, self._cohort_basis = read_anonymous(site)
         anonymity = anonymity_of(self._anonymous, *self._cohort_basis)
         self.recommender = live_recommender_of(site, release, experiment, snapshot, anonymity, **options)
-        self.recommender.prepare_related(site.settings.text_encoder)  # now, and not at the first new question
+        self.recommender.prepare_related(encoder_of(site.settings))  # now, and not at the first new question
         self._loaded_at, self._taken_at = time.monotonic(), -float("inf")
+
+    @property
+    def mark(self) -> Mark:
+        return self._reader.mark
 
     @property
     def is_resting(self) -> bool:
@@ -84,7 +86,7 @@ class Follower:
 
     def poll(self, **parameters: Any) -> Polled:
         """One trip to Postgres, or two after an erasure. The model is left alone. Raises `Outdated`."""
-        unseen = Unseen.of_row(self._fetch(self.mark.parameters | parameters), self.mark)
+        unseen = self._reader.read(**parameters)
         self.check(Lineup(*unseen.lineup))
         if (keys := unseen.changes) is None:
             raise Outdated("the queue no longer leads on from its state")
@@ -101,7 +103,7 @@ class Follower:
         if polled.change.nodes or polled.change.edges:
             self.recommender.take(polled.change, self._new_anonymity(polled))
             self._taken_at = time.monotonic()
-        self.mark = polled.mark
+        self._reader.mark = polled.mark
 
     def check(self, lineup: Lineup) -> None:
         if lineup != self._lineup:
@@ -121,19 +123,3 @@ class Follower:
             return None
         self._cohort_basis = polled.cohort_basis or self._cohort_basis
         return anonymity_of(self._anonymous, *self._cohort_basis)
-
-    def _fetch(self, parameters: dict[str, Any]) -> Sequence[Any]:
-        try:
-            if self._connection is None or self._connection.closed:
-                self._connection = self._site.connect()
-                weakref.finalize(self, self._connection.close)
-                self._connection.autocommit = True
-                self._connection.execute(SETTINGS)
-            while True:
-                with suppress(psycopg.errors.LockNotAvailable):
-                    return self._connection.execute(
-                        self._statement.encode(), parameters, prepare=True
-                    ).fetchall()[0]
-        except psycopg.Error:
-            self.mark = self.mark.after_outage()
-            raise

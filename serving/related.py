@@ -1,4 +1,4 @@
-"""Related questions, and "has this been asked?", for the commands and as edges."""
+"""Related questions, for the commands and as edges."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +9,9 @@ from ..etl.publish.related import publish_related
 from ..gnn.algebra.rows import chunks
 from ..gnn.data.snapshot import Snapshot
 from ..gnn.ranking.live import LiveRecommender
-from ..gnn.ranking.related import Related, Relatedness
+from ..gnn.ranking.related import Relatedness
 from ..gnn.state.state import state_of
+from ..store.encoders import encoder_of
 from ..store.site import Site
 from ..store.snapshots import catch_up
 from .experts import question_rows
@@ -19,7 +20,7 @@ STORED = 10  # edges from each question
 
 
 def relatedness_of(site: Site, snapshot: Snapshot) -> Relatedness:
-    return Relatedness(state_of(snapshot), site.settings.text_encoder, site.home / "cache")
+    return Relatedness(state_of(snapshot), encoder_of(site.settings))
 
 
 def find_related(site: Site, question_ids: Sequence[str], k: int) -> list[tuple[Any, ...]]:
@@ -28,14 +29,6 @@ def find_related(site: Site, question_ids: Sequence[str], k: int) -> list[tuple[
     questions, titles = question_rows(snapshot, question_ids), snapshot.questions["title"]
     lists = relatedness_of(site, snapshot).lists(questions, k)
     return [(*row, titles[row[1]]) for _, rows in lists for row in rows.itertuples(index=False)]
-
-
-def find_similar(site: Site, text: str, k: int) -> Related:
-    snapshot = catch_up(site).snapshot
-    if snapshot.questions.empty:
-        return []
-    relatedness = relatedness_of(site, snapshot)
-    return relatedness.titled(relatedness.scores_of_text(text), state_of(snapshot).placements.open["view"], k)
 
 
 def write_related(site: Site, snapshot: Snapshot) -> None:

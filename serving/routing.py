@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 
-from ..etl.routes import close_routes, record_routes, route_history
+from ..etl.routes import answered_by_nobody, close_routes, record_routes, route_history
 from ..gnn.ranking.recommender import Recommender
 from ..gnn.ranking.routing import Demand
 from ..store.site import Site
@@ -27,8 +27,9 @@ def add_routes(site: Site, plan: Callable[[Demand], pd.DataFrame], release: int,
     with site.locks.holding("live"):  # or two jobs could each fill a doctor's cap
         with site.locks.holding("graph"), site.engine.begin() as connection:
             close_routes(connection)
-            history = route_history(connection)
-        routes, now = plan(Demand(history, wanted, cap, days, OLD_QUESTIONS * old)), datetime.now(UTC)
+            history, answered = route_history(connection), answered_by_nobody(connection)
+        routes = plan(Demand(history, wanted, cap, days, OLD_QUESTIONS * old, answered))
+        now = datetime.now(UTC)
         with site.locks.holding("graph"):
             with site.engine.begin() as connection:
                 added = record_routes(

@@ -11,6 +11,7 @@ from ..etl.postgres import READ_ONLY
 from ..gnn.devices import explain_memory
 from ..gnn.errors import GnnError
 from ..schema.errors import SchemaError
+from ..text.errors import TextError
 from .errors import ServerAway, SiteError
 from .logs import redact
 
@@ -91,7 +92,7 @@ NEO4J_BY_CLASS = {
 def explain(error: BaseException) -> str | None:
     """None means a bug, which deserves its traceback."""
     cause = getattr(error, "orig", None) or error  # SQLAlchemy wraps the driver's errors
-    if isinstance(cause, SiteError | EtlError | GnnError | SchemaError):
+    if isinstance(cause, SiteError | EtlError | GnnError | SchemaError | TextError):
         line = str(cause)
     elif isinstance(cause, psycopg.Error):
         line = _postgres(cause)

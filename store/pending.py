@@ -22,7 +22,7 @@ FOLDER = "pending-v1"
 # A pair counts once, as it was first shown.
 SERVED = text("""
     SELECT task, count(*), coalesce(sum(score), 0), count(*) - count(score), count(*) FILTER (WHERE EXISTS (
-        SELECT FROM mednet.activity AS event
+        SELECT FROM mednet.events AS event
         WHERE (event.doctor_id, event.question_id) = (shown.doctor_id, shown.question_id)
           AND (kind = 'answer' OR task = 'view' AND kind <> 'dismiss')
           AND occurred_at BETWEEN shown_at AND shown_at + :horizon))

@@ -74,7 +74,8 @@ class Settings(BaseSettings):
     model_config_file: AbsolutePath | None = Field(None, validation_alias="MEDNET_MODEL_CONFIG")
     horizon_days: Positive = 7
     seed: NonNegativeInt = 0
-    text_encoder: str = "tfidf"
+    text_encoder: str | None = None
+    encoder_folder: AbsolutePath | None = None
     training_timeout_minutes: Positive = 120
     keep_models: PositiveInt = 5
 

@@ -102,6 +102,7 @@ def own_settings(tmp_path_factory):
                 patch.setenv(name, str(Path(os.environ[name]).resolve()))
         for name, value in {**SMALL_SERVERS, "MEDNET_HOME": str(tmp_path_factory.mktemp("unused"))}.items():
             patch.setenv(name, value)
+        patch.setenv("MEDNET_TEXT_ENCODER", "tfidf")  # tests of meaning ask for the default
         patch.setenv("PYTHONPATH", str(Path(__file__).parent / "support/children"), prepend=os.pathsep)
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         patch.setattr(neo4j, "OPTIONS", neo4j.OPTIONS | QUICK_NEO4J)

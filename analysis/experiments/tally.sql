@@ -10,7 +10,7 @@ WITH shown AS NOT MATERIALIZED (
     SELECT DISTINCT ON (doctor_id, question_id) doctor_id, team
     FROM shown
     JOIN exposed USING (doctor_id)
-    JOIN mednet.activity AS event USING (doctor_id, question_id)
+    JOIN mednet.events AS event USING (doctor_id, question_id)
     LEFT JOIN mednet.attributions AS named USING (doctor_id, question_id, request_id)
     WHERE kind <> 'dismiss' AND shown_at <= until AND event.occurred_at <= until
       AND (event.occurred_at >= shown_at OR event.occurred_at = named.occurred_at)

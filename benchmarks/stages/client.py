@@ -109,10 +109,10 @@ class Client:
 
 
 def _parse(received: bytearray) -> tuple[int, Any] | None:
-    """The status and the JSON or text, once the reply is whole. The API states every reply's length."""
+    """The status and the JSON or text, once the reply is whole. The API states the length of any content."""
     head, separator, content = received.partition(b"\r\n\r\n")
     length = LENGTH.search(head)
-    if not (separator and length) or len(content) < int(length[1]):
+    if not separator or len(content) < int(length[1] if length else 0):
         return None
     status = int(head.split(maxsplit=2)[1])
     return status, json.loads(content) if content.startswith(b"{") else content.decode().strip()

@@ -17,5 +17,6 @@ CREATE TABLE benchmark.activity AS
 SELECT a.* FROM mednet.activity a, benchmark.moments
 WHERE occurred_at > morning OR question_id IN (SELECT id FROM benchmark.questions);
 
+DELETE FROM mednet.answers USING benchmark.moments WHERE created_at > morning;  -- their events return, without text
 DELETE FROM mednet.activity USING benchmark.moments WHERE occurred_at > morning;
 DELETE FROM mednet.questions WHERE id IN (SELECT id FROM benchmark.questions);

@@ -1,5 +1,6 @@
 """`mednet serve` as a process, and apps that call it at their own pace, however slowly it answers."""
 
+import csv
 import random
 import socket
 import subprocess
@@ -8,11 +9,13 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from mednet.etl.synthetic.vocabulary import CONDITIONS
 from mednet.store.site import Site
 
 from .client import HOST, Client
@@ -90,6 +93,7 @@ class Rates:
 
     feeds: float
     events: float
+    searches: float = 0
     calls: list[Call] = field(default_factory=list)
 
     def of(self, kind: str) -> list[Call]:
@@ -106,13 +110,14 @@ class Visitors:
             [(self._site_start,)] = connection.execute(NOW).fetchall()
             self._readers = [id for (id,) in connection.execute(READERS.encode())]
             self._questions = [id for (id,) in connection.execute(QUESTIONS)]
+        self._searches = searches(seed)
         self._started = time.monotonic()
         self._last_page: Call | None = None
 
     @contextmanager
-    def coming(self, feeds: float, events: float) -> Iterator[Rates]:
+    def coming(self, feeds: float, events: float, searches: float = 0) -> Iterator[Rates]:
         """Its calls are whole once the block has ended."""
-        rates = Rates(feeds, events)
+        rates = Rates(feeds, events, searches)
         stop = threading.Event()
         with ThreadPoolExecutor(1) as pool:
             sender = pool.submit(self._keep_sending, rates, stop)
@@ -150,15 +155,21 @@ class Visitors:
         return self._draws.choice(self._readers)
 
     def _keep_sending(self, rates: Rates, stop: threading.Event) -> None:
-        total = rates.feeds + rates.events
+        kinds, weights = (self._any_feed, self._any_event, self._any_search), astuple(rates)[:3]
         due = time.time()
         with self._server.client() as client:
             while not stop.is_set():
-                due += self._draws.expovariate(total)
-                is_feed = self._draws.random() * total < rates.feeds
+                due += self._draws.expovariate(sum(weights))
+                [request] = self._draws.choices(kinds, weights)
                 client.receive_until(due)
-                request = _feed(self.anyone()) if is_feed else self._any_event()
-                self._send(client, request, due, rates.calls)
+                self._send(client, request(), due, rates.calls)
+
+    def _any_feed(self) -> Request:
+        return _feed(self.anyone())
+
+    def _any_search(self) -> Request:
+        words = self._draws.choice(self._searches)
+        return Request("search", "GET", f"/v1/search?q={quote(words)}", None, words)
 
     def _any_event(self) -> Request:
         draws, page = self._draws, self._last_page
@@ -193,6 +204,16 @@ class Visitors:
 
     def _now(self) -> str:
         return (self._site_start + timedelta(seconds=time.monotonic() - self._started)).isoformat()
+
+
+def searches(seed: int) -> list[str]:
+    """Specialists' shorthand, and as many in the generated site's own words, which match far more."""
+    with Path(__file__).parents[1].joinpath("shorthand.csv").open(encoding="utf-8") as rows:
+        shorthand = [row["query"] for row in csv.DictReader(rows)]
+    draws = random.Random(seed)
+    forms = "{condition}", "{treatment} {condition}", "{treatment} or {other} for {condition} after {test}"
+    fillers = (draws.choice(CONDITIONS).words(draws.randrange(2**31)) for _ in shorthand)
+    return shorthand + [draws.choice(forms).format_map(words) for words in fillers]
 
 
 def _feed(doctor: str, query: str = "") -> Request:

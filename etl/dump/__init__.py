@@ -60,7 +60,7 @@ def dump_tables(
 def _rows(table: Table) -> str:
     """Without what `import` would refuse: rows that have outlasted a TRUNCATE, and those that share a key."""
     conditions = [
-        f"{column.name} IN (SELECT id FROM {parent.fullname})"
+        f"({column.name} IS NULL OR {column.name} IN (SELECT id FROM {parent.fullname}))"
         for column in table.columns
         if (parent := parent_of(column)) is not None and not column.foreign_keys
     ]

@@ -61,6 +61,10 @@ PSEUDONYMISED = {
     "activity": f"""
         SELECT DISTINCT {_DOCTOR}, {_QUESTION}, kind, {_coarse("occurred_at")} FROM ({{rows}}) AS site
         WHERE {_IS_NOT_OWN} ORDER BY 1, 2, 3, 4""",
+    # Without their text, which is public beside its author's name, or their votes, which would match it.
+    "answers": f"""
+        SELECT {_keyed("answer", "id")} AS id, {_QUESTION}, {_DOCTOR}, is_accepted, {_coarse("created_at")}
+        FROM ({{rows}}) AS site WHERE {_IS_NOT_OWN} ORDER BY 1""",
     "doctor_topics": f"SELECT {_DOCTOR}, topic, stance FROM ({{rows}}) AS site ORDER BY 1, 2",
     "placements": f"""
         SELECT DISTINCT ON (1, 2, 3, 4) {_QUESTION}, action, specialty,

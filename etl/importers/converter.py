@@ -70,6 +70,8 @@ class Converter:
             return self._times(column, cells)
         if isinstance(column.type, Boolean):
             return _each(cells, values.read_flag, pa.bool_())
+        if place == ("answers", "votes"):
+            return _each(cells, values.read_votes, pa.int32())
         if isinstance(column.type, Integer):
             return _each(cells, values.read_whole_number, pa.int32())
         if isinstance(column.type, Double):

@@ -33,8 +33,8 @@ def hold_dependents(connection: Connection, parent: Table, mirrors: Sequence[int
     """Of the rows in the temporary table `gone`. `mirrors` are the owners whose rows need no holding."""
     held = 0
     for column in columns_naming(parent):
-        if column is questions.c.author_id:
-            connection.execute(statement("hold_authors", questions))
+        if column.nullable:
+            connection.execute(statement("hold_authors", column.table, column=column.name))
             continue
         doctor = "doctor_id" if "doctor_id" in column.table.columns else "NULL::text"
         names = {"column": column.name, "doctor": doctor, "parent": parent.name, "began": BEGAN[parent]}
@@ -53,12 +53,26 @@ def restore_held(connection: Connection, everything: Sequence[Staged]) -> Counte
     connection.execute("ANALYZE returned")
     names = {name for (name,) in connection.execute("SELECT DISTINCT table_name FROM returned")}
     for table in (table for table in _DEPENDENTS if table.name in names):
-        if table is questions:
-            connection.execute(statement("restore_authors", questions))
-        else:
-            restoring = statement("restore", table, marked=_marked(table, everything))
+        for author in (
+            column for column in columns_naming(doctors) if column.table is table and column.nullable
+        ):
+            connection.execute(statement("restore_authors", table, column=author.name))
+        if table is not questions:
+            restoring = statement(
+                "restore", table, marked=_marked(table, everything), kept_columns=_kept(table)
+            )
             restored[table.name] = connection.execute(restoring).rowcount
     return restored
+
+
+def _kept(table: Table) -> str:
+    """Its columns, but no author who has gone while the row was held."""
+    return ", ".join(
+        f"(SELECT author.id FROM mednet.doctors AS author WHERE author.id = {column.name})"
+        if column.nullable and parent_of(column) is doctors
+        else column.name
+        for column in table.columns
+    )
 
 
 def _marked(table: Table, everything: Sequence[Staged]) -> str:

@@ -18,7 +18,7 @@ from .sources import Upkeep, with_whole_key
 from .staging import GOOD, Staged, stage
 
 # An event may be dated before its doctor or its question.
-_FIRST_EVENT = "SELECT occurred_at FROM mednet.activity WHERE {column} IN (SELECT id FROM gone)"
+_FIRST_EVENT = "SELECT occurred_at FROM mednet.events WHERE {column} IN (SELECT id FROM gone)"
 _TRACES = {
     doctors: [
         _FIRST_EVENT.format(column="doctor_id"),

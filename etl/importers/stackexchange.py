@@ -4,9 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
-from lxml import etree  # pyright: ignore[reportAttributeAccessIssue]
-
 from ...schema import tables
+from ...text.markup import text_of_html
 from .dumps import COMMENTS, POSTS, USERS, VOTES, Dump
 from .options import ImportOptions
 from .papers import papers_in
@@ -20,8 +19,7 @@ _BOOKMARK = "5"  # VoteTypeId
 _COMMUNITY_BOT = "-1"
 _PLANTED = ("1000000001", "1000000010")  # a made-up question and its answer, in every recent dump
 _EVENT = ["doctor_id", "question_id", "kind", "occurred_at"]
-_BLOCK_TAGS = {"p", "br", "hr", "li", "ul", "ol", "div", "pre", "blockquote", "tr", "td", "th"}
-_BLOCK_TAGS |= {f"h{level}" for level in range(1, 7)}
+_ANSWER_COLUMNS = ["id", "question_id", "doctor_id", "body", "votes", "is_accepted", "created_at"]
 
 
 class StackExchangeSite:
@@ -32,12 +30,14 @@ class StackExchangeSite:
         self._users = set(_user_ids(dump)) - {None, _COMMUNITY_BOT}
         self._asked_at: dict[str | None, str] = {}
         self._parent_of: dict[str | None, str | None] = {}
+        self._accepted = set[str | None]()
         self._counts: Counter[str] = Counter()
         for _, post in dump.rows(POSTS):
             if post.get("Id") in _PLANTED:
                 self._counts["planted"] += 1
             elif post.get("PostTypeId") == _QUESTION:
                 self._asked_at[post.get("Id")] = post.get("CreationDate", "")
+                self._accepted.add(post.get("AcceptedAnswerId"))
                 self._counts["ownerless question"] += post.get("OwnerUserId") not in self._users
             elif post.get("PostTypeId") == _ANSWER and "DeletionDate" in post:
                 self._counts["deleted answer"] += 1
@@ -62,7 +62,8 @@ class StackExchangeSite:
             source(POSTS, "question_topics", ["question_id", "topic"], self._topics),
             source(POSTS, "publications", ["id"], self._publications),
             source(POSTS, "citations", ["question_id", "publication_id", "cited_at"], self._citations),
-            source(POSTS, "activity", _EVENT, self._answers),
+            source(POSTS, "activity", _EVENT, self._answer_events),
+            source(POSTS, "answers", _ANSWER_COLUMNS, self._answers),
             source(COMMENTS, "activity", _EVENT, self._comments),
             source(VOTES, "activity", _EVENT, self._bookmarks),
         ]
@@ -77,6 +78,8 @@ class StackExchangeSite:
         notes.append(f"The dump holds {found}.")
         if ownerless := counts["ownerless question"]:
             notes.append(f"Kept {counted(ownerless, 'question')} with no owner, without an author.")
+        if ownerless := counts.pop("answer with no owner", 0):
+            notes.append(f"Kept {counted(ownerless, 'answer')} with no owner, without an author.")
         if deleted := counts["deleted answer"]:
             notes.append(f"Left out {counted(deleted, 'deleted answer')}.")
         if planted := counts["planted"]:
@@ -113,7 +116,7 @@ class StackExchangeSite:
             status = (
                 "removed" if "DeletionDate" in post else "closed" if "ClosedDate" in post else "published"
             )
-            body = _plain_text(post.get("Body", ""))
+            body = text_of_html(post.get("Body", ""))
             yield line, (post.get("Id"), post.get("Title"), body, author, status, post.get("CreationDate"))
 
     def _topics(self) -> Rows:
@@ -130,6 +133,16 @@ class StackExchangeSite:
         return ((line, (paper,)) for line, (_, paper, _) in self._citations())
 
     def _answers(self) -> Rows:
+        for line, post in self._posts(_ANSWER):
+            if question := self._question_of(id := post.get("Id")):
+                author = post.get("OwnerUserId") if post.get("OwnerUserId") in self._users else None
+                body, is_accepted = text_of_html(post.get("Body", "")), str(id in self._accepted)
+                yield (
+                    line,
+                    (id, question, author, body, post.get("Score"), is_accepted, post.get("CreationDate")),
+                )
+
+    def _answer_events(self) -> Rows:
         for line, post in self._posts(_ANSWER):
             if pair := self._pair("answer", post.get("OwnerUserId"), post.get("Id")):
                 yield line, (*pair, "answer", post.get("CreationDate"))
@@ -163,29 +176,3 @@ def _user_ids(dump: Dump) -> Iterator[str | None]:
     if USERS in dump.files:
         return (user.get("Id") for _, user in dump.rows(USERS))
     return (row.get("OwnerUserId", row.get("UserId")) for file in dump.files for _, row in dump.rows(file))
-
-
-class _Text:
-    """A target for lxml's parser: the text of some HTML, with a line for each block."""
-
-    def __init__(self) -> None:
-        self._pieces: list[str] = []
-
-    def start(self, tag: str, attributes: object) -> None:
-        self.end(tag)
-
-    def end(self, tag: str) -> None:
-        if tag in _BLOCK_TAGS:
-            self._pieces.append("\n")
-
-    def data(self, text: str) -> None:
-        self._pieces.append(text)
-
-    def close(self) -> str:
-        return "\n".join(filter(None, map(str.strip, "".join(self._pieces).splitlines())))
-
-
-def _plain_text(markup: str) -> str:
-    parser = etree.HTMLParser(target=_Text(), huge_tree=True)
-    parser.feed(f"<body>{markup}")  # without an element, lxml refuses an empty text
-    return parser.close()

@@ -6,14 +6,16 @@ from itertools import pairwise
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-_LINK_OR_MARKUP = re.compile(r"https?://\S+|</?[a-z][^<>]*>|&\w+;")
+from ...text.markup import plain_text
+
+_LINK = re.compile(r"https?://\S+")
 _TOKEN = re.compile(r"\w+(?:[-']\w+)*|[^\w ]")
 _FILLER = ENGLISH_STOP_WORDS | {"does", "did", "just", "like", "know", "using"}
 _LONGEST_KEYWORD = 60
 
 
 def phrases_in(text: str) -> list[str]:
-    tokens = _TOKEN.findall(_LINK_OR_MARKUP.sub(" . ", text.lower().replace("\u2019", "'")))
+    tokens = _TOKEN.findall(_LINK.sub(" . ", plain_text(text).lower().replace("\u2019", "'")))
     words = [token if _is_word(token) else None for token in tokens]
     return [*filter(None, words), *(f"{a} {b}" for a, b in pairwise(words) if a and b)]
 

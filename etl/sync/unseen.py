@@ -9,10 +9,11 @@ from sqlalchemy import Connection, select
 
 from ...schema.tables import LINEUP_SQL, sync_state
 from .position import Position
-from .queue import Queued
+from .queue import ERASURE, Queued
 
 NOTHING_SEEN = "1:1:"
 MOST_KEYS = 100_000  # whose rows a follower takes in at once
+OF_THE_GRAPH = ("doctor", "question", "publication", "topic", "activity", ERASURE)  # subjects
 
 # A sync moves a row from the log to the queue in one transaction, so one statement finds it in one of them.
 _COMMITTED = """
@@ -23,11 +24,13 @@ _COMMITTED = """
         SELECT subject, key, other, xid FROM mednet.update_queue WHERE position > %(position)s
     ) AS logged
     WHERE NOT pg_visible_in_snapshot(xid::text::xid8, %(seen)s::pg_snapshot)
-      AND subject NOT IN ('route', 'vacancy', 'impression')
+      AND subject IN {subjects}
     UNION
     SELECT 'question', question_id, NULL FROM mednet.placements
     WHERE starts_at > %(at)s AND starts_at <= now() OR ends_at > %(at)s AND ends_at <= now()"""
-_SYNCED = "SELECT DISTINCT subject, key, other FROM mednet.update_queue WHERE position > %(position)s"
+_SYNCED = """
+    SELECT DISTINCT subject, key, other FROM mednet.update_queue
+    WHERE position > %(position)s AND subject IN {subjects}"""
 
 
 @dataclass(frozen=True)
@@ -67,14 +70,20 @@ class Unseen:
         )
 
 
-def unseen_sql(columns: Sequence[str] = (), only_synced: bool = False, most_keys: int = MOST_KEYS) -> str:
+def unseen_sql(
+    columns: Sequence[str] = (),
+    only_synced: bool = False,
+    most_keys: int = MOST_KEYS,
+    subjects: tuple[str, ...] = OF_THE_GRAPH,
+) -> str:
     """One statement, which takes a mark's `parameters`.
 
     The further `columns` may read the keys from `changed`, which is empty if there are over `most_keys`.
     """
     moment = f"synced_at, '{NOTHING_SEEN}'" if only_synced else "now(), pg_current_snapshot()::text"
+    unseen = (_SYNCED if only_synced else _COMMITTED).format(subjects=subjects)
     return f"""
-        WITH unseen AS MATERIALIZED ({_SYNCED if only_synced else _COMMITTED}),
+        WITH unseen AS MATERIALIZED ({unseen}),
         changed AS (SELECT * FROM unseen WHERE (SELECT count(*) FROM unseen) <= {most_keys})
         SELECT lineage::text, position, patchable_from, synced_at, {moment}, {LINEUP_SQL},
                {", ".join(["ARRAY(SELECT ARRAY[subject, key, other] FROM unseen)", *columns])}
@@ -91,6 +100,11 @@ def last_sync(connection: Connection) -> Mark | None:
     columns = sync_state.c["lineage", "position", "synced_at"]
     row = connection.execute(select(*columns).where(sync_state.c.synced_at.is_not(None))).first()
     return Mark(Position(row.lineage, row.position), row.synced_at) if row else None
+
+
+def present_mark(connection: Connection, position: Position) -> Mark:
+    """For a reader who is about to read the tables whole."""
+    return Mark(position, *connection.exec_driver_sql("SELECT now(), pg_current_snapshot()::text").one())
 
 
 def unseen_since(connection: Connection, then: Mark, statement: str | None = None) -> Unseen:

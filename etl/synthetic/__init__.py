@@ -14,7 +14,7 @@ from .tables import site_tables
 __all__ = ["generate"]
 
 SMALLEST_SCALE, LARGEST_SCALE = 0.0005, 10
-_TABLE_COUNT = 8
+_TABLE_COUNT = 9
 _MARKER = ".generated"
 
 

@@ -57,14 +57,27 @@ def _fashion(rng: np.random.Generator, condition: np.ndarray, created: np.ndarra
 
 def write_question(rng: np.random.Generator, condition: int, theme: int) -> tuple[str, str, list[str]]:
     """A title, a body, and the topics that its author tagged it with."""
-
-    def one_of(phrases: list[str]) -> str:
-        return phrases[rng.integers(len(phrases))]
-
-    about = CONDITIONS[condition]
-    words = about.words(int(rng.integers(2**31))) | {"patient": one_of(PHRASES["themes"][THEMES[theme]])}
-    title = one_of(PHRASES["titles"]).format_map(words)
-    body = " ".join(one_of(PHRASES[part]) for part in ("openings", "details", "closings")).format_map(words)
+    about, words = CONDITIONS[condition], _fillers(rng, condition, theme)
+    title = _one_of(rng, PHRASES["titles"]).format_map(words)
+    body = " ".join(_one_of(rng, PHRASES[part]) for part in ("openings", "details", "closings")).format_map(
+        words
+    )
     chances = {about.name: 0.95, about.subspecialty.lower(): 0.6, THEMES[theme]: 0.5}
     chances |= {treatment: 0.7 for treatment in about.treatments if treatment in title}
     return title, body.strip(), [topic for topic, chance in chances.items() if rng.random() < chance]
+
+
+def write_answer(rng: np.random.Generator, condition: int, theme: int) -> str:
+    words = _fillers(rng, condition, theme)
+    return " ".join(_one_of(rng, PHRASES[part]) for part in ("advice", "grounds", "cautions")).format_map(
+        words
+    )
+
+
+def _fillers(rng: np.random.Generator, condition: int, theme: int) -> dict[str, object]:
+    words = CONDITIONS[condition].words(int(rng.integers(2**31)))
+    return words | {"patient": _one_of(rng, PHRASES["themes"][THEMES[theme]])}
+
+
+def _one_of(rng: np.random.Generator, phrases: list[str]) -> str:
+    return phrases[rng.integers(len(phrases))]

@@ -10,12 +10,12 @@ from .activity import make_activity
 from .doctors import Doctors, make_doctors
 from .draws import Size
 from .literature import Literature, make_literature
-from .questions import Questions, make_questions, write_question
+from .questions import Questions, make_questions, write_answer, write_question
 from .vocabulary import CONDITIONS, PHRASES, THEMES
 
 NamedTables = Iterator[tuple[str, pa.Table]]
 # No registry uses the prefix of these publications, so none can be taken for a real paper.
-DOCTOR, QUESTION, PUBLICATION = "d", "q", "synthetic:"
+DOCTOR, QUESTION, ANSWER, PUBLICATION = "d", "q", "a", "synthetic:"
 
 
 def site_tables(rng: np.random.Generator, size: Size) -> NamedTables:
@@ -27,6 +27,7 @@ def site_tables(rng: np.random.Generator, size: Size) -> NamedTables:
     yield "activity", _activity_table(size, events)
     yield from _literature_tables(size, make_literature(rng, size, doctors, questions, events["answer"]))
     yield "doctor_topics", _stance_table(rng, doctors)
+    yield "answers", _answer_table(rng, size, questions, events["answer"])
 
 
 def _ids(prefix: str, indices: object) -> pa.Array:
@@ -92,6 +93,26 @@ def _activity_table(size: Size, events: dict[str, pd.DataFrame]) -> pa.Table:
             "question_id": _ids(QUESTION, log["question"]),
             "kind": pa.array(list(events)).take(log["kind"].to_numpy()),
             "occurred_at": _times(size, log["time"]),
+        }
+    )
+
+
+def _answer_table(
+    rng: np.random.Generator, size: Size, questions: Questions, events: pd.DataFrame
+) -> pa.Table:
+    """The text of each `answer` event. Most askers accept the answer that has the most votes."""
+    events = events.assign(votes=rng.geometric(0.25, len(events)) - 1).sort_values("time", kind="stable")
+    is_best = ~events.sort_values("votes", ascending=False, kind="stable")["question"].duplicated()
+    asked = events["question"].to_numpy()
+    return pa.table(
+        {
+            "id": _ids(ANSWER, range(len(events))),
+            "question_id": _ids(QUESTION, asked),
+            "doctor_id": _ids(DOCTOR, events["doctor"]),
+            "body": [write_answer(rng, questions.condition[at], questions.theme[at]) for at in asked],
+            "votes": events["votes"].to_numpy(),
+            "is_accepted": is_best[events.index].to_numpy() & (rng.random(len(events)) < 0.6),
+            "created_at": _times(size, events["time"]),
         }
     )
 

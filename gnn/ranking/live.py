@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ...text.encoder import Encoder
 from ..algebra.rows import chunks
 from ..data.anonymity import Anonymity
 from ..data.change import Change, NodeChange
@@ -40,7 +41,7 @@ MOST_QUESTIONS = 100  # whose readers are sought at once
 class LiveRecommender:
     """A `Followable` model reads the state as it stands. Any other is bound again when it is next asked.
 
-    `experts`, `related` and `similar` may be called from one second thread.
+    `experts` and `related` may be called from one second thread.
     """
 
     def __init__(
@@ -152,15 +153,12 @@ class LiveRecommender:
             scores = np.maximum(scores, theirs.amax(0).cpu().numpy())
         return self._first(scores, count)
 
-    def prepare_related(self, encoder: str) -> None:
-        self._related = Relatedness(self.state, encoder, self._context.cache)
+    def prepare_related(self, encoder: Encoder | None) -> None:
+        self._related = Relatedness(self.state, encoder)
 
     def related(self, question_id: str, doctor_id: str | None, k: int) -> Related:
         """For a doctor who is not known, those that anyone may see."""
         return self._shown(self._related.scores(self.state.questions.rows([question_id])), doctor_id, k)
-
-    def similar(self, text: str, k: int) -> Related:
-        return self._shown(self._related.scores_of_text(text), None, k)
 
     def related_lists(self, question_ids: Sequence[str], k: int) -> Iterator[tuple[list[str], pd.DataFrame]]:
         return self._related.lists(self.state.questions.known(question_ids), k)

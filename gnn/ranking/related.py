@@ -1,7 +1,6 @@
-"""Which questions are like one another, or like a text. It needs no trained model."""
+"""Which questions are like one another. It needs no trained model."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -10,13 +9,15 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
+from ...text.encoder import Encoder
+from ...text.markup import plain_text
 from ..algebra.rows import chunks, dense_product
 from ..compiled import compiled
 from ..data.relations import ABOUT, ANSWERED, CITES, COMMENTED, VIEWED
 from ..data.rules import CROWD
 from ..data.snapshot import Snapshot, ends
 from ..features.question_rows import QuestionRows
-from ..features.text import BUCKETS, TFIDF, sentence_vectors, term_counts
+from ..features.text import BUCKETS, sentence_vectors, term_counts
 from ..state.events import flags
 from ..state.ragged import Rows, last, row
 from ..state.state import State
@@ -40,18 +41,15 @@ class Relatedness:
     Terms stay as rare as at the start.
     """
 
-    def __init__(self, state: State, encoder: str = TFIDF, cache: Path | None = None) -> None:
+    def __init__(self, state: State, encoder: Encoder | None = None) -> None:
         self._state, self._encoder, self._rarities = state, encoder, list[np.ndarray]()
-        self._content = QuestionRows(state, self._weighted)
-        self._vectors = QuestionRows(state, lambda questions: self._encoded(questions, self._cache))
-        self._cache, self._inverted, self._postings = cache, None, sp.csr_array((0, 0))
+        self._content, self._vectors = QuestionRows(state, self._weighted), QuestionRows(state, self._encoded)
+        self._inverted, self._postings = None, sp.csr_array((0, 0))
         self._current()
-        self._cache = None  # it would be read and written for each question
 
     def scores(self, questions: np.ndarray) -> np.ndarray:
         """These questions x all."""
-        content, vectors = self._current()
-        scores = self._alike(content, vectors, content[questions], vectors[questions])
+        scores = self._alike(questions)
         with self._state.lock:
             readers = self._state.timelines.readers.rows.sizes[: scores.shape[1]].astype(np.float32)
             weights = np.sqrt(READERS / (readers + DOUBT))
@@ -59,13 +57,8 @@ class Relatedness:
         scores[np.arange(len(questions)), questions] = 0
         # Fame counts less the more alike two questions are, so that none outranks an unread copy.
         fame = np.log1p(readers) / np.log1p(readers.max(initial=CROWD))
-        room = (1 - scores / (WORDS + LETTERS + MEANING * (self._encoder != TFIDF))).clip(min=0)
+        room = (1 - scores / (WORDS + LETTERS + MEANING * bool(self._encoder))).clip(min=0)
         return scores * (1 + fame * room)
-
-    def scores_of_text(self, text: str) -> np.ndarray:
-        """1 x all questions. By their wording alone, so that the same question comes first, read or not."""
-        typed = Snapshot.of({"question": pd.DataFrame({"title": [text]}, index=["typed"])}, {})
-        return self._alike(*self._current(), self._weighted(typed), self._encoded(typed))
 
     def lists(self, questions: np.ndarray, k: int) -> Iterator[tuple[list[str], pd.DataFrame]]:
         """For anyone to see, a few questions at a time: their ids, and rows with `COLUMNS`."""
@@ -94,14 +87,13 @@ class Relatedness:
         content = self._content.current()
         return content, self._vectors.current()[: len(content.indptr) - 1]
 
-    def _alike(
-        self, content: sp.csr_array, vectors: np.ndarray, own: sp.csr_array, own_vectors: np.ndarray
-    ) -> np.ndarray:
+    def _alike(self, questions: np.ndarray) -> np.ndarray:
+        content, vectors = self._current()
         if self._inverted is not content:
             self._inverted, self._postings = content, content.T.tocsr()
-        scores = dense_product(own, self._postings)
-        if vectors.shape[1]:
-            scores += MEANING * (own_vectors @ vectors.T).clip(min=0) ** 2
+        scores = dense_product(content[questions], self._postings)
+        if self._encoder:
+            scores += MEANING * (vectors[questions] @ vectors.T).clip(min=0) ** 2
         return scores
 
     def _shared_readers(self, questions: np.ndarray) -> np.ndarray:
@@ -125,10 +117,10 @@ class Relatedness:
             parts.append(normalize(block) * weight**0.5 if block.nnz else block)
         return cast(sp.csr_array, sp.csr_array(sp.hstack(parts, format="csr"), dtype=np.float32))
 
-    def _encoded(self, questions: Snapshot, cache: Path | None = None) -> np.ndarray:
-        if self._encoder == TFIDF:
-            return np.zeros((len(questions.questions), 0), np.float32)
-        return sentence_vectors(questions, self._encoder, cache)
+    def _encoded(self, questions: Snapshot) -> np.ndarray:
+        if self._encoder:
+            return sentence_vectors(questions, self._encoder)
+        return np.zeros((len(questions.questions), 0), np.float32)
 
 
 def _best(scores: np.ndarray, is_shown: np.ndarray, k: int) -> Top:
@@ -157,7 +149,8 @@ def _counts(questions: Snapshot) -> list[sp.csr_array]:
         analyzer="char_wb", ngram_range=(4, 4), n_features=BUCKETS, strip_accents="unicode"
     )
     runs.set_params(binary=True, norm=None, alternate_sign=False)
-    blocks = [term_counts(questions, stem=True), sp.csr_array(runs.transform(questions.questions["title"]))]
+    titles = map(plain_text, questions.questions["title"])
+    blocks = [term_counts(questions, stem=True), sp.csr_array(runs.transform(titles))]
     for sources, targets in (ends(questions.edges[relation]) for relation in (ABOUT, CITES)):
         blocks.append(sp.csr_array((np.ones(len(sources)), (sources, targets % BUCKETS)), blocks[0].shape))
     return blocks

@@ -1,5 +1,6 @@
 """Share open questions out among experts, so that nobody is asked too much."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -33,6 +34,7 @@ class Demand:
     cap: int
     days: float
     old_questions: int = 0  # at most so many beyond the `days` get the capacity that is spare
+    answered: Sequence[str] = ()  # questions, beside those with an edge that says so
 
     @property
     def open(self) -> pd.DataFrame:
@@ -47,6 +49,7 @@ class Demand:
         is_wanted = (
             is_open(snapshot, "answer")
             & (self.cap > 0)
+            & ~snapshot.questions.index.isin(self.answered)
             & np.isfinite(snapshot.questions["created_at"].to_numpy())
         )
         is_wanted[snapshot.edges[ANSWERED]["target"].to_numpy()] = False

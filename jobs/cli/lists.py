@@ -67,16 +67,37 @@ def related(
 
 
 @app.command(rich_help_panel=PANEL)
+def search(
+    text: Annotated[str, typer.Argument(help='Words, shorthand and "quoted phrases".', show_default=False)],
+    k: Annotated[int, typer.Option(min=1, max=10_000, help="At most this many.")] = 10,
+    format: Format = Format.table,
+) -> None:
+    """Find questions by their titles, bodies and answers."""
+    _print_found("search", text, k, format)
+
+
+@app.command(rich_help_panel=PANEL)
 def similar(
     text: Annotated[str, typer.Argument(show_default=False)],
     k: Annotated[int, typer.Option(min=1, max=10_000, help="At most this many.")] = 10,
     format: Format = Format.table,
 ) -> None:
-    """Has this been asked already? Show the questions that are worded most like a text."""
-    from ...serving.related import find_similar
+    """Has this been asked already? Show the questions that are most like a text."""
+    _print_found("similar", text, k, format)
+
+
+def _print_found(method: str, text: str, k: int, format: Format) -> None:
+    from ...etl.values import UNSTORABLE
+    from ...gnn.data.rules import EVERYONE
+    from ...serving.search.encoding import encode_site
+    from ...serving.search.searcher import Searcher
+    from ...text.search.words import Filter
 
     with open_site() as site:
-        print_rows(["question_id", "rank", "score", "title"], find_similar(site, text, k), format)
+        engine = Searcher(site, encode_site(site)).engine
+    hits = getattr(engine, method)(UNSTORABLE.sub("", text), Filter([EVERYONE]), k)
+    rows = [(hit.id, rank, hit.score, hit.title) for rank, hit in enumerate(hits, 1)]
+    print_rows(["question_id", "rank", "score", "title"], rows, format)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -35,7 +35,7 @@ NAMELESS = (
     "models/release-*/manifest.json",
     "models/release-*/weights.safetensors",
     "models/.release-*",
-    "cache/sentences-v1-*",
+    "cache/sentences-*",
     IGNORE_FILE,
 )
 # Ours too, and made again when they are needed.

@@ -21,6 +21,7 @@ from ...gnn.ranking.trained import TrainedModel
 from ...serving.binding import recommender_of
 from ...serving.impressions import prune_impressions
 from ...serving.related import write_related
+from ...serving.search.encoding import encode_site
 from ...store.catalogue import REFRESH
 from ...store.errors import SiteError
 from ...store.models import context_of, prune_models, store_model
@@ -83,6 +84,8 @@ def refresh(
         # A sorted page that was chosen before would otherwise be refused each night, for being one.
         by_hand = model is not None or bool(kept and not kept.personal)
         snapshot = _export(run)
+        with run.stage("encode"):  # before a new release makes servers and followers load again
+            encode_site(site)
         try:
             candidate = _train(run, name, start, snapshot, incumbent)
         except TooYoung as error:

@@ -20,7 +20,7 @@ class Hop(NamedTuple):
 
 # The question on the way: the last that the doctor read of those that fit.
 _READ = f"""
-    SELECT q.id, q.title FROM mednet.activity JOIN mednet.questions AS q ON q.id = question_id
+    SELECT q.id, q.title FROM mednet.events JOIN mednet.questions AS q ON q.id = question_id
     WHERE doctor_id = :doctor AND kind <> 'dismiss' AND NOT q.is_anonymous AND {is_open_sql("view")} AND {{}}
     ORDER BY occurred_at DESC LIMIT 1"""
 _ASKER = "SELECT author_id FROM mednet.questions WHERE id = :question AND NOT is_anonymous"

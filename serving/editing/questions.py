@@ -23,10 +23,11 @@ _FOUND = f"""
 UNANSWERED = text(
     _FOUND.format(where=f"{is_open_sql('answer')} AND NOT {IS_ANSWERED_SQL}", order="created_at, id")
 )
-SEARCH = text(
+# A question whose id was typed comes first, in any case.
+FOUND = text(
     _FOUND.format(
-        where="id = :words OR strpos(lower(title), lower(:words)) > 0",
-        order="id <> :words, created_at DESC, id",
+        where="id = ANY (:ids) OR lower(id) = lower(:words)",
+        order="id <> :words, lower(id) <> lower(:words), array_position(:ids, id), id",
     )
 )
 QUESTION = text(f"""
@@ -44,10 +45,10 @@ ROUTES = text(f"""
 LOADS = text(f"SELECT id, {_LOAD} FROM mednet.doctors AS d WHERE id = ANY (:doctors)")
 
 
-def find_questions(connection: Connection, words: str, page: int) -> list[Any]:
-    """By id or by title; without `words`, the unanswered ones, the longest waiting first."""
-    values = {"words": words, "skipped": (page - 1) * PAGE}
-    return list(connection.execute(SEARCH if words else UNANSWERED, values))
+def find_questions(connection: Connection, words: str, ids: Sequence[str], page: int) -> list[Any]:
+    """Those that a search for `words` gave; without words, the unanswered ones, the longest waiting first."""
+    values = {"words": words, "ids": list(ids), "skipped": (page - 1) * PAGE}
+    return list(connection.execute(FOUND if words else UNANSWERED, values))
 
 
 def read_question(connection: Connection, question_id: str) -> Any:

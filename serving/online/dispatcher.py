@@ -1,12 +1,9 @@
-"""Hands requests to the ranker's process: waiting feeds as one batch, and searches one at a time."""
+"""Hands requests to the ranker's process: waiting feeds as one batch, and other calls one at a time."""
 
 import asyncio
 import logging
-import multiprocessing
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from multiprocessing.connection import Connection
@@ -18,11 +15,12 @@ from ...store.settings import Settings
 from .errors import Busy, Unavailable
 from .executors import Executor
 from .pages import FeedQuery
+from .processes import exchange, helper_process
 from .worker import RankerReply, work
 
 log = logging.getLogger(__name__)
 
-MOST_WAITING = 128  # feeds, and as many searches
+MOST_WAITING = 128  # feeds, and as many other calls
 IDLE_SECONDS = 0.5  # between polls of Postgres while nobody asks
 RETRY_SECONDS = 1
 SLOW_SECONDS = 2  # after which a feed comes from the stored lists
@@ -52,8 +50,8 @@ class Dispatcher:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._waiting, self._has_work = settings, list[_Waiter](), asyncio.Event()
-        self._searches = Executor("the model", 1, queue=MOST_WAITING)
-        self._search_pipe: Connection
+        self._calls = Executor("the model", 1, queue=MOST_WAITING)
+        self._call_pipe: Connection
         self._busy_since: float | None = None
         self.release: int | None = None
         self.as_of: datetime | None = None  # of the last model that answered
@@ -73,12 +71,12 @@ class Dispatcher:
             return await self._join_batch(query, fresh, is_patient=fresh)
         raise Unavailable("the model does not answer in time")
 
-    async def search(self, *call: Any, fresh: bool = False, is_patient: bool = True) -> RankerResult:
+    async def ask(self, *call: Any, fresh: bool = False, is_patient: bool = True) -> RankerResult:
         """`call` is the name of a method of `FeedRanker`, and its arguments."""
         with move_on_after(PATIENT_SECONDS if is_patient else SLOW_SECONDS):
             while True:
                 _, stale_since = await self._join_batch(None, fresh, is_patient)
-                reply = await self._searches.run(partial(_exchange, self._search_pipe, call), None)
+                reply = await self._calls.run(partial(exchange, self._call_pipe, call), None)
                 if reply.error:
                     raise reply.error
                 if reply.release is not None:  # or else the model was dropped meanwhile
@@ -89,7 +87,7 @@ class Dispatcher:
         """Until it is cancelled."""
         while True:
             try:
-                with _ranker_process(self._settings) as (pipe, self._search_pipe):
+                with helper_process(work, self._settings, pipes=2) as (pipe, self._call_pipe):
                     while True:
                         await (self._load(pipe) if self.release is None else self._serve(pipe))
             except Exception as error:
@@ -161,29 +159,6 @@ class Dispatcher:
         reply = pipe.recv()
         self.release, self.as_of = reply.release, reply.as_of or self.as_of
         return reply
-
-
-@contextmanager
-def _ranker_process(settings: Settings) -> Iterator[tuple[Connection, Connection]]:
-    """Gives the pipes for feeds and for searches."""
-    context = multiprocessing.get_context("spawn")
-    (feeds, their_feeds), (searches, their_searches) = context.Pipe(), context.Pipe()
-    process = context.Process(target=work, args=(settings, their_feeds, their_searches), daemon=True)
-    with their_feeds, their_searches:
-        process.start()
-    try:
-        yield feeds, searches
-    finally:
-        process.kill()  # it holds nothing that is not elsewhere
-        process.join()
-        feeds.close()  # a thread may still be reading the other, which closes when it is dropped
-
-
-def _exchange(pipe: Connection, call: tuple[Any, ...]) -> RankerReply:
-    with suppress(EOFError, ConnectionError):
-        pipe.send(call)
-        return pipe.recv()
-    raise Unavailable("the ranker's process has ended")
 
 
 def _fail(waiters: list[_Waiter], error: Exception) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -12,11 +12,12 @@ from sqlalchemy import Connection, text
 
 from ...etl.rules import is_eligible_sql, is_open_sql
 from ...gnn.data.relations import TASKS, Task
+from ...text.search.engine import Hit
 from ..wording import NAMING_QUESTIONS, SENTENCES, may_name_question
 from .errors import Unavailable
 from .executors import PostgresExecutor
 from .pages import Item, RankedExpert, SimilarQuestion
-from .recent import ANY, PROFILE, Pair, RecentChanges
+from .recent import ANSWERS, ANY, PROFILE, Pair, RecentChanges
 
 Row = TypeVar("Row", Item, RankedExpert, SimilarQuestion)
 Quoted = dict[str, str | None]  # what reasons name, if it may be a question, each with its code
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 QUICK_SECONDS, PATIENT_SECONDS = 0.5, 3
 POLL_SECONDS = 0.25
+SEARCHERS_LAG = timedelta(minutes=1)  # behind the ranker, at most
 
 ELIGIBLE = {
     task: text(f"""SELECT q.id FROM mednet.questions AS q LEFT JOIN mednet.doctors AS d ON d.id = :doctor
@@ -61,7 +63,7 @@ class EligibilityFilter:
                 log.exception("Unexpected error:")
                 await asyncio.sleep(PATIENT_SECONDS)
             if as_of := ranker_as_of():
-                self.recent.forget_before(min(as_of, self.recent.synced_at))
+                self.recent.forget_before(min(as_of, self.recent.synced_at) - SEARCHERS_LAG)
             await asyncio.sleep(POLL_SECONDS)
 
     async def questions(
@@ -69,6 +71,16 @@ class EligibilityFilter:
     ) -> list[Row]:
         ask = partial(eligible, task=task, doctor_id=doctor_id, ids=[row.id for row in rows])
         return await self._filter(ask, rows, as_of, ANY, lambda id: [(doctor_id or ANY, id)])
+
+    async def hits(self, hits: Sequence[Hit], as_of: datetime) -> list[Hit]:
+        """Without any whose question or answers have changed, since its snippet may quote what is gone."""
+        ask = partial(eligible, task="view", doctor_id=None, ids=[hit.id for hit in hits])
+        is_open = {hit.id for hit in hits}
+        with suppress(Unavailable):
+            is_open = await self._for_rules.transact(ask, seconds=QUICK_SECONDS)
+        return [
+            hit for hit in hits if hit.id in is_open and not self.recent.has_changed(as_of, ANSWERS, hit.id)
+        ]
 
     async def experts(
         self, question_id: str, rows: Sequence[RankedExpert], as_of: datetime

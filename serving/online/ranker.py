@@ -33,7 +33,7 @@ COLUMNS = (
 
 
 class FeedRanker:
-    """`related`, `similar` and `experts` may run in one thread while the other methods run in another."""
+    """`related` and `experts` may run in one thread while the other methods run in another."""
 
     def __init__(self, site: Site) -> None:
         self._passes: list[Any] = []
@@ -79,15 +79,13 @@ class FeedRanker:
 
     def related(self, question_id: str, doctor_id: str | None, k: int) -> list[SimilarQuestion]:
         self._require(question_id)
-        return _similar_questions(self._recommender.related(question_id, doctor_id, k))
-
-    def similar(self, text: str, k: int) -> list[SimilarQuestion]:
-        return _similar_questions(self._recommender.similar(text, k))
+        rows = self._recommender.related(question_id, doctor_id, k)
+        return [SimilarQuestion(id, rank, score, title or None) for id, rank, score, title in rows]
 
     def experts(self, question_id: str, k: int) -> list[RankedExpert]:
         """Without their names, which the model does not hold."""
         self._require(question_id)
-        self._caught_up.wait(QUICK_SECONDS)  # or one search after another would keep changes out
+        self._caught_up.wait(QUICK_SECONDS)  # or one call after another would keep changes out
         with self._reading:
             rows = self._recommender.experts(question_id, k)[["doctor_id", "score", "reason", "reason_id"]]
         return [
@@ -132,7 +130,3 @@ class FeedRanker:
     def _require(self, question_id: str) -> None:
         if not self._recommender.knows("question", question_id):
             raise NotFound("id", "there is no such question")
-
-
-def _similar_questions(rows: Sequence[tuple[str, int, float, str]]) -> list[SimilarQuestion]:
-    return [SimilarQuestion(id, rank, score, title or None) for id, rank, score, title in rows]

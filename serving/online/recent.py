@@ -12,16 +12,17 @@ from sqlalchemy import Connection, text
 
 from ...etl.rules import is_deactivated_sql, is_open_sql
 from ...etl.sync.queue import ERASURE, Queued
-from ...etl.sync.unseen import Mark, Unseen, last_sync, unseen_since
+from ...etl.sync.unseen import OF_THE_GRAPH, Mark, Unseen, last_sync, unseen_since, unseen_sql
 
 Pair = tuple[str, str]  # a doctor and a question
 
 # No id is empty or holds a NUL.
-ANY, PROFILE = "", "\0"
+ANY, PROFILE, ANSWERS = "", "\0", "\0"
 EVERYTHING: Pair = (ANY, ANY)
 MOST_PAIRS, MOST_DOCTORS = 200_000, 1_000  # beyond which everything counts as changed
 LONG_AGO, PENDING = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
+STATEMENT = unseen_sql(subjects=(*OF_THE_GRAPH, "answer"))
 HIDDEN_FROM = text(f"""
     SELECT id, '{ANY}' FROM unnest(CAST(:doctors AS text[])) AS changed (id)
     LEFT JOIN mednet.doctors AS d USING (id) WHERE coalesce({is_deactivated_sql("d.status")}, true)
@@ -54,7 +55,7 @@ class RecentChanges:
         """All that is new since the last poll that was `taken`, with this transaction's own writes."""
         if not (mark := self._mark or last_sync(connection)):
             return ChangedPairs([], None)
-        unseen = unseen_since(connection, mark)
+        unseen = unseen_since(connection, mark, STATEMENT)
         return ChangedPairs(_pairs(connection, unseen.changes), unseen)
 
     def acknowledge(self, changed: ChangedPairs) -> None:
@@ -101,6 +102,7 @@ def _pairs(connection: Connection, changes: Queued | None) -> list[Pair]:
     return [
         *changes.of("activity"),
         *((ANY, question) for question in changes.of("question")),
+        *((ANSWERS, question) for question in changes.of("answer")),
         *((doctor, PROFILE) for doctor in doctors),
         *((doctor, question) for doctor, question in hidden),
     ]

@@ -16,9 +16,11 @@ from sqlalchemy.exc import DBAPIError
 
 from ...etl.graph import Graph
 from ...gnn.data.relations import TASKS, Task
-from ...gnn.data.rules import ANYONE
+from ...gnn.data.rules import ANYONE, EVERYONE
 from ...store.keys import TRUSTED_SECONDS, Holder, digest_of, valid_keys
 from ...store.site import Site
+from ...text.search.engine import Hit
+from ...text.search.words import Filter
 from ..impressions import Impression
 from .dispatcher import Dispatcher
 from .errors import Busy, Refused, Unavailable
@@ -27,7 +29,8 @@ from .filtering import EligibilityFilter, Row
 from .impression_log import ImpressionLog
 from .pages import DEEPEST, Cursor, FeedQuery, RankedExpert, RankedFeed, SimilarQuestion
 from .recent import ChangedPairs
-from .stored import stored_feed, stored_related, warm_up, with_profiles
+from .search_client import SearchClient
+from .stored import audiences_of, stored_feed, stored_related, warm_up, with_profiles
 
 Result = TypeVar("Result")
 
@@ -44,9 +47,15 @@ class FeedPage(NamedTuple):
     next_cursor: str | None
 
 
+class SearchPage(NamedTuple):
+    hits: list[Hit]
+    next_cursor: str | None
+
+
 class Service:
     def __init__(self, site: Site) -> None:
         self.site, self.dispatcher = site, Dispatcher(site.settings)
+        self.searcher = SearchClient(site.settings)
         self._postgres, self._neo4j = PostgresExecutor(site, 4, queue=32), Executor("Neo4j", 4, queue=64)
         # Each has threads of its own, which slow writes cannot take.
         self._for_keys, self.impressions = PostgresExecutor(site, 1), ImpressionLog(PostgresExecutor(site, 1))
@@ -61,7 +70,7 @@ class Service:
         ranking, flushing = asyncio.create_task(self.dispatcher.run()), asyncio.Event()
         logging_impressions = asyncio.create_task(self.impressions.keep_writing(until=flushing))
         polling = self._filter.keep_polling(lambda: self.dispatcher.as_of)
-        loops = polling, self._keep_keys(), self._keep_warm(), self._keep_trending()
+        loops = polling, self.searcher.run(), self._keep_keys(), self._keep_warm(), self._keep_trending()
         upkeep = [asyncio.create_task(each) for each in loops]
         try:
             yield
@@ -69,7 +78,7 @@ class Service:
             for task in (*upkeep, ranking):
                 task.cancel()
             flushing.set()
-            await asyncio.wait([ranking, logging_impressions], timeout=WRITE_SECONDS)
+            await asyncio.wait([*upkeep, ranking, logging_impressions], timeout=WRITE_SECONDS)
 
     async def holder_of(self, key: str) -> Holder | None:
         """While Postgres is away, the keys that were valid stay so."""
@@ -114,7 +123,7 @@ class Service:
         self, question_id: str, doctor_id: str | None, k: int, fresh: bool
     ) -> list[SimilarQuestion]:
         try:
-            answer = await self.dispatcher.search(
+            answer = await self.dispatcher.ask(
                 "related", question_id, doctor_id, k, fresh=fresh, is_patient=fresh
             )
         except Busy:
@@ -127,12 +136,23 @@ class Service:
             return (await self._filter.questions("view", doctor_id, rows, as_of))[:k]
         return await self._filtered("view", doctor_id, *answer)
 
-    async def similar(self, text: str, k: int) -> list[SimilarQuestion]:
-        answer = await self.dispatcher.search("similar", text, k)
-        return await self._filtered("view", None, *answer)
+    async def search(
+        self, text: str, wanted: Filter, doctor_id: str | None, k: int, shown: Cursor
+    ) -> SearchPage:
+        k = min(k, DEEPEST - len(shown))
+        hits, has_more = await self._found("search", text, wanted, doctor_id, k, shown, len(shown))
+        return SearchPage(hits, shown.after(hit.id for hit in hits) if has_more and hits else None)
+
+    async def search_all(self, text: str) -> list[str]:
+        """For editors, who also see what is hidden."""
+        return (await self.searcher.call("matching", text, Filter(), DEEPEST)).value
+
+    async def similar(self, text: str, doctor_id: str | None, k: int) -> list[Hit]:
+        hits, _ = await self._found("similar", text, Filter(), doctor_id, k)
+        return hits
 
     async def experts(self, question_id: str, k: int, fresh: bool) -> list[RankedExpert]:
-        rows, stale_since = await self.dispatcher.search("experts", question_id, k, fresh=fresh)
+        rows, stale_since = await self.dispatcher.ask("experts", question_id, k, fresh=fresh)
         with suppress(Unavailable):
             rows = await self._postgres.transact(with_profiles, rows, seconds=QUICK_SECONDS)
         return await self._filter.experts(question_id, rows, stale_since) if stale_since else rows
@@ -152,6 +172,17 @@ class Service:
         )
         self._filter.recent.acknowledge(changed)
         return result
+
+    async def _found(
+        self, method: str, text: str, wanted: Filter, doctor_id: str | None, k: int, *paging: Any
+    ) -> tuple[list[Hit], bool]:
+        """With whether there are more."""
+        audiences = await self.read(audiences_of, doctor_id) if doctor_id else [EVERYONE]
+        if audiences is None:
+            return [], False
+        reply = await self.searcher.call(method, text, wanted._replace(audiences=audiences), k + 1, *paging)
+        hits = await self._filter.hits(reply.value, reply.stale_since) if reply.stale_since else reply.value
+        return hits[:k], len(reply.value) > k
 
     async def _from_graph(self, work: Callable[[Graph], Result], seconds: float = READ_SECONDS) -> Result:
         return await self._neo4j.run(lambda: work(replace(self.site.graph, retry_seconds=0)), seconds)

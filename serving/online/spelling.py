@@ -10,15 +10,16 @@ from typing import Literal
 from sqlalchemy import Column
 
 from ...etl.values import read_id, read_topic
-from ...schema.tables import doctors, question_topics, questions
+from ...schema.tables import answers, doctors, question_topics, questions
 from .service import Service
 from .writes import stored_among
 
-Kind = Literal["doctor", "question", "topic"]
+Kind = Literal["doctor", "question", "answer", "topic"]
 
 KEYS: dict[Kind, tuple[Callable[[str], str | None], Column[str]]] = {
     "doctor": (read_id, doctors.c.id),
     "question": (read_id, questions.c.id),
+    "answer": (read_id, answers.c.id),
     "topic": (read_topic, question_topics.c.topic),
 }
 

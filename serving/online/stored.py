@@ -10,9 +10,11 @@ from ...etl.rules import (
     IS_SERVED,
     IS_WORTH_ROUTING_SQL,
     done_types,
+    is_deactivated_sql,
     is_open,
     is_open_sql,
 )
+from ...gnn.data.rules import EVERYONE, folded
 from ...schema.queries import query as shipped_query
 from ..wording import REQUEST_SENTENCES, SENTENCES, sentence
 from .errors import NotFound
@@ -50,6 +52,7 @@ REQUESTS = text(f"""
     JOIN mednet.questions AS q ON q.id = r.question_id JOIN mednet.doctors AS d ON d.id = r.doctor_id
     WHERE d.id = :doctor AND r.outcome IS NULL AND r.expires_at > now() AND {IS_WORTH_ROUTING_SQL}
     ORDER BY r.expires_at, r.score DESC""")
+AUDIENCE = text(f"SELECT specialty, {is_deactivated_sql()} FROM mednet.doctors WHERE id = :doctor")
 PROFILES = text("SELECT id, name, specialty FROM mednet.doctors WHERE id = ANY (:ids)")
 
 
@@ -83,6 +86,12 @@ def open_requests(connection: Connection, doctor_id: str) -> list[dict[str, Any]
         {**row._mapping, "reason_text": sentence(REQUEST_SENTENCES, row.reason, row.reason_id, *row[-2:])}
         for row in connection.execute(REQUESTS, {"doctor": doctor_id})
     ]
+
+
+def audiences_of(connection: Connection, doctor_id: str) -> list[str] | None:
+    """Those whose blocks hold for a doctor, who need not be known. None if they may see nothing."""
+    specialty, is_deactivated = connection.execute(AUDIENCE, {"doctor": doctor_id}).first() or (None, False)
+    return None if is_deactivated else [EVERYONE, folded(specialty or EVERYONE)]
 
 
 def with_profiles(connection: Connection, experts: list[RankedExpert]) -> list[RankedExpert]:

@@ -1,13 +1,10 @@
-"""The ranker's process. Loading, ranking and any crash of a model stay out of the one that speaks to apps."""
+"""The ranker's process."""
 
 import gc
 import logging
-import os
-import signal
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from datetime import datetime
 from multiprocessing.connection import Connection
 from threading import Thread
@@ -19,12 +16,12 @@ from sqlalchemy.exc import DBAPIError
 from ...gnn.devices import release_memory, using_threads
 from ...store.errors import SiteError
 from ...store.failures import explain, is_outage
-from ...store.logs import configure_logging
 from ...store.releases import live_release_id
 from ...store.settings import Settings
 from ...store.site import Site
 from .errors import Refused, Unavailable
 from .pages import FeedQuery
+from .processes import answer
 
 if TYPE_CHECKING:
     from .ranker import FeedRanker
@@ -45,22 +42,13 @@ class RankerReply(NamedTuple):
     as_of: datetime | None = None
 
 
-def work(settings: Settings, feeds: Connection, searches: Connection) -> None:
+def work(settings: Settings, feeds: Connection, calls: Connection) -> None:
     """Answers each pipe in a thread of its own, until the other end is gone."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes
-    configure_logging(settings.log_level, as_json=settings.log_format == "json", timed="serve")
     sys.setswitchinterval(SWITCH_SECONDS)
     worker = RankerWorker(Site(settings))
     with using_threads(1):  # a request's tensors are too small to share out
-        Thread(target=_answer, args=(searches, worker.handle_search), daemon=True).start()
-        _answer(feeds, worker.handle_feeds)
-
-
-def _answer(pipe: Connection, handle: Callable[..., RankerReply]) -> None:
-    with suppress(EOFError, ConnectionError):
-        while True:
-            pipe.send(handle(*pipe.recv()))
-    os._exit(0)  # an orderly exit would wait for a poll that hangs
+        Thread(target=answer, args=(calls, worker.handle_call), daemon=True).start()
+        answer(feeds, worker.handle_feeds)
 
 
 class RankerWorker:
@@ -88,8 +76,8 @@ class RankerWorker:
         reply = self._call(ranker, "feeds", queries)
         return reply._replace(is_current=is_current, as_of=ranker.follower.mark.at)
 
-    def handle_search(self, method: str, *arguments: Any) -> RankerReply:
-        """Calls `related`, `similar` or `experts`."""
+    def handle_call(self, method: str, *arguments: Any) -> RankerReply:
+        """Calls `related` or `experts`."""
         ranker = self._ranker
         return self._call(ranker, method, *arguments) if ranker else RankerReply(None)
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, Table, select, text
 from sqlalchemy.dialects.postgresql import insert
 
-from ...schema.tables import doctor_topics, doctors, question_topics, questions
+from ...schema.tables import answers, doctor_topics, doctors, question_topics, questions
 from ...store.locks import LOCK_SPACE
 from .errors import NotFound, Refused
 
@@ -81,6 +81,23 @@ def put_question(
         )
         if rows := [{"question_id": id, "topic": topic} for topic in sorted(set(topics))]:
             connection.execute(insert(question_topics).values(rows).on_conflict_do_nothing())
+
+
+def put_answer(connection: Connection, id: str, columns: Mapping[str, Any]) -> None:
+    question_id = columns.get("question_id") or connection.scalar(
+        select(answers.c.question_id).filter_by(id=id)
+    )
+    if not question_id:
+        raise Refused("question_id", "is required for a new answer")
+    if not stored_among(connection, questions.c.id, [question_id]):
+        raise Refused("question_id", "there is no such question; PUT it first")
+    if (doctor_id := columns.get("doctor_id")) and not connection.scalar(IS_KNOWN, {"id": doctor_id}):
+        raise Refused("doctor_id", "there is no such doctor; PUT it first")
+    _upsert(connection, answers, id, columns, {"question_id": question_id, "created_at": datetime.now(UTC)})
+
+
+def delete_answer(connection: Connection, id: str) -> None:
+    connection.execute(answers.delete().filter_by(id=id))
 
 
 def put_stance(connection: Connection, doctor_id: str, spellings: Sequence[str], stance: str) -> None:

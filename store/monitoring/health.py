@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from ..catalogue import EXPERIMENT, FOLLOW, IMPORT, JOBS, REFRESH, RESUME, ROLLBACK, Job
 from ..cron import next_time
+from ..encoders import encoder_lack
 from ..settings import Settings
 from .look import look
 from .status import Status
@@ -16,7 +17,7 @@ def assess(settings: Settings) -> Status:
     status = look(settings)
     checks = (_servers, _sync, _lists, _import, _release, _publishing, _jobs, _disk)
     status.problems = list(dict.fromkeys(line for check in checks for line in check(status, settings)))
-    status.notes = list(_notes(status))
+    status.notes = list(filter(None, [*_notes(status), encoder_lack(settings)]))
     return status
 
 

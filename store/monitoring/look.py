@@ -15,6 +15,7 @@ from ...gnn.errors import GnnError
 from ...gnn.lifecycle.folder import MODEL
 from ...schema.tables import SITE_TABLES
 from ..cut_off import cut_off
+from ..encoders import encoder_name
 from ..failures import explain
 from ..locks import FOLLOWER, holder_of
 from ..releases import REPLACE_MODEL, model_folder
@@ -62,7 +63,9 @@ def look(settings: Settings) -> Status:
     askers = [_Asker("Postgres", _read_postgres, settings), _Asker("Neo4j", _read_neo4j, settings)]
     nearest = next(folder for folder in (settings.home, *settings.home.parents) if folder.exists())
     facts = {name: fact for asker in askers for name, fact in asker.facts_by(deadline).items()}
-    return Status(free_disk_bytes=shutil.disk_usage(nearest).free, **facts)
+    return Status(
+        text_encoder=encoder_name(settings), free_disk_bytes=shutil.disk_usage(nearest).free, **facts
+    )
 
 
 class _Asker(threading.Thread):

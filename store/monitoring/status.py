@@ -75,6 +75,7 @@ class Status(BaseModel):
     scheduled: dict[str, ScheduledStatus] = {}
     set_aside_rows: dict[str, int] = {}  # by table
     model_damage: str | None = None
+    text_encoder: str | None = None  # None while search goes by words alone
     free_disk_bytes: int
 
     @computed_field

@@ -18,6 +18,10 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
     yield "Postgres", "up" if status.postgres.up else "not usable"
     yield "Neo4j", f"up, {status.graph.recommendations:,} recommendations" if status.graph else "not usable"
     yield "Disk", f"{status.free_disk_bytes / 2**30:.1f} GB free"
+    yield (
+        "Search",
+        f"by words and meaning ({status.text_encoder})" if status.text_encoder else "by words alone",
+    )
     if sync := status.sync:
         behind = f"{duration(sync.lag_seconds)}, {sync.waiting_changes:,} changes waiting"
         yield "Sync lag", behind if sync.waiting_changes else "none"

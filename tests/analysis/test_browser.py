@@ -118,6 +118,8 @@ def test_the_search_takes_any_text_as_words(site):
         "bare": "Crohn disease: how to dose",
         "drugs": "5-FU/LV at 2.5 mg in t(9;22)",
         "theatre": "5 hours in the OR",
+        "hep a": "Vaccines for hepatitis A",
+        "hep b": "A vaccine for hepatitis B",
     }
     titled(site, titles)
     crohn = {"straight", "curly", "bare"}
@@ -127,6 +129,7 @@ def test_the_search_takes_any_text_as_words(site):
         (["5-FU/LV", "2.5 mg", "t(9;22)", '"5-FU"'], {"drugs"}),
         (["dose AND crohn", "NOT dose", "dose OR", "[dose TO crohn]", "dose " * 2000], {"bare"}),
         (["OR"], {"theatre"}),
+        (["hepatitis A", "Hepatitis-A"], {"hep a"}),
         ([""], set()),
     ]
     wanted = {words: ids for texts, ids in spellings for words in texts}

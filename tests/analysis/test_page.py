@@ -23,7 +23,7 @@ TITLES = {
     "q0": "Heart failure and Crohn’s",
     "q1": "Relapsed ALL after 5-FU/LV",
     "q2": "Do all of them need it?",
-    "q3": "A small allergy in Sjögren's",
+    "q3": "A small allergy in Sjögren's with hepatitis B",
     "q4": "心不全の治療",
 }
 
@@ -209,6 +209,8 @@ def test_a_search_matches_whole_words_however_they_are_written(page):
         "ALL": {"q1"},
         "all": {"q1", "q2"},
         "mall": None,
+        "hepatitis b": {"q3"},
+        "hepatitis A": None,
         "ALLERG": {"q3"},
         "crohn": {"q0"},
         "Crohn's": {"q0"},

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from mednet.schema.tables import metadata, parent_of
+from mednet.schema.tables import answers, metadata, parent_of
 from support.rows import insert, sql
 
 AT, PAIR = datetime(2026, 1, 1, tzinfo=UTC), {"doctor_id": "ann's", "question_id": "q 1"}
@@ -15,6 +15,7 @@ ROWS = {
     "placements": {"question_id": PAIR["question_id"], "action": "pin"},
     "impressions": PAIR | {"shown_at": AT},
     "attributions": PAIR | {"request_id": "r", "occurred_at": AT},
+    "answers": PAIR | {"id": "a", "created_at": AT},
     "routes": PAIR | {"expires_at": AT},
 }
 KEYS = [column for table in metadata.sorted_tables for column in table.columns if "parent" in column.info]
@@ -32,14 +33,18 @@ def rows(site):
 def test_a_row_needs_its_parent_takes_its_new_id_and_goes_with_it(site, key):
     table, parent = key.table, parent_of(key)
     with pytest.raises(IntegrityError, match=f"{table.name}.{key.name} names a .*\n.*'typo'"):
-        insert(site, table.name, [ROWS[table.name] | {key.name: "typo"}])
+        insert(
+            site,
+            table.name,
+            [ROWS[table.name] | {key.name: "typo"} | ({"id": "b"} if table is answers else {})],
+        )
     with pytest.raises(IntegrityError, match="'typo'"):
         sql(site, f"UPDATE {table} SET {key.name} = 'typo'")
 
     sql(site, f"UPDATE {parent} SET id = 'new'")
     assert sql(site, f"SELECT {key.name} FROM {table}") == [("new",)]
     sql(site, f"SET LOCAL session_replication_role = replica; DELETE FROM {parent}")
-    assert sql(site, f"SELECT FROM {table}") == []
+    assert sql(site, f"SELECT {key.name} FROM {table}") == ([(None,)] if key.nullable else [])
 
 
 def test_a_doctor_cannot_be_deleted_under_a_row_that_is_being_written(site):

@@ -44,7 +44,7 @@ class Slow(Popularity):
         return scorer
 
 if multiprocessing.parent_process():  # the ranker's
-    LiveRecommender.similar = slowed(LiveRecommender.similar)
+    LiveRecommender.related = slowed(LiveRecommender.related)
 """
 
 
@@ -146,7 +146,7 @@ def test_a_poll_that_is_late_is_used_and_a_resting_model_says_that_it_is_behind(
     assert feed_ranker.catch_up(fresh=True) and second not in feed(feed_ranker)
 
 
-def test_a_slow_search_holds_up_no_feed(site, mednet, monkeypatch, tmp_path):
+def test_slow_experts_or_related_hold_up_no_feed(site, mednet, monkeypatch, tmp_path):
     (tmp_path / "slow_model.py").write_text(SLOW_MODEL)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
@@ -156,7 +156,7 @@ def test_a_slow_search_holds_up_no_feed(site, mednet, monkeypatch, tmp_path):
     with served(site, tmp_path / "log") as api, ThreadPoolExecutor(1) as pool:
         for search in (
             lambda: api.ids("questions", "Oncology-q1", "experts"),
-            lambda: api.call("POST", "similar", json={"text": "Migraines with auras"}),
+            lambda: api.ids("questions", "Oncology-q1", "related"),
         ):
             first, *_ = api.feed(ANN)
             (tmp_path / "hold").touch()

@@ -33,7 +33,7 @@ def test_the_stored_edges_stand_in_and_say_so_and_a_key_is_held_to_its_rate(site
         assert (page["source"], last["next_cursor"]) == ("published", None)
         assert [item["id"] for item in page["items"] + last["items"]] == rest
         assert api.ids("questions", "Oncology-q1", "related")[0].startswith("Oncology")
-        assert "model" in api.call("POST", "similar", json={"text": "dosing"}, status=503)["detail"]
+        assert api.call("POST", "similar", json={"text": "Migraines with auras"})["items"]
 
         with stopped(local_servers(site)["neo4j"].process()):
             assert api.get("/readyz").is_success

@@ -13,7 +13,7 @@ from ...etl import values
 from ...schema.tables import MAX_ID_BYTES
 
 LONGEST_LABEL, LONGEST_LINE, LONGEST_TYPED, LONGEST_BODY = 100, 1000, 10_000, 100_000
-LARGEST_EXACT_FLOAT = 2**53
+LARGEST_EXACT_FLOAT, MOST_VOTES = 2**53, 10**9 - 1
 
 
 def read_by(reader: Callable[[str], Any]) -> BeforeValidator:
@@ -69,8 +69,10 @@ Body = Annotated[Annotated[str, at_most(LONGEST_BODY)] | None, read_by(values.re
 Tag = Annotated[Annotated[str, at_most(LONGEST_LABEL)] | None, read_by(values.read_text)]
 Specialty = Annotated[Annotated[str, at_most(LONGEST_LINE)] | None, read_by(values.read_label)]
 DoctorStatus = Annotated[Annotated[str, at_most(LONGEST_LABEL)] | None, read_by(values.read_doctor_status)]
+Votes = Annotated[Annotated[int, Field(ge=-MOST_VOTES, le=MOST_VOTES)] | None, read_by(values.read_votes)]
 Flag = Annotated[bool | None, read_by(values.read_flag)]
 Time = Annotated[datetime | None, read_by(values.read_time), Field(description="UTC, unless it names a zone")]
 
 Typed = Annotated[str, at_most(LONGEST_TYPED), read_by(lambda text: values.read_text(text) or "")]
+Sought = Annotated[Typed, at_most(LONGEST_LINE)]
 Line = Annotated[str, at_most(LONGEST_LINE), AfterValidator(_storable)]  # as it was typed into a form

@@ -11,13 +11,15 @@ from sqlalchemy import Table
 
 from ...etl.values import read_topic
 from ...gnn.data.relations import Task
-from ...schema.tables import doctors, questions
+from ...schema.tables import answers, doctors, questions
 from ...serving.online import writes
 from ...serving.online.errors import Refused
 from ...serving.online.pages import Cursor, FeedQuery, RankedExpert, SimilarQuestion
 from ...serving.online.service import Service
 from ...serving.online.spelling import as_stored, both_spellings, one_as_stored
 from ...serving.online.stored import open_requests
+from ...text.search.engine import Hit
+from ...text.search.words import Filter
 from . import fields, shapes
 from .fields import Id, PathId, PathTopic
 from .middleware import fault, problem
@@ -50,6 +52,10 @@ async def _doctor_id(service: Serving, id: PathId) -> str:
 
 async def _question_id(service: Serving, id: PathId) -> str:
     return await one_as_stored(service, "question", id)
+
+
+async def _answer_id(service: Serving, id: PathId) -> str:
+    return await one_as_stored(service, "answer", id)
 
 
 async def _refuse_unknown_parameters(request: Request) -> None:
@@ -86,8 +92,13 @@ router = APIRouter(
 )
 DoctorId = Annotated[str, Depends(_doctor_id)]
 QuestionId = Annotated[str, Depends(_question_id)]
+AnswerId = Annotated[str, Depends(_answer_id)]
 Events = Annotated[list[Annotated[shapes.Event, WrapValidator(_keeping_error)]], Body(max_length=MOST_EVENTS)]
 Limit = Annotated[int, Query(ge=1, le=MOST_ITEMS)]
+PageCursor = Annotated[str, Query(description="`next_cursor` of the page before")]
+Topics = Annotated[
+    list[fields.Topic], Query(max_length=MOST_TOPICS, description="Only questions on any of these")
+]
 Fresh = Annotated[bool, Query(description="Answer only after taking in all that was committed before")]
 
 
@@ -98,10 +109,8 @@ async def feed(
     id: DoctorId,
     task: Task = "view",
     limit: Limit = 20,
-    cursor: Annotated[str, Query(description="`next_cursor` of the page before")] = "",
-    topic: Annotated[
-        list[fields.Topic], Query(max_length=MOST_TOPICS, description="Only questions on any of these")
-    ] = [],  # noqa: B006
+    cursor: PageCursor = "",
+    topic: Topics = [],  # noqa: B006
     surface: Annotated[fields.Tag, Query(description="Where the app shows it, for reports")] = "feed",
     record: Annotated[bool, Query(description="Log the page as impressions")] = True,
     fresh: Fresh = False,
@@ -179,10 +188,45 @@ async def put_question(service: Serving, id: QuestionId, body: shapes.Question) 
     return shapes.Stored(id=id)
 
 
-@router.post("/similar", tags=["Questions"], response_model=Items[shapes.Alike])
+@router.put("/answers/{id}", tags=["Questions"])
+async def put_answer(service: Serving, id: AnswerId, body: shapes.Answer) -> shapes.Stored:
+    """It counts as its doctor's `answer` event."""
+    columns = _columns(answers, id, body)
+    if body.question_id:
+        columns["question_id"] = await one_as_stored(service, "question", body.question_id)
+    if body.doctor_id:
+        columns["doctor_id"] = await one_as_stored(service, "doctor", body.doctor_id)
+    await service.write(writes.put_answer, id, columns)
+    return shapes.Stored(id=id)
+
+
+@router.delete("/answers/{id}", tags=["Questions"], status_code=204)
+async def delete_answer(service: Serving, id: AnswerId) -> None:
+    await service.write(writes.delete_answer, id)
+
+
+@router.get("/search", tags=["Search"], response_model=shapes.Found)
+async def search(
+    service: Serving,
+    q: Annotated[fields.Sought, Query(description='Words, shorthand and "quoted phrases"')],
+    limit: Limit = 10,
+    cursor: PageCursor = "",
+    topic: Topics = [],  # noqa: B006
+    answered: Annotated[bool | None, Query(description="Only questions with an answer, or without")] = None,
+    doctor: Annotated[Id | None, Query(description="Leave out what this doctor may not see")] = None,
+) -> Any:
+    """Questions, by their titles, bodies and answers."""
+    doctor_id, shown = doctor and await one_as_stored(service, "doctor", doctor), Cursor.read(cursor)
+    wanted = Filter(topics=both_spellings(topic), answered=answered)
+    hits, next_cursor = await service.search(q, wanted, doctor_id, limit, shown)
+    return {**_ranked(hits, first=len(shown) + 1), "next_cursor": next_cursor}
+
+
+@router.post("/similar", tags=["Search"], response_model=Items[shapes.Asked])
 async def similar(service: Serving, body: shapes.Typed) -> Any:
     """Has this been asked already? The text is taken as words, never as a query."""
-    return _ranked(await service.similar(body.text, body.limit))
+    doctor_id = body.doctor and await one_as_stored(service, "doctor", body.doctor)
+    return _ranked(await service.similar(body.text, doctor_id, body.limit))
 
 
 @router.post("/events", tags=["Events"], response_model=shapes.Written, response_model_exclude_unset=True)
@@ -217,7 +261,7 @@ def refusal_of(error: Mapping[str, Any], within: tuple[str | int, ...] = ()) -> 
     return Refused(".".join(map(str, field)) or place, error["msg"].removeprefix("Value error, "))
 
 
-def _columns(table: Table, id: str, body: shapes.Doctor | shapes.Question) -> dict[str, Any]:
+def _columns(table: Table, id: str, body: shapes.Doctor | shapes.Question | shapes.Answer) -> dict[str, Any]:
     """Those that are given. Where a column needs a value, giving none is as good as leaving it out."""
     if body.id and body.id.strip() != id.strip():
         raise Refused("id", "differs from the id in the path")
@@ -225,5 +269,5 @@ def _columns(table: Table, id: str, body: shapes.Doctor | shapes.Question) -> di
     return {name: value for name, value in given.items() if value is not None or table.c[name].nullable}
 
 
-def _ranked(rows: Sequence[SimilarQuestion | RankedExpert]) -> dict[str, Any]:
-    return {"items": [{**row._asdict(), "rank": rank} for rank, row in enumerate(rows, 1)]}
+def _ranked(rows: Sequence[SimilarQuestion | RankedExpert | Hit], first: int = 1) -> dict[str, Any]:
+    return {"items": [{**row._asdict(), "rank": rank} for rank, row in enumerate(rows, first)]}

@@ -22,7 +22,7 @@ class Given(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-# No field of these two may have a default in the description: generated clients would send it with every PUT.
+# No field of these three may have a default in the description: generated clients would always send it.
 class Doctor(Given):
     """A field that is left out keeps its stored value."""
 
@@ -64,6 +64,18 @@ class Question(Given):
     )
 
 
+class Answer(Given):
+    """A field that is left out keeps its stored value."""
+
+    id: Id | None = Field(None, description="If given, the same as in the path")
+    question_id: Id | None = Field(None, description="Required for a new answer")
+    doctor_id: Id | None = None
+    body: fields.Body = None
+    votes: fields.Votes = Field(None, description="0 for a new answer")
+    is_accepted: Flag = Field(None, description="False for a new answer")
+    created_at: Time = Field(None, description="Now for a new answer")
+
+
 class Stance(Given):
     stance: Annotated[StanceName, one_of(StanceName)] = "follow"
 
@@ -81,6 +93,7 @@ class Event(Given):
 class Typed(Given):
     text: fields.Typed = Field(examples=["BP 140/90 treat?"])
     limit: int = Field(10, ge=1, le=MOST_ITEMS)
+    doctor: Id | None = Field(None, description="Leave out what this doctor may not see")
 
 
 class Items(BaseModel, Generic[Item]):
@@ -126,6 +139,21 @@ class Alike(BaseModel):
     title: str | None
     score: float
     rank: int
+
+
+class Asked(Alike):
+    answered: bool
+    is_duplicate: bool = Field(description="Close enough to stop the asker with")
+
+
+class Hit(Alike):
+    answered: bool
+    snippet: str = Field(description="Plain text, from the body or an answer")
+
+
+class Found(BaseModel):
+    items: list[Hit]
+    next_cursor: str | None
 
 
 class Topic(BaseModel):

@@ -11,6 +11,7 @@ from ...analysis.answering import answering_summary
 from ...etl.values import read_label
 from ...serving.editing import placements, questions
 from ...serving.online.errors import NotFound
+from ...serving.online.pages import DEEPEST
 from ...serving.overrides import add_route, withdraw_route
 from ...store.edits import list_edits
 from ...store.site import Site
@@ -35,11 +36,20 @@ async def waiting(
 ) -> Response:
     if not request.state.viewer.is_editor:
         return page(request, "waiting", answered=await console.counted("answering", answering_summary))
+    words = q.strip()
+    ids = await console.service.search_all(words) if words else []
     found, placed = await asyncio.gather(
-        console.read(questions.find_questions, q.strip(), number), console.read(placements.list_placements)
+        console.read(questions.find_questions, words, ids, number), console.read(placements.list_placements)
     )
     return page(
-        request, "questions", found=found, placed=placed, words=q.strip(), number=number, size=questions.PAGE
+        request,
+        "questions",
+        found=found,
+        placed=placed,
+        words=words,
+        number=number,
+        size=questions.PAGE,
+        deepest=DEEPEST,
     )
 
 

@@ -1,6 +1,7 @@
 // What a text in the search box may mean: a cluster, a node's id, or words about either side.
 
 const SHORTEST_START = 4; // "all" is a word or an acronym, not the start of "allergy"
+const QUALIFIER = /^([a-z]|ii|iii)$/; // it must follow the same word: "hepatitis A" is not "a hepatitis B"
 const UNSPACED_LETTER = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/gu;
 
 // Each meaning has a label, a side's name and its nodes. The likeliest comes first.
@@ -10,12 +11,13 @@ function meanings(text, sides) {
   const acronyms = words.filter((word) => /^\p{Lu}{2,}$/u.test(word));
   const whole = (word) => ` ${word} `;
   const start = (word) => (word.length >= SHORTEST_START && /\p{L}$/u.test(word) ? ` ${word}` : whole(word));
+  const pairs = lower.flatMap((word, at) => (at && QUALIFIER.test(word) ? [whole(`${lower[at - 1]} ${word}`)] : []));
   const kinds = [
     ["in this cluster", (side) => side.members(side.clusters.findIndex(({ id }) => id === text))],
     ["with this id", (side) => side.all.filter((node) => side.facts.id[node] === text)],
-    ["with these words", (side) => containing(side, lower.map(whole), acronyms.map(whole))],
-    ["with these words in any case", (side) => containing(side, lower.map(whole))],
-    ["with longer words too", (side) => containing(side, lower.map(start))],
+    ["with these words", (side) => containing(side, [...lower.map(whole), ...pairs], acronyms.map(whole))],
+    ["with these words in any case", (side) => containing(side, [...lower.map(whole), ...pairs])],
+    ["with longer words too", (side) => containing(side, [...lower.map(start), ...pairs])],
   ];
   const found = [];
   for (const [kind, find] of kinds) {

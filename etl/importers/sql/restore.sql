@@ -13,5 +13,5 @@ WITH released AS (
     SELECT {anchor}, {digest}, owner FROM restored WHERE owner IS NOT NULL
     ON CONFLICT DO NOTHING
 )
-INSERT INTO {table} ({all_columns}) SELECT {all_columns} FROM restored
+INSERT INTO {table} ({all_columns}) SELECT {kept_columns} FROM restored
 ON CONFLICT DO NOTHING

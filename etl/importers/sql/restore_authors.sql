@@ -1,7 +1,7 @@
 WITH released AS (
     DELETE FROM mednet.held_rows
-    WHERE id IN (SELECT id FROM returned WHERE table_name = 'questions')
-        AND fields ->> 'id' IN (SELECT id FROM mednet.questions)
-    RETURNING fields ->> 'id' AS question_id, doctor_id
+    WHERE id IN (SELECT id FROM returned WHERE table_name = '{name}') AND parent_table = 'doctors'
+        AND fields ->> 'id' IN (SELECT id FROM {table})
+    RETURNING fields ->> 'id' AS written_id, doctor_id AS author
 )
-UPDATE mednet.questions SET author_id = doctor_id FROM released WHERE id = question_id AND author_id IS NULL
+UPDATE {table} SET {column} = author FROM released WHERE id = written_id AND {column} IS NULL

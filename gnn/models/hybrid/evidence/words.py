@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
+from .....text.encoder import named_encoder
 from ....algebra.heap import offer
 from ....compiled import compiled
 from ....data.snapshot import Snapshot
@@ -36,7 +37,9 @@ class TextReader:
         if self.encoder == TFIDF:
             vectors = self.vocabulary.vectors(counts)
         else:
-            vectors = sentence_vectors(questions, self.encoder, context.cache, str(context.device))
+            vectors = sentence_vectors(
+                questions, named_encoder(self.encoder, context.cache, str(context.device))
+            )
         counts.data *= self._idf[counts.indices]
         return sp.coo_array(normalize(counts)), vectors
 
@@ -64,30 +67,30 @@ class Words:
 
     def __init__(self, state: State, reader: TextReader, context: Context) -> None:
         self.reader, self._state, self._version = reader, state, state.node_version
-        self._context = Context(context.device)  # the cache would be read and written for each question
+        self._context = context
         self._terms, self._vectors = Links(state.questions.capacity, BUCKETS), np.zeros((0, 0), np.float32)
         self._alike = Neighbours(np.zeros((0, NEIGHBOURS), np.int32), np.zeros((0, NEIGHBOURS), np.float32))
         self._is_listed, self._is_common = np.zeros(0, bool), reader.common_terms(state.questions.count)
-        self._update(np.arange(state.questions.count), context)
+        self._update(np.arange(state.questions.count))
 
     @property
     def arrays(self) -> WordArrays:
         """The caller holds the state's lock."""
         if self._version != self._state.node_version:
-            self._update(np.flatnonzero(self._state.questions.edited > self._version), self._context)
+            self._update(np.flatnonzero(self._state.questions.edited > self._version))
             self._version = self._state.node_version
         return self._arrays()
 
     def _arrays(self) -> WordArrays:
         return WordArrays(self._terms.forward.rows, self._terms.backward.rows, self._vectors, self._alike)
 
-    def _update(self, edited: np.ndarray, context: Context) -> None:
+    def _update(self, edited: np.ndarray) -> None:
         present = self._state.questions.present
         self._terms.grow(len(present), BUCKETS)
         self._alike = Neighbours(*map(padded, self._alike, [len(present)] * 2, (-1, 0)))
         self._is_listed = padded(self._is_listed, len(present))
         if len(edited):
-            self._read(edited, context)
+            self._read(edited)
         self._vectors = padded(self._vectors, len(present))
         is_changed = present != self._is_listed
         is_changed[edited] = True
@@ -95,8 +98,8 @@ class Words:
             _relink(self._arrays(), self._is_common, present, is_changed, is_changed & self._is_listed)
             self._is_listed = present.copy()
 
-    def _read(self, questions: np.ndarray, context: Context) -> None:
-        terms, vectors = self.reader.read(self._state.some_questions(questions), context)
+    def _read(self, questions: np.ndarray) -> None:
+        terms, vectors = self.reader.read(self._state.some_questions(questions), self._context)
         self._terms.remove({"source": questions})
         self._terms.add(questions[terms.row], terms.col, terms.data)
         known = self._vectors.reshape(-1, vectors.shape[1])

@@ -1,0 +1,29 @@
+"""Encoding a whole site's texts, so that servers and followers find their vectors kept."""
+
+import logging
+
+from ...etl.pages import pages
+from ...store.encoders import encoder_of, fetch_encoder
+from ...store.site import Site
+from ...text.encoder import Encoder
+from .threads import question_ids, read_threads
+
+log = logging.getLogger(__name__)
+
+TEXTS_AT_ONCE, BATCHES_A_LINE = 256, 20
+
+
+def encode_site(site: Site) -> Encoder | None:
+    """Gives the site's encoder, which is fetched if need be. Vectors of texts that are gone are dropped."""
+    fetch_encoder(site.settings)
+    if encoder := encoder_of(site.settings):
+        threads = read_threads(site.engine, question_ids(site.engine))
+        texts = list(dict.fromkeys(text for thread in threads for text in thread.passages))
+        encoder.keep_only(texts)
+        kept = set(encoder.kept(texts))
+        batches = pages([text for text in texts if text not in kept], TEXTS_AT_ONCE)
+        for done, batch in enumerate(site.progress(batches, "Encoding texts", len(batches)), 1):
+            encoder.vectors(batch)
+            if done % BATCHES_A_LINE == 0:  # a scheduler's log has no bars
+                log.info("Encoding texts: %d%% done.", 100 * done / len(batches))
+    return encoder

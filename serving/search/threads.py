@@ -1,0 +1,37 @@
+"""Questions with their answers, from Postgres."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sqlalchemy import Engine, text
+
+from ...etl.pages import pages
+from ...gnn.data.rules import EVERYONE, OPEN_STATUSES, folded
+from ...schema.graph import QUESTION
+from ...text.search.threads import Thread
+
+PAGE = 500
+HAS_ANSWER = "EXISTS (SELECT FROM mednet.events WHERE question_id = q.id AND kind = 'answer')"
+_THREADS = Path(__file__).with_suffix(".sql").read_text()
+THREADS = text(
+    _THREADS.format(
+        questions=QUESTION.sql, has_answer=HAS_ANSWER, open=OPEN_STATUSES["view"], everyone=EVERYONE
+    )
+)
+
+
+def question_ids(engine: Engine) -> list[str]:
+    """The oldest first."""
+    with engine.connect() as connection:
+        return list(connection.scalars(text("SELECT id FROM mednet.questions ORDER BY created_at, id")))
+
+
+def read_threads(engine: Engine, ids: Sequence[str]) -> Iterator[Thread]:
+    """Of those that exist. Each page has a transaction of its own, so that none holds up a TRUNCATE."""
+    for page in pages(ids, PAGE):
+        with engine.begin() as connection:
+            connection.exec_driver_sql("SET LOCAL jit = off")
+            threads = [Thread(*row) for row in connection.execute(THREADS, {"ids": list(page)})]
+        for thread in threads:
+            yield replace(thread, hidden_from=sorted(map(folded, thread.hidden_from)))

@@ -1,0 +1,1 @@
+"""Reading medical text: its words, its shorthand and its meaning. It needs no database."""

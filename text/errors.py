@@ -1,0 +1,2 @@
+class TextError(Exception):
+    """A failure that the user can mend. Its message is one line, with the cause and the remedy."""

@@ -1,0 +1,1 @@
+"""Finding questions by their words, their shorthand and their meaning, in memory."""

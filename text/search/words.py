@@ -1,0 +1,128 @@
+"""The questions' terms and texts, in a Tantivy index in memory. A question is known by its row."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tantivy import DocAddress, Document, Index, Occur, Query, Schema, SchemaBuilder
+
+from ..terms import Terms, terms
+from .threads import Thread
+
+TITLE, QUESTION, ANSWERS = "title", "question", "answers"  # the second has the title, topics and body
+EVERY, ANSWERED = "every", "answered"  # flags
+WRITER_BYTES = 50_000_000
+
+
+class Filter(NamedTuple):
+    """A question must be hidden from none of the `audiences`, and have any of the `topics`."""
+
+    audiences: Sequence[str] = ()
+    topics: Sequence[str] = ()
+    answered: bool | None = None
+
+
+class Match(NamedTuple):
+    score: float
+    address: DocAddress  # it holds until the next commit
+
+
+def _schema() -> Schema:
+    builder = SchemaBuilder()
+    builder.add_integer_field("row", indexed=True, fast=True)
+    builder.add_bytes_field("texts", stored=True)
+    for field in TITLE, QUESTION, ANSWERS:
+        builder.add_text_field(field, tokenizer_name="whitespace")
+    for field in "topic", "hidden_from", "flag":
+        builder.add_text_field(field, tokenizer_name="raw", index_option="basic")
+    return builder.build()
+
+
+SCHEMA = _schema()
+
+
+class WordIndex:
+    def __init__(self) -> None:
+        self._index = Index(SCHEMA)
+        self._index.config_reader("manual")
+        self._writer, self._searcher = self._index.writer(WRITER_BYTES, 1), self._index.searcher()
+
+    def add(self, row: int, thread: Thread) -> None:
+        title, body, *answers = (" ".join(terms(text)) for text in thread.texts)
+        fields = {
+            "row": row,
+            "texts": json.dumps(thread.texts, ensure_ascii=False).encode(),
+            TITLE: title,
+            QUESTION: [title, body, *(" ".join(terms(topic)) for topic in thread.topics)],
+            ANSWERS: answers,
+            "topic": list(thread.topics),
+            "hidden_from": list(thread.hidden_from),
+            "flag": [EVERY, ANSWERED] if thread.is_answered else [EVERY],
+        }
+        self._writer.add_document(Document.from_dict(fields, SCHEMA))
+
+    def remove(self, row: int) -> None:
+        self._writer.delete_documents_by_query(Query.term_query(SCHEMA, "row", row))
+
+    def commit(self) -> None:
+        self._writer.commit()
+        self._index.reload()
+        self._searcher = self._index.searcher()
+
+    def best(self, query: Query, required: Query, limit: int) -> dict[int, Match]:
+        """Those that match both, by the scores of the first."""
+        both = Query.boolean_query([(Occur.Must, query), (Occur.Must, Query.const_score_query(required, 0))])
+        hits = self._searcher.search(both, limit, count=False).hits
+        rows = self._searcher.fast_field_values("row", [address for _, address in hits])
+        return {int(row or 0): Match(*hit) for row, hit in zip(rows, hits, strict=True)}
+
+    def among(self, rows: Sequence[int], query: Query, required: Query) -> dict[int, Match]:
+        """Those of some rows that have what is `required`, whether they match the query or not."""
+        chosen = Query.const_score_query(Query.term_set_query(SCHEMA, "row", rows), 0)
+        return self.best(
+            Query.boolean_query([(Occur.Must, chosen), (Occur.Should, query)]), required, len(rows)
+        )
+
+    def texts(self, match: Match) -> list[str]:
+        return json.loads(self._searcher.doc(match.address)["texts"][0])
+
+    def frequency(self, field: str, term: str) -> int:
+        return self._searcher.doc_freq(field, term)
+
+    def rarity(self, frequency: int) -> float:
+        """BM25's IDF. Like Tantivy's own, it counts deleted questions until they are merged away."""
+        everyone = self.frequency("flag", EVERY)
+        return math.log(1 + (max(everyone - frequency, 0) + 0.5) / (frequency + 0.5))
+
+    def starting_with(self, field: str, prefix: str, limit: int) -> list[str]:
+        """The commonest terms."""
+        return [term for term, _ in self._searcher.terms_with_prefix(field, prefix, limit=limit)]
+
+
+def phrase_query(field: str, phrase: Terms, slop: int = 0) -> Query:
+    if len(phrase) == 1:
+        return Query.term_query(SCHEMA, field, phrase[0], "freq")
+    return Query.phrase_query(SCHEMA, field, list(phrase), slop)
+
+
+def required_query(wanted: Filter, phrases: Iterable[Terms] = ()) -> Query:
+    clauses = [(Occur.Must, _labelled("flag", [EVERY]))]
+    if wanted.audiences:
+        clauses.append((Occur.MustNot, _labelled("hidden_from", wanted.audiences)))
+    if wanted.topics:
+        clauses.append((Occur.Must, _labelled("topic", wanted.topics)))
+    if wanted.answered is not None:
+        clauses.append((Occur.Must if wanted.answered else Occur.MustNot, _labelled("flag", [ANSWERED])))
+    for phrase in phrases:
+        clauses.append((Occur.Must, any_of([phrase_query(field, phrase) for field in (QUESTION, ANSWERS)])))
+    return Query.boolean_query(clauses)
+
+
+def any_of(queries: Iterable[Query], at_least: int | None = None) -> Query:
+    """Their scores add up."""
+    return Query.boolean_query([(Occur.Should, query) for query in queries], at_least)
+
+
+def _labelled(field: str, labels: Iterable[str]) -> Query:
+    return any_of(Query.term_query(SCHEMA, field, label, "basic") for label in labels)
