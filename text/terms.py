@@ -59,16 +59,16 @@ _AMERICAN = {british.strip("^$"): american for british, american in SPELLINGS.it
 _UNSTEMMED = {abbreviation.lower() for abbreviation, _ in ABBREVIATIONS}  # PRES is not "pre", nor AIDS "aid"
 
 
-def terms(text: str, stem: bool = True) -> list[str]:
-    """Of plain text, in order. With `stem`, the forms of an English word are one term."""
-    return [term for _, of_word in read(text, stem) for term in of_word]
+def terms(text: str) -> list[str]:
+    """Of plain text, in order. The forms of an English word are one term."""
+    return [term for _, of_word in read(text) for term in of_word]
 
 
-def read(text: str, stem: bool = True) -> list[tuple[str, Terms]]:
+def read(text: str) -> list[tuple[str, Terms]]:
     """Each word with its terms. A stop word has none."""
     words = _WORD.findall(_normalised(text))
     return [
-        (word, _terms_of(word, before.lower() in LABELS, stem)) for before, word in pairwise(["", *words])
+        (word, _terms_of(word, before.lower() in LABELS)) for before, word in pairwise(["", *words])
     ]
 
 
@@ -106,7 +106,7 @@ def _spelled_sign(found: re.Match[str]) -> str:
 
 
 @lru_cache(2**18)
-def _terms_of(word: str, follows_label: bool, stem: bool) -> Terms:
+def _terms_of(word: str, follows_label: bool) -> Terms:
     if is_unspaced(word):  # most words there have two characters, and some have one
         return tuple(word[at:end] for at in range(len(word)) for end in (at + 1, at + 2) if end <= len(word))
     lower = word.casefold()
@@ -120,7 +120,7 @@ def _terms_of(word: str, follows_label: bool, stem: bool) -> Terms:
     if len(lower) > LONGEST_WORD:
         return ()
     american = _BRITISH.sub(lambda found: _AMERICAN[found[0]], lower)
-    return (_stem(american) if stem else american,)
+    return (_stem(american),)
 
 
 def _numeral(word: str, follows_label: bool) -> Terms:
@@ -138,4 +138,4 @@ def _stem(word: str) -> str:
     return Stemmer("english", 0).stemWord(word)  # one cannot be shared between threads
 
 
-_SIGN_TERMS = {*SIGNS.values(), *map(_stem, SIGNS.values())}
+_SIGN_TERMS = set(map(_stem, SIGNS.values()))

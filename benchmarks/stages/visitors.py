@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,8 +93,8 @@ class Rates:
 
     feeds: float
     events: float
-    searches: float = 0
     calls: list[Call] = field(default_factory=list)
+    searches: float = 0
 
     def of(self, kind: str) -> list[Call]:
         return [call for call in self.calls if call.kind == kind]
@@ -117,7 +117,7 @@ class Visitors:
     @contextmanager
     def coming(self, feeds: float, events: float, searches: float = 0) -> Iterator[Rates]:
         """Its calls are whole once the block has ended."""
-        rates = Rates(feeds, events, searches)
+        rates = Rates(feeds, events, searches=searches)
         stop = threading.Event()
         with ThreadPoolExecutor(1) as pool:
             sender = pool.submit(self._keep_sending, rates, stop)
@@ -155,7 +155,8 @@ class Visitors:
         return self._draws.choice(self._readers)
 
     def _keep_sending(self, rates: Rates, stop: threading.Event) -> None:
-        kinds, weights = (self._any_feed, self._any_event, self._any_search), astuple(rates)[:3]
+        kinds = self._any_feed, self._any_event, self._any_search
+        weights = rates.feeds, rates.events, rates.searches
         due = time.time()
         with self._server.client() as client:
             while not stop.is_set():

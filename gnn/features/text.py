@@ -52,9 +52,9 @@ class Vocabulary:
 
 
 def count_terms(texts: Iterable[str], stem: bool = False) -> sp.csr_array:
-    """Texts x buckets. With `stem`, the forms of an English word are one term."""
-    counter = HashingVectorizer(n_features=BUCKETS, alternate_sign=False)
-    counter.set_params(norm=None, dtype=np.float32, analyzer=lambda text: qualified(terms(text, stem)))
+    """Texts x buckets. With `stem` these are our reader's terms, and otherwise a baseline's plain words."""
+    counter = HashingVectorizer(n_features=BUCKETS, alternate_sign=False, norm=None, dtype=np.float32)
+    counter.set_params(**{"analyzer": _our_terms} if stem else {"stop_words": "english"})
     return sp.csr_array(counter.transform(texts))
 
 
@@ -104,7 +104,7 @@ def text_vectors(snapshot: Snapshot, encoder: Encoder | None = None, width: int 
     """A unit vector for each question. TF-IDF's is `width` wide, and zero where there are no words."""
     if encoder:
         return sentence_vectors(snapshot, encoder)
-    counts = term_counts(snapshot)
+    counts = term_counts(snapshot, stem=True)
     return Vocabulary.fit(counts, width).vectors(counts)
 
 
@@ -112,6 +112,10 @@ def sentence_vectors(snapshot: Snapshot, encoder: Encoder) -> np.ndarray:
     questions = snapshot.questions
     parts = _plain(questions["title"]), _topics(snapshot), _plain(questions["body"])
     return encoder.vectors(list(map(passage, *parts)))
+
+
+def _our_terms(text: str) -> list[str]:
+    return qualified(terms(text))
 
 
 def _plain(texts: pd.Series) -> list[str]:

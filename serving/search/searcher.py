@@ -73,6 +73,5 @@ class Searcher:
 
     def _read_synonyms(self) -> None:
         with self._site.engine.connect() as connection:
-            self.engine.shorthand.set_synonyms(
-                connection.execute(select(synonyms).order_by(*synonyms.c)).tuples()
-            )
+            rows = connection.execute(select(synonyms).order_by(*synonyms.c))
+            self.engine.shorthand.set_synonyms((term, means) for term, means in rows)

@@ -77,6 +77,7 @@ CHANGED = {
     " models hybrid width",
     " models hybrid layers",
     " python mednet.gnn.Snapshot.is_large",
+    " settings MEDNET_TEXT_ENCODER",
 }
 CHANGELOG = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
 GROUPS = ("experiment", "keys", "routes")

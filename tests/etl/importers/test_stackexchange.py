@@ -21,9 +21,9 @@ TRIAL = '<a href="https://doi.org/10.1000/ABC">it</a>'
 DUMP = {
     "Users.xml": xml(dict(Id=-1, **at(1)), dict(Id=1, DisplayName="Ana", **at(1)), dict(Id=2, **at(2))),
     "Posts.xml": xml(
-        dict(Id=9, PostTypeId=2, ParentId=10, OwnerUserId=2, Body="doi:10.1000/abc.", **at(5)),
+        dict(Id=9, PostTypeId=2, ParentId=10, OwnerUserId=2, Score=-2, Body="doi:10.1000/abc.", **at(5)),
         dict(Id=10, PostTypeId=1, OwnerUserId=1, Title="a < b?", Tags="<gout><c++>", **at(3))
-        | {"Body": f"<p>Is x &lt;y&gt;?</p><p>See {TRIAL}</p>"},
+        | {"Body": f"<p>Is x &lt;y&gt;?</p><p>See {TRIAL}</p>", "AcceptedAnswerId": 9},
         dict(Id=11, PostTypeId=1, OwnerUserId=404, Tags="|gout|diet|", ClosedDate="2020-02-01", **at(4)),
         dict(Id=12, PostTypeId=2, ParentId=11, Body="PMID: 123", **at(6)),
         dict(Id=13, PostTypeId=5, OwnerUserId=1, Body="PMID: 999", **at(6)),
@@ -41,12 +41,16 @@ TABLES = {
         ("11", None, None, None, False, "closed", utc(2020, 1, 4, 12)),
     },
     "question_topics": {("10", "gout"), ("10", "c++"), ("11", "gout"), ("11", "diet")},
-    "publications": {("doi:10.1000/abc", None, None), ("pmid:123", None, None)},
+    "publications": {("doi:10.1000/abc", None, None, None), ("pmid:123", None, None, None)},
     "citations": {("10", "doi:10.1000/abc", utc(2020, 1, 3, 12)), ("11", "pmid:123", utc(2020, 1, 6, 12))},
     "activity": {
         ("2", "10", "answer", utc(2020, 1, 5, 12)),
         ("1", "10", "comment", utc(2020, 1, 7, 12)),
         ("2", "10", "save", utc(2020, 1, 3, 12)),
+    },
+    "answers": {
+        ("9", "10", "2", "doi:10.1000/abc.", -2, True, utc(2020, 1, 5, 12)),
+        ("12", "11", None, "PMID: 123", 0, False, utc(2020, 1, 6, 12)),
     },
 }
 
@@ -64,7 +68,7 @@ def test_a_dump_becomes_our_tables(importer, is_packed):
     assert report.notes == [
         "The dump holds 2 questions and 2 answers.",
         "Kept 1 question with no owner, without an author.",
-        "Left out 1 answer with no owner.",
+        "Kept 1 answer with no owner, without an author.",
         "Left out 1 comment on no question of the dump.",
     ]
 

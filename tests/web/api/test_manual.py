@@ -34,7 +34,7 @@ def test_the_examples_for_apps_run_in_turn(api, tmp_path):
     for shown in (
         "[6,7,8,9,10]",
         '{"written":1}',
-        '{"id":"inr/1","title"',
+        '{"id":"7"}',
         "About anticoagulation, which you follow",
     ):
         assert shown in done.stdout
