@@ -47,6 +47,7 @@ STAGES = {
     "api": api.api,
     "api-details": api.api_details,
     "api-and-follower": api.api_beside_follower,
+    "encode": search.encode,
     "search": search.search,
     "placements": editing.placements,
     "digest": editing.digest,

@@ -67,9 +67,7 @@ def terms(text: str) -> list[str]:
 def read(text: str) -> list[tuple[str, Terms]]:
     """Each word with its terms. A stop word has none."""
     words = _WORD.findall(_normalised(text))
-    return [
-        (word, _terms_of(word, before.lower() in LABELS)) for before, word in pairwise(["", *words])
-    ]
+    return [(word, _terms_of(word, before.lower() in LABELS)) for before, word in pairwise(["", *words])]
 
 
 def is_qualifier(term: str) -> bool:

@@ -24,11 +24,15 @@ FACTOR = 10
 TEXTS = "SELECT (SELECT count(*) FROM mednet.questions), (SELECT count(*) FROM mednet.answers)"
 
 
-def search(bench: Bench) -> Iterator[Row]:
+def encode(bench: Bench) -> Iterator[Row]:
     shutil.rmtree(bench.site.home / "cache", ignore_errors=True)
     note = "{:,} questions and {:,} answers".format(*bench.sql(TEXTS)[0])
     yield Row("the first encoding", seconds(lambda: encode_site(bench.site)), note=note)
     yield Row("  a later one", seconds(lambda: encode_site(bench.site)))
+
+
+def search(bench: Bench) -> Iterator[Row]:
+    encode_site(bench.site)
     with api.serving(bench) as server:
         visitors, alone, beside, found = api.warm_visitors(bench, server), [], [], []
         for _ in range(TURNS):

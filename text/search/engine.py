@@ -5,8 +5,6 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from ..default_encoder import DEFAULT
 from ..encoder import Encoder
 from ..markup import plain_text
@@ -164,13 +162,17 @@ class SearchEngine:
         concepts, depth = scoring.completed(typed), depth + CANDIDATES
         query, required = scoring.query(concepts), required_query(wanted, phrases)
         matches = self._words.best(query, required, depth)
-        cosines = np.full(len(self._rows), np.nan)
+        cosines, with_answers = {}, ANSWERS in fields
         if self.meaning:
-            spelled_out = self._spelled_out(text, typed, list(matches.values())[:WITNESSES])
-            cosines = self.meaning.cosines(spelled_out, len(self._rows), with_answers=ANSWERS in fields)
-            if nearest := [row for row in _largest(cosines, depth) if row not in matches]:
+            [vector] = self.meaning.encoder.encode(
+                [self._spelled_out(text, typed, [*matches.values()][:WITNESSES])]
+            )
+            if nearest := [
+                row for row in self.meaning.nearest(vector, depth, with_answers) if row not in matches
+            ]:
                 matches |= self._words.among(nearest, query, required)
-        return concepts, [_added(row, match, float(cosines[row])) for row, match in matches.items()]
+            cosines = self.meaning.cosines(vector, matches, with_answers)
+        return concepts, [_added(row, match, cosines.get(row)) for row, match in matches.items()]
 
     def _spelled_out(self, text: str, concepts: Sequence[Concept], witnesses: Sequence[Match]) -> str:
         """An encoder knows little shorthand. It gets each concept in the wording of the best match too."""
@@ -203,9 +205,9 @@ class SearchEngine:
         return Hit(entry.id, found.score, entry.title or None, entry.is_answered)
 
 
-def _added(row: int, match: Match, cosine: float) -> _Scored:
+def _added(row: int, match: Match, cosine: float | None) -> _Scored:
     """Where there is no vector, the words stand in for the meaning."""
-    if cosine != cosine:
+    if cosine is None:
         return _Scored(match.score * (WORDS + 0.7 * MEANING), row, match, False)
     meaning = max(cosine - UNRELATED, 0) / (1 - UNRELATED)
     return _Scored(WORDS * match.score + MEANING * meaning, row, match, True)
@@ -215,8 +217,3 @@ def _best_first(found: Sequence[_Scored]) -> Iterator[_Scored]:
     least = max(LEAST_SCORE, LEAST_OF_BEST * max((each.score for each in found), default=0))
     kept = (each for each in found if each.score >= least or each.match.score >= HAS_ALL)
     return iter(sorted(kept, key=lambda each: (-each.score, -each.row)))
-
-
-def _largest(values: np.ndarray, count: int) -> list[int]:
-    rows = np.flatnonzero(values > UNRELATED)
-    return rows[np.argpartition(-values[rows], count)[:count] if len(rows) > count else slice(None)].tolist()

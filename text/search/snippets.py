@@ -24,21 +24,22 @@ def snippet(texts: Sequence[str], concepts: Sequence[Concept]) -> str:
     """
     title, body, *answers = texts
     texts = [text for text in (*answers, body) if text.strip()] or [title]
-    places = [(texts[number], start) for number, start in _likely_places(texts, concepts)]
-    excerpts = [_excerpt(text, start) for text, start in [*places, (texts[0], 0)]]
-    best = max(excerpts, key=lambda excerpt: _count(concepts, set(terms(excerpt))))
+    excerpts = (_excerpt(texts[number], start) for number, start in _likely_places(texts, concepts))
+    best = next((each for each in excerpts if _has_any(each, concepts)), None) or _excerpt(texts[0], 0)
     return _TAG_START.sub("< ", best)  # so that it does no harm even in a page that forgets to escape it
 
 
 def _likely_places(texts: Sequence[str], concepts: Sequence[Concept]) -> list[tuple[int, int]]:
     """By letters alone, since reading every answer whole would take longer than the search."""
     steps = Counter[tuple[int, int]]()
-    for number, text in enumerate(map(str.lower, texts)):
-        for concept in concepts:
-            starts = {max(each.terms, key=len)[:LETTERS] for each in concept.wordings}
-            found = {
-                at // STEP for start in (*starts, concept.typed.text.lower()) for at in _places(start, text)
-            }
+    lower = [text.lower() for text in texts]
+    for concept in concepts:
+        starts = {
+            concept.typed.text.lower(),
+            *(max(each.terms, key=len)[:LETTERS] for each in concept.wordings),
+        }
+        for number, text in enumerate(lower):
+            found = {at // STEP for start in starts if start in text for at in _places(start, text)}
             for step in found:
                 steps[number, step] += 2
             steps.update((number, step - 1) for step in found if step and step - 1 not in found)
@@ -71,5 +72,6 @@ def _excerpt(text: str, start: int) -> str:
     return shown if is_whole else f"…{shown}"
 
 
-def _count(concepts: Sequence[Concept], found: set[str]) -> int:
-    return sum(concept.is_among(found) for concept in concepts)
+def _has_any(excerpt: str, concepts: Sequence[Concept]) -> bool:
+    found = set(terms(excerpt))
+    return any(concept.is_among(found) for concept in concepts)
