@@ -16,7 +16,7 @@ FROM python:3.12-slim
 RUN useradd --system --uid 10001 --create-home --skel /dev/null --home-dir /var/lib/mednet mednet
 COPY --from=build /opt/mednet /opt/mednet
 # The kernel is compiled for the processor that it runs on, so not here. Its cache stays out of the home.
-ENV PATH=/opt/mednet/bin:$PATH MEDNET_HOME=/var/lib/mednet NUMBA_CACHE_DIR=/tmp/numba
+ENV PATH=/opt/mednet/bin:$PATH MEDNET_HOME=/var/lib/mednet NUMBA_CACHE_DIR=/tmp/numba HF_XET_CACHE=/tmp/xet
 USER mednet
 WORKDIR /var/lib/mednet
 EXPOSE 8000 9464

@@ -23,15 +23,15 @@ def encoder_name(settings: Settings) -> str | None:
     """None if the site goes by words alone, because it wants to or for lack of the default's files."""
     if settings.text_encoder:
         return None if settings.text_encoder in WORDS_ALONE else settings.text_encoder
-    return DEFAULT if is_fetched(_folder(settings)) else None
+    return DEFAULT if is_fetched(encoder_folder(settings)) else None
 
 
 def encoder_lack(settings: Settings) -> str | None:
     """What to tell a site that should have the default encoder, and has not."""
-    if settings.text_encoder or is_fetched(_folder(settings)):
+    if settings.text_encoder or is_fetched(encoder_folder(settings)):
         return None
     return (
-        f"Search goes by words alone, since the text encoder is not in {_folder(settings)}. "
+        f"Search goes by words alone, since the text encoder is not in {encoder_folder(settings)}. "
         "`mednet refresh` fetches it; without a network, give its folder as MEDNET_ENCODER_FOLDER."
     )
 
@@ -40,7 +40,7 @@ def fetch_encoder(settings: Settings) -> None:
     """If it is lacking. A failure is only logged."""
     if lack := encoder_lack(settings):
         try:
-            fetch(_folder(settings))
+            fetch(encoder_folder(settings))
         except TextError as error:
             log.warning("%s %s", error, lack)
 
@@ -55,11 +55,11 @@ def encoder_of(settings: Settings) -> Encoder | None:
     if settings.text_encoder:
         return named_encoder(name, cache)
     try:
-        return default_encoder(_folder(settings), cache)
+        return default_encoder(encoder_folder(settings), cache)
     except TextError as error:  # feeds and routes must not stop for it
         log.warning("%s Until then, only words count.", error)
         return None
 
 
-def _folder(settings: Settings) -> Path:
+def encoder_folder(settings: Settings) -> Path:
     return settings.encoder_folder or cache_folder() / "encoder"

@@ -15,12 +15,13 @@ def is_fetched(folder: Path) -> bool:
 
 def fetch(folder: Path) -> None:
     """Downloads 24 MB from the Hugging Face hub. Each file appears whole or not at all."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.utils import disable_progress_bars  # pyright: ignore[reportPrivateImportUsage]
 
     disable_progress_bars()
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
+        get_hf_file_metadata(hf_hub_url(DEFAULT, FILES[0]))  # it fails at once, where a download keeps trying
         for name in FILES:
             hf_hub_download(DEFAULT, name, local_dir=folder)
     except Exception as error:  # its own, those of whichever HTTP client it uses, and the disk's

@@ -77,7 +77,7 @@ def warm_visitors(bench: Bench, server: Server) -> Visitors:
     return visitors
 
 
-class _Usage:
+class Usage:
     """Of the server with all its children, and of the benchmark, from now on."""
 
     def __init__(self, server: Server) -> None:
@@ -109,7 +109,7 @@ def quiet_feed(visitors: Visitors) -> Row:
 
 def under_load(bench: Bench, server: Server, visitors: Visitors, seconds: float) -> Iterator[Row]:
     questions = islice(cycle(bench.sql(TO_ASK_AGAIN)), max(round(seconds / QUESTION_SECONDS), 1))
-    usage = _Usage(server)
+    usage = Usage(server)
     with visitors.coming(FEEDS, EVENTS) as rates:
         for question in questions:
             asked = visitors.ask(*question)
@@ -170,7 +170,7 @@ def saturation(visitors: Visitors) -> Row:
 
 
 def _steady(bench: Bench, server: Server, visitors: Visitors) -> Iterator[Row]:
-    usage = _Usage(server)
+    usage = Usage(server)
     own = list[float]()
     with visitors.coming(FEEDS, EVENTS) as steady:
         for _ in range(int(bench.minutes * 60 / PROBE_SECONDS)):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import psutil
 
 from mednet.serving.search.encoding import encode_site
 from mednet.serving.search.threads import question_ids, read_threads
@@ -35,23 +34,27 @@ def search(bench: Bench) -> Iterator[Row]:
     encode_site(bench.site)
     with api.serving(bench) as server:
         visitors, alone, beside, found = api.warm_visitors(bench, server), [], [], []
+        with visitors.coming(0, 0, SEARCHES) as rates:
+            time.sleep(bench.minutes * 60)
+        yield from _latencies(f"{SEARCHES} searches a second", rates.of("search"))
         for _ in range(TURNS):
             for feeds, rate in (alone, 0), (beside, SEARCHES):
                 with visitors.coming(api.FEEDS, api.EVENTS, rate) as rates:
                     time.sleep(bench.minutes * 60 / TURNS)
                 feeds += rates.of("feed")
                 found += rates.of("search")
-        yield from _latencies(f"{SEARCHES} searches a second", found)
+        yield from _latencies("  beside feeds and events", found)
         yield from _latencies(f"{api.FEEDS} feeds a second, alone", alone)
         yield from _latencies("  beside the searches", beside)
         yield _until_found(bench, server)
+        yield api.Usage(server).rows()[0]
 
 
 def more_texts(bench: Bench) -> Iterator[Row]:
     """The engine alone, with each question and its answers there once, and then ten times over."""
     site, typed = bench.site, searches(bench.seed)
     threads = list(read_threads(site.engine, question_ids(site.engine)))
-    engine, before = SearchEngine(encoder_of(site.settings)), psutil.Process().memory_info().rss
+    engine = SearchEngine(encoder_of(site.settings))
     indexing = 0.0
     for copy in range(1, FACTOR + 1):
         started = time.time()
@@ -59,8 +62,7 @@ def more_texts(bench: Bench) -> Iterator[Row]:
         engine.encode_some(np.inf)
         indexing += time.time() - started
         if copy in (1, FACTOR):
-            megabytes = (psutil.Process().memory_info().rss - before) >> 20
-            yield Row(f"indexing {copy * len(threads):,} questions", indexing, megabytes)
+            yield Row(f"indexing {copy * len(threads):,} questions", indexing)
             times = [seconds(lambda words=words: engine.search(words, Filter(), 10)) for words in typed * 2]
             yield Row(
                 "  a search, median", float(np.median(times)), note=f"p99 {np.quantile(times, 0.99):.3f} s"

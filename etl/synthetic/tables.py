@@ -104,12 +104,13 @@ def _answer_table(
     events = events.assign(votes=rng.geometric(0.25, len(events)) - 1).sort_values("time", kind="stable")
     is_best = ~events.sort_values("votes", ascending=False, kind="stable")["question"].duplicated()
     asked = events["question"].to_numpy()
+    subjects = zip(questions.condition[asked].tolist(), questions.theme[asked].tolist(), strict=True)
     return pa.table(
         {
             "id": _ids(ANSWER, range(len(events))),
             "question_id": _ids(QUESTION, asked),
             "doctor_id": _ids(DOCTOR, events["doctor"]),
-            "body": [write_answer(rng, questions.condition[at], questions.theme[at]) for at in asked],
+            "body": [write_answer(rng, *about) for about in subjects],
             "votes": events["votes"].to_numpy(),
             "is_accepted": is_best[events.index].to_numpy() & (rng.random(len(events)) < 0.6),
             "created_at": _times(size, events["time"]),

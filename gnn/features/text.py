@@ -53,7 +53,8 @@ class Vocabulary:
 
 def count_terms(texts: Iterable[str], stem: bool = False) -> sp.csr_array:
     """Texts x buckets. With `stem` these are our reader's terms, and otherwise a baseline's plain words."""
-    counter = HashingVectorizer(n_features=BUCKETS, alternate_sign=False, norm=None, dtype=np.float32)
+    counter = HashingVectorizer(n_features=BUCKETS, alternate_sign=False)
+    counter.set_params(norm=None, dtype=np.float32)
     counter.set_params(**{"analyzer": _our_terms} if stem else {"stop_words": "english"})
     return sp.csr_array(counter.transform(texts))
 

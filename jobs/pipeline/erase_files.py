@@ -17,6 +17,7 @@ from ...gnn.data.storage import FILES, SNAPSHOT, read_as_written, write_snapshot
 from ...gnn.errors import GnnError
 from ...gnn.lifecycle.folder import MODEL
 from ...store.access import access_file
+from ...store.encoders import encoder_folder
 from ...store.pending import forget_doctor, sample_files, samples_folder
 from ...store.servers.background import background_log
 from ...store.site import Site
@@ -92,7 +93,10 @@ class _Eraser:
 
     def _entry(self, path: Path) -> None:
         home = self.site.home
-        if self._matches(path, NAMELESS) or path == background_log(home):
+        if self._matches(path, NAMELESS) or path in (
+            background_log(home),
+            encoder_folder(self.site.settings),
+        ):
             return
         if path.is_symlink():
             if not Path(os.path.realpath(path)).is_relative_to(home.resolve()):

@@ -24,7 +24,7 @@ LEAST_SCORE, LEAST_OF_BEST = 0.2, 0.4
 HAS_ALL = (
     0.8 * CREDIT[ANSWERS]
 )  # the words' score of a question that has the whole query, which is always given
-LEAST_DUPLICATE, LONGEST_TYPED = 0.4, 10_000  # what is below or beyond is not worth reading again
+LEAST_DUPLICATE = 0.4  # a question that scores less is not worth reading again
 WELL_ANSWERED = 0.05  # the most that it adds to a search's score, as a share
 CANDIDATES = 100  # by words and by meaning, beyond those that are to be given
 WITNESSES = 5  # the best by words, which say what an abbreviation means on this site
@@ -194,9 +194,7 @@ class SearchEngine:
         is_gauged = found.has_meaning and self.meaning and self.meaning.encoder.name == DEFAULT
         texts = [title, f"{title}\n{body}"] if len(typed) > len(title.split()) else [title]
         return any(
-            is_duplicate(
-                typed, concepts_in(text[:LONGEST_TYPED], self.shorthand), found.score if is_gauged else None
-            )
+            is_duplicate(typed, concepts_in(text, self.shorthand), found.score if is_gauged else None)
             for text in texts
         )
 

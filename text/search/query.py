@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..shorthand import LONGEST_TERM, Shorthand, Wording
 from ..terms import Terms, read, terms
 
+MOST_TERMS = 1000
 FEW_WORDS = 6  # among so few, "all" and "as" may be leukemia and aortic stenosis
 _QUOTED = re.compile(r'["“”„«»]([^"“”„«»]+)["“”„«»]')
 
@@ -33,11 +34,13 @@ class Concept(NamedTuple):
 def concepts_in(text: str, shorthand: Shorthand) -> list[Concept]:
     """In order. The longest run of terms that the shorthand knows is taken first."""
     words = read(text)
-    found = list(_grouped([(word, term) for word, of_word in words for term in of_word], shorthand))
+    typed = [(word, term) for word, of_word in words for term in of_word]
+    found = list(_grouped(typed[:MOST_TERMS], shorthand))
     stop_words = {word.upper() for word, of_word in words if not of_word}
     for word in sorted(stop_words) if len(words) <= FEW_WORDS else ():
-        if others := shorthand.wordings(typed := tuple(terms(word))):
-            found.append(Concept([Wording(word, typed), *others], is_doubtful=True))
+        in_capitals = Wording(word, tuple(terms(word)))
+        if others := shorthand.wordings(in_capitals.terms):
+            found.append(Concept([in_capitals, *others], is_doubtful=True))
     return found
 
 
