@@ -15,6 +15,7 @@ from ..schema.tables import SITE_TABLES, metadata
 from .errors import EtlError
 from .graph import Graph
 from .importers import TAKE_TURN
+from .importers.held import DISOWN_HELD_ANSWERS
 from .importers.identity import anchor_of, digest_of
 from .sync.ownership import require_own_graph
 from .sync.pins import forget_doctor
@@ -58,6 +59,7 @@ CLEARED = "An erasure has cleared the cause, which might have named the doctor; 
 DELETIONS = (  # a TRUNCATE, or a load in the replica role, may have left rows that no cascade reaches
     text("DELETE FROM mednet.doctors WHERE id = :id"),
     text("UPDATE mednet.answers SET doctor_id = NULL WHERE doctor_id = :id"),
+    text(f"{DISOWN_HELD_ANSWERS} AND doctor_id = :id"),
     *(text(f"DELETE FROM {table} WHERE doctor_id = :id") for table in NAMING_DOCTORS),
     text("UPDATE mednet.questions SET author_id = NULL WHERE author_id = :id"),
     text(f"DELETE FROM mednet.row_owners WHERE anchor = :id AND digest NOT IN ({NAMESAKES})"),

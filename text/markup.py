@@ -4,19 +4,33 @@ import re
 
 from cmarkgfm import Options, markdown_to_html_with_extensions
 from lxml import etree  # pyright: ignore[reportAttributeAccessIssue]
-from lxml.html.defs import tags
+from lxml.html.defs import block_tags, tags
 
 READ_CHARACTERS = 100_000  # of one text
-BLOCKS = {"p", "br", "hr", "li", "ul", "ol", "div", "pre", "blockquote", "tr", "td", "th", "dt", "dd"}
-BLOCKS |= {f"h{level}" for level in range(1, 7)}
+BLOCKS = {*block_tags} - {"del", "ins"} | {
+    "br",
+    "section",
+    "article",
+    "aside",
+    "details",
+    "summary",
+    "figure",
+    "figcaption",
+}
 UNSEEN = {"script", "style"}
 
 _MAY_BE_MARKUP = re.compile(r"[<>&*_`#\[|~\\]")
-_TAG = rf"(?:/?(?:{'|'.join(tags)}|o:p)\s*/?>|[a-z][\w:-]*\s+[\w-]+=|!--|!doctype|https?:)"
-# In a clinic these signs are no markup: ALT <ULN, >65 years, HLA-B*57:01, ~5 to ~9 days.
+_TAGS = "|".join({*tags, *BLOCKS, "o:p"})
+_TAG = rf"""(?:/?(?:{_TAGS})(?:\s*/?>|\s+[\w-]+=)|[a-z][\w:-]*\s+[\w-]+=["']|!--|!doctype|https?:)"""
+# In a clinic these signs are no markup: ALT <ULN, >65 years, HLA-B*57:01, ~5 to ~9 days, [Na]: 118.
 _CLINICAL_SIGN = re.compile(
-    rf"<(?!{_TAG})|^>(?==| ?\d)|(?<=\w)\*(?=\w)|~(?=\d)", re.IGNORECASE | re.MULTILINE
+    rf"<(?!{_TAG})|^>(?==| ?\d)|(?<=\w)\*(?=\w)|~(?=\d)|^\[(?=[^]\n]{{1,99}}\]:(?!\s*(?:http|/)))",
+    re.IGNORECASE | re.MULTILINE,
 )
+_HIDDEN = {
+    sign: chr(0xF0000 + ord(sign)) for sign in "<>*~["
+}  # as private characters, while Markdown is read
+_SHOWN = {ord(hidden): sign for sign, hidden in _HIDDEN.items()}
 _INDENT = re.compile(r"^[ \t]+", re.MULTILINE)  # or Markdown would take indented HTML for code
 
 
@@ -25,10 +39,10 @@ def plain_text(text: str) -> str:
     text = text[:READ_CHARACTERS]
     if not _MAY_BE_MARKUP.search(text):
         return text
-    markdown = _CLINICAL_SIGN.sub(lambda sign: f"&#{ord(sign[0])};", _INDENT.sub("", text))
+    markdown = _CLINICAL_SIGN.sub(lambda sign: _HIDDEN[sign[0]], _INDENT.sub("", text))
     # "Unsafe" passes HTML on to the next step. Nothing of it is ever shown.
     html = markdown_to_html_with_extensions(markdown, Options.CMARK_OPT_UNSAFE, ["table", "strikethrough"])
-    return text_of_html(html)
+    return text_of_html(html).translate(_SHOWN)
 
 
 def text_of_html(html: str) -> str:
@@ -47,6 +61,8 @@ class _Text:
     def start(self, tag: str, attributes: object) -> None:
         self.end(tag)
         self._is_seen = tag not in UNSEEN
+        if tag == "sup":  # or ten to the ninth would be 109
+            self._pieces.append("^")
 
     def end(self, tag: str) -> None:
         self._is_seen = True

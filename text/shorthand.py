@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from .lexicon import ABBREVIATIONS, BRANDS, OTHER_NAMES
-from .terms import Terms, terms
+from .terms import STOP_WORDS, Terms, terms
 
 Pair = tuple[str, str]  # a term and what it means
 
@@ -113,7 +113,8 @@ def _long_form(short: str, before: str) -> str | None:
 
 @lru_cache(2**14)
 def _wording(text: str) -> Wording:
-    return Wording(text, tuple(terms(text)))
+    """A site's abbreviation may be a stop word, such as AT."""
+    return Wording(text, tuple(terms(text)) or tuple({text.lower()} & STOP_WORDS))
 
 
 def _commonest_first(counts: Counter[Wording] | None) -> list[Wording]:

@@ -30,6 +30,9 @@ LABELS = frozenset(
     type types stage stages grade grades class group factor phase level zone nerve nyha figo""".split()  # noqa: SIM905
 )
 SIGNS = {"+": "positive", "-": "negative"}
+MARKERS = frozenset(
+    {"er", "pr", "hr", "ph", "rh", "rf", "ana", "anca", "ccp", "alk", "egfr", "hiv", "hpv", "mrd"}
+)
 NUMERALS = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "v": "5", "vi": "6", "vii": "7", "viii": "8"}
 NUMERALS |= {"ix": "9", "x": "10", "xi": "11", "xii": "12", "xiii": "13"}
 GREEK = ("alpha", "beta", "gamma", "delta", "kappa")  # as in TNF-alpha and beta blocker
@@ -50,8 +53,8 @@ _ADDRESS = re.compile(r"(?:https?://|www\.)\S+")
 _NEGATION = re.compile(r"\b[a-z]{2,6}n't\b", re.IGNORECASE)
 _CLITIC = re.compile(r"'(?<=\w')(?:s|m|d|re|ve|ll)\b", re.IGNORECASE)
 _DOTTED = re.compile(r"\b(?:[a-zA-Z]\.){2,4}")  # b.i.d.
-_NUMBERED = re.compile(r"\b([a-zA-Z]{2,4})-(?=\d{1,2}\b(?![-.]\w))")  # HER-2 and IL-6
-_SIGNED = re.compile(r"\b([a-zA-Z][a-zA-Z\d]{0,7}) ?\(?([+-])(?:ve\b|(?=[\s/,.;:?)]|$))")  # HER2- and ER+
+_NUMBERED = re.compile(r"\b([a-zA-Z]{2,4})-(?=\d{1,2}\b(?![-.]\d))")  # HER-2 and IL-6
+_SIGNED = re.compile(r"\b([a-zA-Z][a-zA-Z\d]{0,7}) ?\(?([+-])(?:ve\b|(?=[\s/,.;:?)A-Z]|$))")  # HER2- and ER+
 _SUBDIVIDED = re.compile(r"([ivx]+?)([abc]?)")  # IIIA
 _AMOUNT = re.compile(r"(\d+)([a-z]+)")  # 5FU, 10mg and 3a
 _BRITISH = re.compile("|".join(sorted(SPELLINGS, key=len, reverse=True)))
@@ -66,8 +69,15 @@ def terms(text: str) -> list[str]:
 
 def read(text: str) -> list[tuple[str, Terms]]:
     """Each word with its terms. A stop word has none."""
-    words = _WORD.findall(_normalised(text))
-    return [(word, _terms_of(word, before.lower() in LABELS)) for before, word in pairwise(["", *words])]
+    found, follows_label, is_listing = [], False, False
+    for word in _WORD.findall(_normalised(text)):
+        # A label reaches along a list, as in "stage IIIB or IV", but not to the "a" of "type 2, a case".
+        of_word = _terms_of(word, follows_label or (is_listing and word not in ("a", "i")))
+        found.append((word, of_word))
+        if follows_label or is_listing:
+            is_listing = is_qualifier(of_word[0]) if of_word else is_listing and word in ("and", "or", "to")
+        follows_label = word.lower() in LABELS
+    return found
 
 
 def is_qualifier(term: str) -> bool:
@@ -95,12 +105,14 @@ def _normalised(text: str) -> str:
 
 
 def _spelled_sign(found: re.Match[str]) -> str:
-    """Not the hyphen of "pre- and postoperative", nor a dash between words."""
-    marker, sign = found.groups()
-    is_marker = len(marker) <= 2 or not marker[1:].islower() or not marker.isalpha()
-    is_marker |= sign == "+" or marker.lower() in _UNSTEMMED
-    is_attached = found[0][len(marker)] != " "
-    return f"{marker} {SIGNS[sign]} " if found[0].endswith("ve") or (is_marker and is_attached) else found[0]
+    """Not that of "pre- and postoperative", "PD-L1", "RA- what next?" or "IPI+NIVO"."""
+    (name, sign), following = found.groups(), found.string[found.end() : found.end() + 1]
+    is_marker, is_attached = not name.isalpha() or name.lower() in MARKERS, found[0][len(name)] != " "
+    if following.isupper():
+        is_sign = sign == "+" and is_marker
+    else:
+        is_sign = sign == "+" or is_marker or (name.isupper() and not following.isspace())
+    return f"{name} {SIGNS[sign]} " if found[0].endswith("ve") or (is_sign and is_attached) else found[0]
 
 
 @lru_cache(2**18)

@@ -19,10 +19,15 @@ BEGAN = {doctors: "joined_at", questions: "created_at", publications: "published
 DAYS_FOR_A_DOCTOR = 30  # someone who has left should not be on record for good
 
 _DEPENDENTS = (*SITE_TABLES, attributions)
-_FORGET_DOCTORS = f"""
-    DELETE FROM mednet.held_rows AS held
-    WHERE held_at < now() - interval '{DAYS_FOR_A_DOCTOR} days' AND doctor_id IS NOT NULL
-        AND NOT EXISTS (SELECT FROM mednet.doctors WHERE id = held.doctor_id)"""
+# One that waits for its question outlasts its author, as a stored one would.
+DISOWN_HELD_ANSWERS = """
+    UPDATE mednet.held_rows AS held SET doctor_id = NULL, fields = fields - 'doctor_id'
+    WHERE table_name = 'answers' AND parent_table = 'questions'"""
+_HAS_LEFT = f"""held_at < now() - interval '{DAYS_FOR_A_DOCTOR} days' AND doctor_id IS NOT NULL
+    AND NOT EXISTS (SELECT FROM mednet.doctors WHERE id = held.doctor_id)"""
+_FORGET_DOCTORS = (
+    f"{DISOWN_HELD_ANSWERS} AND {_HAS_LEFT}; DELETE FROM mednet.held_rows AS held WHERE {_HAS_LEFT}"
+)
 
 
 def columns_naming(parent: Table) -> list[Column]:

@@ -68,8 +68,8 @@ def take_up_past(staged: Staged, upkeep: Upkeep, parents: Sequence[Reference], p
     ]
     staged.run("take_up_past", past=past.name, will_have_parents=" AND ".join(known) or "true")
     staged.connection.execute(f"ANALYZE {staged.name}".encode())
-    if "author_id" in staged.source.columns:
-        past.run("follow_authors")
+    for author in (parent.column for parent in parents if parent.column.nullable):
+        past.run("follow_authors", column=author.name)
 
 
 def _children(table: Table) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, Table, select, text
 from sqlalchemy.dialects.postgresql import insert
 
-from ...schema.tables import answers, doctor_topics, doctors, question_topics, questions
+from ...schema.tables import answers, doctor_topics, doctors, held_rows, question_topics, questions
 from ...store.locks import LOCK_SPACE
 from .errors import NotFound, Refused
 
@@ -97,7 +97,11 @@ def put_answer(connection: Connection, id: str, columns: Mapping[str, Any]) -> N
 
 
 def delete_answer(connection: Connection, id: str) -> None:
+    """Also one that an import holds until its question returns."""
     connection.execute(answers.delete().filter_by(id=id))
+    connection.execute(
+        held_rows.delete().filter_by(table_name="answers").where(held_rows.c.fields["id"].astext == id)
+    )
 
 
 def put_stance(connection: Connection, doctor_id: str, spellings: Sequence[str], stance: str) -> None:

@@ -31,8 +31,10 @@ class Searcher:
             self._reader = ChangeReader(site, STATEMENT, present_mark(connection, read_position(connection)))
         self._postgres = ThreadPoolExecutor(1)  # so that a poll that hangs holds up no search
         self._poll: Future[Unseen] | None = None
+        self._lock_ms = 0
         self._read_synonyms()
         self._read_threads(None)
+        self._lock_ms = int(1000 * POLL_SECONDS)  # from now on, old data is better than none
 
     @property
     def as_of(self) -> datetime:
@@ -68,7 +70,9 @@ class Searcher:
     def _read_threads(self, ids: Collection[str] | None) -> None:
         """Of these questions, or of all that there are and were."""
         wanted = question_ids(self._site.engine) if ids is None else sorted(ids)
-        threads = self._site.progress(read_threads(self._site.engine, wanted), "Indexing", len(wanted))
+        threads = self._site.progress(
+            read_threads(self._site.engine, wanted, self._lock_ms), "Indexing", len(wanted)
+        )
         self.engine.replace(self.engine.ids() if ids is None else ids, threads)
 
     def _read_synonyms(self) -> None:

@@ -27,11 +27,14 @@ def question_ids(engine: Engine) -> list[str]:
         return list(connection.scalars(text("SELECT id FROM mednet.questions ORDER BY created_at, id")))
 
 
-def read_threads(engine: Engine, ids: Sequence[str]) -> Iterator[Thread]:
-    """Of those that exist. Each page has a transaction of its own, so that none holds up a TRUNCATE."""
+def read_threads(engine: Engine, ids: Sequence[str], lock_ms: int = 0) -> Iterator[Thread]:
+    """Of those that exist. Each page has a transaction of its own, so that none holds up a TRUNCATE.
+
+    `lock_ms` limits the wait for a locked table.
+    """
     for page in pages(ids, PAGE):
         with engine.begin() as connection:
-            connection.exec_driver_sql("SET LOCAL jit = off")
+            connection.exec_driver_sql(f"SET LOCAL jit = off; SET LOCAL lock_timeout = {lock_ms}")
             threads = [Thread(*row) for row in connection.execute(THREADS, {"ids": list(page)})]
         for thread in threads:
             yield replace(thread, hidden_from=sorted(map(folded, thread.hidden_from)))

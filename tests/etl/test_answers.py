@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sqlalchemy.exc import IntegrityError
 
+from mednet.etl.erase import erase_from_tables
 from mednet.etl.importers import import_path
 from support.rows import insert, sql
 from support.sites import load_tiny, newest_event
@@ -94,6 +95,8 @@ def test_a_doctor_or_question_that_a_mapping_deletes_gets_their_answers_back(sit
     assert mirror(["ann"], []) == []
     assert mirror(["ann"], ["q"]) == [("ann",)]
     assert mirror(["ann"], []) == [] == mirror([], [])
+    erase_from_tables(site.engine, "ann")
+    assert sql(site, "SELECT FROM mednet.held_rows AS held WHERE held::text LIKE '%ann%'") == []
     assert mirror([], ["q"]) == [(None,)]
 
 

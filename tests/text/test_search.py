@@ -31,6 +31,9 @@ TITLES = {
     "valve": "Exercise with severe aortic stenosis",
     "ecmo": "When is ECMO worth it in ARDS?",
     "eyes": "Dry eyes in Sjögren syndrome?",
+    "b12": "When to give vitamin B12",
+    "ca": "A rising CA-125",
+    "high": "Hyperphosphatasia after a switch from warfarin to apixaban",
     "zh": "老年高血压患者应该如何选择降压药\uff1f",
 }
 SITE = [Thread(id, title) for id, title in TITLES.items()]
@@ -71,6 +74,11 @@ def engine(request):
         "sjogren": "eyes",
         "spironolactne": "hf",
         "spirono": "hf",
+        "hepatits B": "hep-b",
+        "sinusit": "sinus",
+        "lassix": "loop",
+        "vit B 12": "b12",
+        "CA125": "ca",
         "高血压": "zh",
         "高血压老人用什么降压药": "zh",
     }.items(),
@@ -83,6 +91,7 @@ def test_what_a_clinician_types_finds_its_question_first(engine, typed, first):
 
 def test_what_no_question_is_about_finds_none(engine):
     assert [engine.matching(typed, ANYONE, 5) for typed in ("qwxz", "", "the", "bicycle repair")] == [[]] * 4
+    assert engine_of(SITE).matching("hypophosphatasia", ANYONE, 5) == []
     assert engine.matching("Lasix", ANYONE, 5) == ["loop"]  # a known name is not taken for a misspelling
 
 
@@ -113,6 +122,8 @@ def test_a_duplicate_is_the_same_case_in_any_words(encoder):
         assert duplicates(engine, "spironolactone in HFrEF") == ["hf"]
         assert duplicates(engine, TITLES["her2+"]) == ["her2+"]
         assert duplicates(engine, "Which antiviral for hepatitis E?") == []
+        assert duplicates(engine, "Hyperphosphatasia after a switch from apixaban to warfarin") == []
+        assert duplicates(engine, "Beta blockers before acute myocardial infarction") == []
         assert duplicates(engine, "Digoxin in heart failure with reduced ejection fraction?") == []
     reworded = "Is it safe to exercise if you have severe aortic stenosis?"
     assert (duplicates(both, reworded), duplicates(words, reworded)) == (["valve"], [])
@@ -152,6 +163,12 @@ def test_phrases_and_filters_narrow_and_the_well_answered_lead_among_equals():
     assert found(answered=False, audiences=["*", "RHEUMATOLOGY"]) == ["turned"]
     assert found(answered=True, topics=["joints", "other"]) == ["accepted"]
     assert "hidden" in found(audiences=[])
+
+
+def test_a_sites_abbreviation_may_be_a_stop_word():
+    engine = engine_of([Thread("tachycardia", "Ablating atrial tachycardia"), *SITE])
+    engine.shorthand.set_synonyms([("AT", "atrial tachycardia")])
+    assert engine.matching("AT", ANYONE, 5) == ["tachycardia"]
 
 
 def test_an_abbreviation_holds_while_a_visible_text_or_a_cited_abstract_defines_it():

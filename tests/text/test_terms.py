@@ -17,6 +17,9 @@ from mednet.text.terms import qualified, terms
         ("Stage IIIA, grade iv", "stage 3a grade 4"),
         ("TNF-\u03b1 and \u03b2-blockers", "TNF alpha, beta blocker"),
         ("PPIs b.i.d.", "ppi BID"),
+        ("HER-2-positive, ER+PR+HER2-", "HER2+ ER+ PR+ HER2 negative"),
+        ("stage IIIB/IV or I, a case", "stage 3b 4 1 case"),
+        ("RA- what next, on- or off-label IPI+NIVO", "RA next off label ipi nivo"),
         ("5-FU 10mg", "5FU, 10 mg"),
         ("pre- and post-op", "pre post op"),
         ("see https://example.org/gout", "see"),
@@ -60,6 +63,7 @@ def test_a_word_is_found_in_a_script_without_spaces(word, text):
         ("## Gout\n**Flare** in [a toe](http://x.org/y) &amp; `knee`", "Gout\nFlare in a toe & knee"),
         ("<div>\n\n      <p>Indented</p>\n</div>", "Indented"),
         ("a<script>alert(1)</script><style>p {}</style><!-- note -->b<svg onload=x>", "ab"),
+        ("`a<5` at 10<sup>9</sup>/L<section>b</section>c", "a<5 at 10^9/L\nb\nc"),
     ],
 )
 def test_markup_is_left_out(text, seen):
@@ -67,7 +71,15 @@ def test_markup_is_left_out(text, seen):
 
 
 @pytest.mark.parametrize(
-    "text", ["ALT <ULN and AST >ULN", ">65 years, eGFR<30", "HLA-B*57:01 or B*15:02", "~5 to ~9 days, R&R"]
+    "text",
+    [
+        "ALT <ULN and AST >ULN",
+        ">65 years, eGFR<30",
+        "HLA-B*57:01 or B*15:02",
+        "~5 to ~9 days, R&R",
+        "[Na]: 118",
+        "Hb <target Hb=10",
+    ],
 )
 def test_a_clinics_signs_are_no_markup(text):
     assert plain_text(text) == text

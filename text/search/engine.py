@@ -12,7 +12,7 @@ from ..shorthand import Pair, Shorthand
 from ..terms import Terms, terms
 from .duplicates import is_duplicate
 from .meaning import MeaningIndex
-from .query import Concept, concepts_in, phrases_in
+from .query import Concept, QueryReader, phrases_in
 from .scoring import CREDIT, Scoring
 from .snippets import snippet
 from .threads import Thread
@@ -63,6 +63,7 @@ class SearchEngine:
 
     def __init__(self, encoder: Encoder | None = None, everyone: str = "*") -> None:
         self.shorthand, self._words, self._everyone = Shorthand(), WordIndex(), everyone
+        self._reader = QueryReader(self.shorthand, self._words.spelling)
         self.meaning = encoder and MeaningIndex(encoder)
         self._rows, self._entries = dict[str, int](), dict[int, _Entry]()
 
@@ -117,7 +118,7 @@ class SearchEngine:
         """By the questions' own wording alone, so that the same one comes first, answered or not."""
         text = plain_text(text)
         _, found = self._scored(text, (TITLE, QUESTION), wanted, (), k)
-        typed = concepts_in(text, self.shorthand)
+        typed = self._reader.concepts(text)
         return [
             self._hit(each)._replace(is_duplicate=self._is_duplicate(typed, each))
             for each in islice(_best_first(found), k)
@@ -156,16 +157,16 @@ class SearchEngine:
     def _scored(
         self, text: str, fields: Sequence[str], wanted: Filter, phrases: Sequence[Terms], depth: int
     ) -> tuple[list[Concept], list[_Scored]]:
-        scoring, typed = Scoring(self._words, fields), concepts_in(text, self.shorthand)
-        if not typed:
+        scoring, typed = Scoring(self._words, fields), self._reader.concepts(text)
+        if not (concepts := self._reader.with_guesses(typed, scoring.frequency)):
             return [], []
-        concepts, depth = scoring.completed(typed), depth + CANDIDATES
+        depth += CANDIDATES
         query, required = scoring.query(concepts), required_query(wanted, phrases)
         matches = self._words.best(query, required, depth)
         cosines, with_answers = {}, ANSWERS in fields
         if self.meaning:
             [vector] = self.meaning.encoder.encode(
-                [self._spelled_out(text, typed, [*matches.values()][:WITNESSES])]
+                [self._spelled_out(text, concepts, [*matches.values()][:WITNESSES])]
             )
             if nearest := [
                 row for row in self.meaning.nearest(vector, depth, with_answers) if row not in matches
@@ -194,7 +195,7 @@ class SearchEngine:
         is_gauged = found.has_meaning and self.meaning and self.meaning.encoder.name == DEFAULT
         texts = [title, f"{title}\n{body}"] if len(typed) > len(title.split()) else [title]
         return any(
-            is_duplicate(typed, concepts_in(text, self.shorthand), found.score if is_gauged else None)
+            is_duplicate(typed, self._reader.concepts(text), found.score if is_gauged else None)
             for text in texts
         )
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from tantivy import Occur, Query
 
 from ..shorthand import Wording
-from ..terms import Terms, is_qualifier, is_unspaced
+from ..terms import Terms, is_qualifier
 from .query import Concept
-from .words import ANSWERS, QUESTION, SCHEMA, TITLE, WordIndex, any_of, phrase_query
+from .words import ANSWERS, QUESTION, TITLE, WordIndex, any_of, phrase_query
 
 # A title's is BM25's, which is 1 at the usual length. Elsewhere BM25 would bury a site's first answers,
 # for being so much longer than the average.
@@ -20,9 +20,6 @@ CREDIT = {TITLE: 1.0, QUESTION: 0.55, ANSWERS: 0.5}
 MOST_CONCEPTS = 32  # the rarest of a long text
 MOST_OF = 0.6  # the share of a spelled-out form's terms that a title needs
 APART = 0.3  # the credit for a qualifier that stands beside something else
-NEAR_MISSES = {1: (5, 0.8), 2: (9, 0.6)}  # by edits: the shortest term, and the credit
-LONGER, SHORTEST_PREFIX, MOST_COMPLETIONS = 0.7, 3, 8
-FEW_QUESTIONS = 2  # a term that no more have may be misspelt, there too
 
 
 class Scoring:
@@ -39,25 +36,9 @@ class Scoring:
             for at in kept
         )
 
-    def completed(self, concepts: Sequence[Concept]) -> list[Concept]:
-        """With the longer words that a term begins, if it is the last or is not known.
-
-        Two Chinese characters that no question has together are seldom a word, and are left out.
-        """
-        concepts = [each for each in concepts if self._frequency(each) or not _is_character_pair(each)]
-        return [
-            self._completed(concept) if concept is concepts[-1] or not self._frequency(concept) else concept
-            for concept in concepts
-        ]
-
-    def _completed(self, concept: Concept) -> Concept:
-        prefix = concept.typed.terms[0]
-        if not concept.is_plain or len(prefix) < SHORTEST_PREFIX or not prefix.isalpha():
-            return concept
-        found = (self._index.starting_with(field, prefix, MOST_COMPLETIONS) for field in self._fields[1:])
-        longer = sorted({term for some in found for term in some} - {prefix})
-        completions = [Wording(concept.typed.text, (term,), LONGER) for term in longer]
-        return concept._replace(wordings=[concept.typed, *completions])
+    def frequency(self, wording: Wording) -> int:
+        """An upper bound on the questions that have it."""
+        return min(map(self._term_frequency, wording.terms))
 
     def _weight(self, concepts: Sequence[Concept], at: int) -> float:
         typed = concepts[at].typed.terms
@@ -71,8 +52,7 @@ class Scoring:
         )
 
     def _frequency(self, concept: Concept) -> int:
-        """An upper bound on the questions that have it."""
-        return sum(min(map(self._term_frequency, wording.terms)) for wording in concept.wordings)
+        return sum(map(self.frequency, concept.wordings))
 
     def _term_frequency(self, term: str) -> int:
         return max(self._index.frequency(field, term) for field in self._fields)
@@ -93,8 +73,6 @@ class Scoring:
                     yield self._some_of(field, wording, needed=MOST_OF)
                 else:
                     yield self._phrase(field, wording.terms, wording.credit, slop=1)
-            if concepts[at].is_plain and self._term_frequency(typed.terms[0]) <= FEW_QUESTIONS:
-                yield from _near_misses(field, typed.terms[0])
 
     def _some_of(self, field: str, wording: Wording, needed: float) -> Query:
         """Where any share is `needed`, so is every qualifier: type 1 diabetes is no part of type 2."""
@@ -118,11 +96,6 @@ class Scoring:
         return Query.boost_query(query, credit / rarity)  # BM25 multiplies by it
 
 
-def _is_character_pair(concept: Concept) -> bool:
-    [term, *others] = concept.typed.terms
-    return not others and len(term) == 2 and bool(is_unspaced(term))
-
-
 def _qualifies(typed: Terms) -> bool:
     return len(typed) == 1 and is_qualifier(typed[0])
 
@@ -138,11 +111,3 @@ def _with_neighbours(concepts: Sequence[Concept], at: int) -> set[Terms]:
 def _units(phrase: Terms) -> list[Terms]:
     """Each term, but a qualifier together with its neighbour."""
     return [phrase[max(at - 1, 0) :][:2] if is_qualifier(term) else (term,) for at, term in enumerate(phrase)]
-
-
-def _near_misses(field: str, term: str) -> Iterator[Query]:
-    for edits, (shortest, credit) in NEAR_MISSES.items():
-        if len(term) >= shortest and term.isalpha():
-            yield Query.const_score_query(
-                Query.fuzzy_term_query(SCHEMA, field, term, edits), credit * CREDIT[field]
-            )

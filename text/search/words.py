@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from tantivy import DocAddress, Document, Index, Occur, Query, Schema, SchemaBuilder
 
-from ..terms import Terms, terms
+from ..terms import Terms, read
+from .spelling import Spelling
 from .threads import Thread
 
 TITLE, QUESTION, ANSWERS = "title", "question", "answers"  # the second has the title, topics and body
@@ -44,17 +45,17 @@ SCHEMA = _schema()
 
 class WordIndex:
     def __init__(self) -> None:
-        self._index = Index(SCHEMA)
+        self._index, self.spelling = Index(SCHEMA), Spelling()
         self._index.config_reader("manual")
         self._writer, self._searcher = self._index.writer(WRITER_BYTES, 1), self._index.searcher()
 
     def add(self, row: int, thread: Thread) -> None:
-        title, body, *answers = (" ".join(terms(text)) for text in thread.texts)
+        title, body, *answers = map(self._read, thread.texts)
         fields = {
             "row": row,
             "texts": json.dumps(thread.texts, ensure_ascii=False).encode(),
             TITLE: title,
-            QUESTION: [title, body, *(" ".join(terms(topic)) for topic in thread.topics)],
+            QUESTION: [title, body, *map(self._read, thread.topics)],
             ANSWERS: answers,
             "topic": list(thread.topics),
             "hidden_from": list(thread.hidden_from),
@@ -95,9 +96,10 @@ class WordIndex:
         everyone = self.frequency("flag", EVERY)
         return math.log(1 + (max(everyone - frequency, 0) + 0.5) / (frequency + 0.5))
 
-    def starting_with(self, field: str, prefix: str, limit: int) -> list[str]:
-        """The commonest terms."""
-        return [term for term, _ in self._searcher.terms_with_prefix(field, prefix, limit=limit)]
+    def _read(self, text: str) -> str:
+        words = read(text)
+        self.spelling.learn([word for word, _ in words])
+        return " ".join([term for _, terms in words for term in terms])
 
 
 def phrase_query(field: str, phrase: Terms, slop: int = 0) -> Query:
