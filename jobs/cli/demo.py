@@ -63,7 +63,7 @@ def demo(
 def _suggest(doctor: str) -> None:
     steps = {
         "keys add my-app --role app": "a key for the HTTP API, which the console describes at /docs",
-        "search 'Keytruda TNBC'": "search questions and answers, in shorthand",
+        "search 'Rinvoq UC'": "search questions and answers, in shorthand",
         "browser": "open Browser, with a guide and saved queries",
         "env --json": "show the passwords",
         f"recommend --task answer {'-- ' * doctor.startswith('-')}{shlex.quote(doctor)}": "what to answer",
