@@ -15,12 +15,13 @@ from .vector_cache import VectorCache
 
 OPENING_CHARACTERS = 500  # of a body or an answer; its start says most of what it is about
 MOST_TOKENS = 128  # as the default model was trained
+LAST_LATIN = "\u024f"
 
 Encode = Callable[[Sequence[str]], np.ndarray]
 
 
 class Encoder:
-    """`encode` gives a unit vector for each text, and keeps none: use it for what somebody typed."""
+    """A text has a unit vector, or zeros if it cannot be read. `encode` keeps none, for what is typed."""
 
     def __init__(self, name: str, encode: Encode, cache: VectorCache | None = None) -> None:
         self.name, self.encode, self._cache = name, encode, cache
@@ -86,7 +87,7 @@ def _onnx_model(folder: Path) -> tuple[Encode, str]:
         ids = np.array([tokenizer.encode(text).ids])
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         mean = np.asarray(session.run(None, given)[0])[0].mean(0)
-        return mean / np.linalg.norm(mean)
+        return mean / np.linalg.norm(mean) * _is_latin(text)
 
     def encode(texts: Sequence[str]) -> np.ndarray:
         if len(texts) < 32:
@@ -95,6 +96,12 @@ def _onnx_model(folder: Path) -> tuple[Encode, str]:
             return np.array(list(pool.map(vector_of, texts)))
 
     return encode, hashlib.sha256(weights).hexdigest()
+
+
+def _is_latin(text: str) -> bool:
+    """To the default model, any two texts in Chinese, or in Russian, mean much the same."""
+    letters = [letter for letter in text if letter.isalpha()]
+    return 2 * sum(letter <= LAST_LATIN for letter in letters) >= len(letters)
 
 
 @lru_cache(1)

@@ -67,6 +67,8 @@ def _import_dump(
     with opened_dump(path) as dump:
         site = StackExchangeSite(dump)
         report = load(connection, site.sources(ImportOptions()), options, progress)
+    # An earlier dump may have brought them, and search would go on quoting them.
+    connection.execute("DELETE FROM mednet.answers WHERE id = ANY (%s::text[])", [site.deleted_answers])
     report.notes += site.notes()
     return report
 

@@ -30,7 +30,7 @@ class StackExchangeSite:
         self._users = set(_user_ids(dump)) - {None, _COMMUNITY_BOT}
         self._asked_at: dict[str | None, str] = {}
         self._parent_of: dict[str | None, str | None] = {}
-        self._accepted = set[str | None]()
+        self._accepted, self.deleted_answers = set[str | None](), list[str | None]()
         self._counts: Counter[str] = Counter()
         for _, post in dump.rows(POSTS):
             if post.get("Id") in _PLANTED:
@@ -40,7 +40,7 @@ class StackExchangeSite:
                 self._accepted.add(post.get("AcceptedAnswerId"))
                 self._counts["ownerless question"] += post.get("OwnerUserId") not in self._users
             elif post.get("PostTypeId") == _ANSWER and "DeletionDate" in post:
-                self._counts["deleted answer"] += 1
+                self.deleted_answers.append(post.get("Id"))
             elif post.get("PostTypeId") == _ANSWER:
                 self._parent_of[post.get("Id")] = post.get("ParentId")
 
@@ -80,7 +80,7 @@ class StackExchangeSite:
             notes.append(f"Kept {counted(ownerless, 'question')} with no owner, without an author.")
         if ownerless := counts.pop("answer with no owner", 0):
             notes.append(f"Kept {counted(ownerless, 'answer')} with no owner, without an author.")
-        if deleted := counts["deleted answer"]:
+        if deleted := len(self.deleted_answers):
             notes.append(f"Left out {counted(deleted, 'deleted answer')}.")
         if planted := counts["planted"]:
             notes.append(

@@ -103,8 +103,8 @@ def tfidf(snapshot: Snapshot) -> sp.csr_array:
 
 def text_vectors(snapshot: Snapshot, encoder: Encoder | None = None, width: int = 128) -> np.ndarray:
     """A unit vector for each question. TF-IDF's is `width` wide, and zero where there are no words."""
-    if encoder:
-        return sentence_vectors(snapshot, encoder)
+    if encoder and (vectors := sentence_vectors(snapshot, encoder)).any(axis=1).mean() > 0.5:
+        return vectors  # or else the site writes in a script that the encoder cannot read
     counts = term_counts(snapshot, stem=True)
     return Vocabulary.fit(counts, width).vectors(counts)
 

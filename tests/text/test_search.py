@@ -95,6 +95,21 @@ def test_what_no_question_is_about_finds_none(engine):
     assert engine.matching("Lasix", ANYONE, 5) == ["loop"]  # a known name is not taken for a misspelling
 
 
+def test_the_english_encoder_has_no_say_in_other_scripts(encoder):
+    titles = {
+        "gout": "痛风急性发作如何治疗",
+        "foot": "糖尿病足溃疡的护理",
+        "sinus": "Антибиотики при синусите",
+    }
+    engine = engine_of([*SITE, *map(Thread, titles, titles.values())], encoder)
+    assert engine.matching("痛风", ANYONE, 5) == ["gout"]
+    assert (
+        engine.matching("偏头疼怎么预防", ANYONE, 5)
+        == []
+        == engine.matching("Профилактика мигрени", ANYONE, 5)
+    )
+
+
 def test_meaning_finds_what_shares_no_word(encoder):
     typed = "bowel tumor chemo"
     assert engine_of(SITE, encoder).matching("stomach sores", ANYONE, 1) == ["ulcer"]

@@ -164,14 +164,11 @@ class SearchEngine:
         query, required = scoring.query(concepts), required_query(wanted, phrases)
         matches = self._words.best(query, required, depth)
         cosines, with_answers = {}, ANSWERS in fields
-        if self.meaning:
-            [vector] = self.meaning.encoder.encode(
-                [self._spelled_out(text, concepts, [*matches.values()][:WITNESSES])]
-            )
-            if nearest := [
-                row for row in self.meaning.nearest(vector, depth, with_answers) if row not in matches
-            ]:
-                matches |= self._words.among(nearest, query, required)
+        spelled_out = self._spelled_out(text, concepts, [*matches.values()][:WITNESSES])
+        if self.meaning and (vector := self.meaning.encoder.encode([spelled_out])[0]).any():
+            nearest = self.meaning.nearest(vector, depth, with_answers)
+            if unmatched := [row for row in nearest if row not in matches]:
+                matches |= self._words.among(unmatched, query, required)
             cosines = self.meaning.cosines(vector, matches, with_answers)
         return concepts, [_added(row, match, cosines.get(row)) for row, match in matches.items()]
 

@@ -72,14 +72,16 @@ class MeaningIndex:
         return (1 - distances) * np.where(self._is_answer[slots], ANSWER_CREDIT * with_answers, 1)
 
     def _store(self, row: int, vectors: np.ndarray) -> None:
-        passages = self._waiting.pop(row)
-        if not passages:
+        is_answer = np.array(list(self._waiting.pop(row).values()), bool)
+        if not vectors.any():
             return
-        if len(self._free) < len(passages):
-            self._grow(len(passages) + len(self._owners) // 8, vectors.shape[1])
-        slots = self._slots[row] = [self._free.pop() for _ in passages]
+        is_read = vectors.any(axis=1)
+        vectors, is_answer = vectors[is_read], is_answer[is_read]
+        if len(self._free) < len(vectors):
+            self._grow(len(vectors) + len(self._owners) // 8, vectors.shape[1])
+        slots = self._slots[row] = [self._free.pop() for _ in vectors]
         self._vectors[slots], self._owners[slots] = _quantised(vectors), row
-        self._signs[slots], self._is_answer[slots] = _signs(vectors), list(passages.values())
+        self._signs[slots], self._is_answer[slots] = _signs(vectors), is_answer
 
     def _grow(self, count: int, width: int) -> None:
         self._free += range(len(self._owners), len(self._owners) + count)

@@ -87,6 +87,14 @@ def test_a_body_becomes_the_text_that_a_browser_shows(importer, body, text):
     assert importer.sql("SELECT body FROM mednet.questions") == [(text,)]
 
 
+def test_a_later_dump_takes_back_the_text_of_an_answer_that_it_marks_as_deleted(importer):
+    importer.run(DUMP)
+    importer.run(
+        DUMP | {"Posts.xml": DUMP["Posts.xml"].replace('Id="9"', 'Id="9" DeletionDate="2020-02-01"', 1)}
+    )
+    assert importer.sql("SELECT id FROM mednet.answers") == [("12",)]
+
+
 def test_deleted_answers_and_planted_posts_are_left_out_and_counted(importer):
     others = xml(
         dict(
