@@ -79,6 +79,7 @@ Part = Node | Link
 
 ROWS = Path(__file__).parent / "rows"
 
+# A flag that few have is left off the others, so that a graph from before it needs no rewriting.
 DOCTOR = Node(
     "Doctor",
     {
@@ -88,8 +89,10 @@ DOCTOR = Node(
         "status": str,
         "routable": bool,
         "joined_at": datetime,
+        "is_expert": bool,
     },
-    "SELECT * FROM mednet.doctors",
+    """SELECT id, name, specialty, subspecialty, status, routable, joined_at,
+              nullif(is_expert, false) AS is_expert FROM mednet.doctors""",
 )
 QUESTION = Node(
     "Question",
@@ -106,7 +109,9 @@ QUESTION = Node(
     (ROWS / "questions.sql").read_text(),
 )
 PUBLICATION = Node(
-    "Publication", {"title": str, "published_at": datetime}, "SELECT * FROM mednet.publications"
+    "Publication",
+    {"title": str, "published_at": datetime, "is_retracted": bool},
+    "SELECT id, title, published_at, nullif(is_retracted, false) AS is_retracted FROM mednet.publications",
 )
 TOPIC = Node(
     "Topic",
@@ -183,10 +188,11 @@ ROUTED_TO = Link(
     ("ROUTED_TO",),
     DOCTOR,
     {"rank": int, "score": float, "release": int, "reason": str, "reason_id": str}
-    | {"routed_at": datetime, "expires_at": datetime},
+    | {"routed_at": datetime, "expires_at": datetime, "by_knowledge": bool},
     anchor="source",
     sql="""SELECT question_id AS source, doctor_id AS target, 'ROUTED_TO' AS type,
-                  rank, score, release, reason, reason_id, routed_at, expires_at
+                  rank, score, release, reason, reason_id, routed_at, expires_at,
+                  nullif(by_knowledge, false) AS by_knowledge
            FROM mednet.routes WHERE outcome IS NULL""",
     logged_as="route",
 )
@@ -243,7 +249,8 @@ def schema_statements() -> list[str]:
         f"CREATE FULLTEXT INDEX {TITLE_INDEX} IF NOT EXISTS FOR (q:Question) ON EACH [q.title]",
         # Or drivers would warn of every shipped query, until the site first mutes or blocks.
         "CALL db.createRelationshipType('MUTED') CALL db.createRelationshipType('FOLLOWS') "
-        "CALL db.createProperty('blocked_for')",
+        "CALL db.createProperty('blocked_for') CALL db.createProperty('is_retracted') "
+        "CALL db.createProperty('is_expert') CALL db.createProperty('by_knowledge')",
     ]
 
 

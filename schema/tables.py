@@ -83,6 +83,9 @@ doctors = Table(
     Column("status", Text, nullable=False, server_default="active"),
     Column("routable", Boolean, nullable=False, server_default=true()),
     _time("joined_at"),
+    Column("orcid", Text),
+    Column("about", Text),
+    Column("is_expert", Boolean, nullable=False, server_default=false()),
     _indexable("id"),
 )
 
@@ -124,6 +127,8 @@ publications = Table(
     Column("title", Text),
     _time("published_at"),
     Column("abstract", Text),
+    Column("keywords", Text),
+    Column("is_retracted", Boolean, nullable=False, server_default=false()),
     _indexable("id"),
 )
 
@@ -271,6 +276,7 @@ routes = Table(
     Column("reason", Text),
     Column("reason_id", Text),
     Column("id", BigInteger, Identity(), primary_key=True),
+    Column("by_knowledge", Boolean, nullable=False, server_default=false()),
     _one_of("source", ("model", "editor")),
     _one_of("outcome", ROUTE_OUTCOMES),
     Index("open_routes", "doctor_id", "question_id", unique=True, postgresql_where=text("outcome IS NULL")),
