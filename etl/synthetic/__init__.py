@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from pyarrow import csv
 
 from ...gnn.data.progress import Progress, silent
@@ -32,11 +33,19 @@ def generate(
     try:
         _claim(folder, f"scale {scale:g}, seed {seed}\n")
         for name, table in progress(tables, "Generating tables", _TABLE_COUNT):
-            csv.write_csv(table, folder / f"{name}.csv")
-            counts[name] = table.num_rows
+            counts[name] = _write(table, folder / f"{name}.csv")
     except OSError as error:
         raise EtlError(f"Cannot write to {folder} ({error.strerror}); choose another folder.") from error
     return counts
+
+
+def _write(table: pa.Table | pa.RecordBatchReader, path: Path) -> int:
+    count = 0
+    with csv.CSVWriter(path, table.schema) as writer:
+        for batch in table.to_batches() if isinstance(table, pa.Table) else table:
+            writer.write(batch)
+            count += batch.num_rows
+    return count
 
 
 def _claim(folder: Path, description: str) -> None:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .draws import Pools, Size, labels, weighted
-from .vocabulary import SHARE_OF, SPECIALTY_OF, SUBSPECIALTY_OF, THEMES
+from .vocabulary import ABSTRACTS, CONDITIONS, SHARE_OF, SPECIALTY_OF, SUBSPECIALTY_OF, THEMES
 
 COLLEAGUES = 40
+ABOUT_SHARE = 0.05
+DOCTORS_PER_EXPERT = 200
 
 
 @dataclass(frozen=True)
@@ -56,3 +58,22 @@ def _interests(rng: np.random.Generator, count: int) -> np.ndarray:
     main = weighted(rng, prevalence, count)
     near = [Pools(part, prevalence).draw(rng, part[main]) for part in (SUBSPECIALTY_OF, SPECIALTY_OF)]
     return np.column_stack([main, *near, weighted(rng, prevalence, count)])
+
+
+def write_abouts(rng: np.random.Generator, doctors: Doctors) -> list[str | None]:
+    """A few doctors name their main condition, and another that they follow."""
+    abouts: list[str | None] = [None] * len(doctors.interests)
+    for doctor in np.flatnonzero(rng.random(len(abouts)) < ABOUT_SHARE):
+        main, *others = (CONDITIONS[condition] for condition in doctors.interests[doctor])
+        second = next((other.name for other in others if other is not main), main.specialty.lower())
+        words = main.words(int(rng.integers(2**31))) | {"second": second}
+        abouts[doctor] = str(rng.choice(ABSTRACTS["about"])).format_map(words)
+    return abouts
+
+
+def invite_experts(rng: np.random.Generator, doctors: Doctors, authors: np.ndarray) -> np.ndarray:
+    """Whether each is invited faculty, as half of the most prolific active doctors are."""
+    papers = np.bincount(authors, minlength=len(doctors.status)) * (doctors.status == "active")
+    count = max(len(papers) // DOCTORS_PER_EXPERT, 1)
+    prolific = np.argsort(-papers, kind="stable")[: 2 * count]
+    return np.isin(np.arange(len(papers)), rng.choice(prolific, count, replace=False))

@@ -16,6 +16,7 @@ CITATIONS_PER_ANSWER = 1.1
 
 @dataclass(frozen=True)
 class Literature:
+    subjects: np.ndarray  # a row for each paper: its condition, its title's phrase, and the pick of its words
     titles: list[str]
     published: np.ndarray
     authors: pd.DataFrame  # publication, doctor
@@ -31,7 +32,8 @@ def make_literature(
     cited = pd.concat([_cited_in_field(rng, questions, answers, condition), _own_work(rng, answers, authors)])
     cited = cited.loc[published[cited["publication"]] < cited["time"]].sort_values("time", kind="stable")
     citations = cited.drop_duplicates(["question", "publication"])
-    return Literature(_titles(rng, condition), published, authors, citations)
+    subjects = _subjects(rng, condition)
+    return Literature(subjects, _titles(subjects), published, authors, citations)
 
 
 def _authors(rng: np.random.Generator, doctors: Doctors, condition: np.ndarray) -> pd.DataFrame:
@@ -62,10 +64,14 @@ def _own_work(rng: np.random.Generator, answers: pd.DataFrame, authors: pd.DataF
     return proud.drop(columns="doctor").assign(publication=authors["publication"].to_numpy()[rows])
 
 
-def _titles(rng: np.random.Generator, condition: np.ndarray) -> list[str]:
-    phrases = rng.integers(len(PHRASES["papers"]), size=len(condition)).tolist()
-    picks = rng.integers(2**31, size=len(condition)).tolist()
+def _subjects(rng: np.random.Generator, condition: np.ndarray) -> np.ndarray:
+    phrases = rng.integers(len(PHRASES["papers"]), size=len(condition))
+    picks = rng.integers(2**31, size=len(condition))
+    return np.column_stack([condition, phrases, picks])
+
+
+def _titles(subjects: np.ndarray) -> list[str]:
     return [
         PHRASES["papers"][phrase].format_map(CONDITIONS[about].words(pick))
-        for about, phrase, pick in zip(condition.tolist(), phrases, picks, strict=True)
+        for about, phrase, pick in zip(*subjects.T.tolist(), strict=True)
     ]

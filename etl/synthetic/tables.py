@@ -1,31 +1,40 @@
 """The generated site as the tables that `import` reads, without the traits that drove it."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from .abstracts import AbstractWriter
 from .activity import make_activity
-from .doctors import Doctors, make_doctors
+from .doctors import Doctors, invite_experts, make_doctors, write_abouts
 from .draws import Size
 from .literature import Literature, make_literature
 from .questions import Questions, make_questions, write_answer, write_question
 from .vocabulary import CONDITIONS, PHRASES, THEMES
 
-NamedTables = Iterator[tuple[str, pa.Table]]
+NamedTables = Iterator[tuple[str, pa.Table | pa.RecordBatchReader]]
 # No registry uses the prefix of these publications, so none can be taken for a real paper.
 DOCTOR, QUESTION, ANSWER, PUBLICATION = "d", "q", "a", "synthetic:"
+RETRACTED_SHARE = 0.001
+PAPERS_PER_BATCH = 20_000
 
 
 def site_tables(rng: np.random.Generator, size: Size) -> NamedTables:
+    # With streams of their own, these texts can change without changing the rest of a seed's site.
+    profile_rng, paper_rng = rng.spawn(2)
     doctors = make_doctors(rng, size)
-    yield "doctors", _doctor_table(rng, size, doctors)
+    members = _doctor_table(rng, size, doctors)
     questions = make_questions(rng, size, doctors)
     yield from _question_tables(rng, size, questions)
     events = make_activity(rng, size, doctors, questions)
     yield "activity", _activity_table(size, events)
-    yield from _literature_tables(size, make_literature(rng, size, doctors, questions, events["answer"]))
+    literature = make_literature(rng, size, doctors, questions, events["answer"])
+    yield "doctors", _with_profiles(profile_rng, members, doctors, literature)
+    yield "publications", _publication_table(paper_rng, size, literature)
+    yield from _literature_tables(size, literature)
     yield "doctor_topics", _stance_table(rng, doctors)
     yield "answers", _answer_table(rng, size, questions, events["answer"])
 
@@ -51,6 +60,14 @@ def _doctor_table(rng: np.random.Generator, size: Size, doctors: Doctors) -> pa.
             "joined_at": _times(size, doctors.joined),
         }
     )
+
+
+def _with_profiles(
+    rng: np.random.Generator, members: pa.Table, doctors: Doctors, literature: Literature
+) -> pa.Table:
+    members = members.append_column("about", pa.array(write_abouts(rng, doctors), pa.string()))
+    is_expert = invite_experts(rng, doctors, literature.authors["doctor"].to_numpy())
+    return members.append_column("is_expert", pa.array(is_expert))
 
 
 def _stance_table(rng: np.random.Generator, doctors: Doctors) -> pa.Table:
@@ -118,14 +135,33 @@ def _answer_table(
     )
 
 
+def _publication_table(rng: np.random.Generator, size: Size, literature: Literature) -> pa.RecordBatchReader:
+    """Written a batch at a time, since a million abstracts take gigabytes."""
+    ids = _ids(PUBLICATION, range(size.publications))
+    writer = AbstractWriter(rng, literature)
+
+    def batch(start: int) -> pa.RecordBatch:
+        papers = slice(start, start + PAPERS_PER_BATCH)
+        abstracts, keywords = writer.write(papers)
+        return pa.record_batch(
+            {
+                "id": ids[papers],
+                "title": literature.titles[papers],
+                "published_at": _times(size, literature.published[papers]),
+                "abstract": abstracts,
+                "keywords": keywords,
+                "is_retracted": rng.random(len(abstracts)) < RETRACTED_SHARE,
+            }
+        )
+
+    batches = map(batch, range(0, size.publications, PAPERS_PER_BATCH))
+    first = next(batches)
+    return pa.RecordBatchReader.from_batches(first.schema, chain([first], batches))
+
+
 def _literature_tables(size: Size, literature: Literature) -> NamedTables:
     authors, citations = literature.authors, literature.citations
     tables = {
-        "publications": {
-            "id": _ids(PUBLICATION, range(size.publications)),
-            "title": literature.titles,
-            "published_at": _times(size, literature.published),
-        },
         "publication_authors": {
             "publication_id": _ids(PUBLICATION, authors["publication"]),
             "doctor_id": _ids(DOCTOR, authors["doctor"]),

@@ -39,6 +39,7 @@ def _numbered(names: list[str]) -> np.ndarray:
 
 
 PHRASES = _read("phrases.toml")
+ABSTRACTS = _read("abstracts.toml")
 THEMES = list(PHRASES["themes"])
 _SPECIALTIES = _read("medicine.toml")["specialties"]
 

@@ -74,6 +74,28 @@ def test_a_small_site_has_every_kind_of_row(made):
     assert made["publications"].id.str.startswith("synthetic:").all()
 
 
+def test_an_abstract_is_about_what_its_title_names(made):
+    papers = made["publications"]
+    for paper in papers.itertuples():
+        for keyword in paper.keywords.split("; ")[:2]:
+            assert keyword in paper.title
+            assert keyword in paper.abstract
+    words = papers.abstract.str.split()
+    assert 170 < words.str.len().mean() < 230
+    assert (words.explode().value_counts() == 1).sum() > len(papers) / 2
+    assert 0 < papers.is_retracted.mean() < 0.005
+
+
+def test_profiles_agree_with_what_doctors_wrote(made):
+    doctors = made["doctors"].set_index("id")
+    wrote = made["publication_authors"].join(made["publications"].set_index("id"), on="publication_id")
+    counts = wrote.doctor_id.value_counts()
+    assert counts[doctors.index[doctors.is_expert]].min() > counts.quantile(0.9)
+    assert 0.02 < doctors.about.notna().mean() < 0.08
+    described = wrote.join(doctors.about, on="doctor_id").dropna(subset="about")
+    assert np.mean([row.keywords.split("; ")[0] in row.about for row in described.itertuples()]) > 0.6
+
+
 def test_pools_draw_members_of_the_group_by_weight():
     pools = Pools(np.array([1, 0, 1, 1]), np.array([1.0, 5.0, 0.0, 3.0]))
     drawn = pools.draw(np.random.default_rng(0), np.tile([0, 1], 4000))
