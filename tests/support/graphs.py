@@ -36,9 +36,9 @@ def fill(site):
     tables = {
         "doctors": [
             {"id": "ann", "name": "Ann", "specialty": "Cardiology", "joined_at": day(0.123456789)},
-            {"id": "bob", "name": "", "specialty": "Oncology", "subspecialty": "Breast"},
+            {"id": "bob", "name": "", "specialty": "Oncology", "subspecialty": "Breast", "is_expert": True},
             {"id": "007", "routable": False, "joined_at": before_1970},
-            {"id": "cy"},
+            {"id": "cy", "orcid": "0000-0002-1825-0097", "about": "Porphyria"},
             {"id": AWKWARD, "name": AWKWARD, "status": "away"},
         ],
         "questions": [
@@ -64,7 +64,7 @@ def fill(site):
         "publications": [
             {"id": "doi:1", "title": AWKWARD, "published_at": day(-400)},
             {"id": "1e5"},
-            {"id": "NA"},
+            {"id": "NA", "abstract": "Withdrawn.", "keywords": "Fraud", "is_retracted": True},
         ],
         "publication_authors": [
             {"publication_id": paper, "doctor_id": doctor}
@@ -157,8 +157,8 @@ def _expected_rows(site):
         tables = {table.name: connection.execute(table.select()).all() for table in SITE_TABLES}
     questions = {question.id: question for question in tables["questions"]}
     published_at = {paper.id: paper.published_at for paper in tables["publications"]}
-    rows = [_row("Doctor", **doctor._mapping) for doctor in tables["doctors"]]
-    rows += [_row("Publication", **paper._mapping) for paper in tables["publications"]]
+    rows = [_row("Doctor", **_in_graph(doctor)) for doctor in tables["doctors"]]
+    rows += [_row("Publication", **_in_graph(paper)) for paper in tables["publications"]]
     rows += {
         _row("Topic", name=topic) for _, topic, *_ in (*tables["question_topics"], *tables["doctor_topics"])
     }
@@ -177,6 +177,12 @@ def _expected_rows(site):
     for id, paper, cited_at in tables["citations"]:
         rows.append(_row(id, "CITES", "Publication", paper, first_at=cited_at or questions[id].created_at))
     return Counter([*rows, *_expected_activity(tables["activity"], questions)])
+
+
+def _in_graph(row):
+    """Of a doctor or a paper. Some text stays in Postgres, and a rare flag is there only where it is true."""
+    values = dict(row._mapping) | dict.fromkeys(("orcid", "about", "abstract", "keywords"))
+    return values | {flag: values.get(flag) or None for flag in ("is_expert", "is_retracted")}
 
 
 def _in_force(placements):

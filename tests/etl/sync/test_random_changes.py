@@ -32,6 +32,8 @@ INSERTS = [
 ]
 EDITS = [
     "UPDATE doctors SET specialty = %(word)s, routable = %(flag)s WHERE id = %(doctor)s",
+    "UPDATE doctors SET is_expert = NOT is_expert, about = %(word)s WHERE id <= %(doctor)s",
+    "UPDATE publications SET is_retracted = NOT is_retracted, keywords = %(word)s WHERE id <= %(paper)s",
     "UPDATE doctors SET id = %(doctor)s WHERE id = (SELECT min(id) FROM doctors)",
     "UPDATE questions SET id = %(question)s WHERE id = (SELECT max(id) FROM questions)",
     "UPDATE publications SET id = %(paper)s WHERE id = (SELECT max(id) FROM publications)",
