@@ -39,6 +39,7 @@ _IS_NOT_OWN = """NOT EXISTS (
 
 # Each is sorted, since the order in which rows are stored would tell of their ids and times.
 PSEUDONYMISED = {
+    # Without `is_expert` too: faculty are few and publicly listed, so with a specialty it would name them.
     "doctors": f"""
         SELECT {_keyed("doctor", "id")} AS id, {_if_common("specialty", "specialty")},
                {_if_common("subspecialty", "specialty, subspecialty")},
@@ -53,8 +54,8 @@ PSEUDONYMISED = {
         FROM ({{rows}}) AS site ORDER BY 1""",
     "question_topics": f"SELECT {_QUESTION}, topic FROM ({{rows}}) AS site ORDER BY 1, 2",
     "publications": f"""
-        SELECT {_keyed("paper", "id")} AS id, title, {_coarse("published_at", "year")} FROM ({{rows}}) AS site
-        WHERE {_IS_NO_DOCTORS.format("site.id")} ORDER BY 1""",
+        SELECT {_keyed("paper", "id")} AS id, title, {_coarse("published_at", "year")}, is_retracted
+        FROM ({{rows}}) AS site WHERE {_IS_NO_DOCTORS.format("site.id")} ORDER BY 1""",
     "citations": f"""
         SELECT {_QUESTION}, {_keyed("paper", "publication_id")} AS publication_id, {_coarse("cited_at")}
         FROM ({{rows}}) AS site WHERE {_IS_NO_DOCTORS.format("site.publication_id")} ORDER BY 1, 2""",

@@ -15,6 +15,8 @@ ODD, AT = "dr/100% =1+1\n'é'", datetime(2026, 3, 4, 5, 6, 7, 890123, UTC)
 def filled(site, tmp_path):
     load_generated(site, tmp_path / "generated")
     insert(site, "doctors", [{"id": ODD, "name": "Dr. Zoë O'Neil-Ray, MD", "specialty": "Space medicine"}])
+    profile = "orcid = '0000-0002-1825-0097', about = 'I treat astronauts', is_expert = true"
+    sql(site, f"UPDATE mednet.doctors SET {profile} WHERE id = :id", id=ODD)
     common = {"author_id": ODD, "created_at": AT, "body": "Yours, Zoë"}
     insert(
         site,
@@ -28,7 +30,8 @@ def filled(site, tmp_path):
     insert(site, "placements", [{"question_id": "signed", "action": "pin", "starts_at": AT}])
     shown = {"doctor_id": "d1", "question_id": "signed", "shown_at": AT, "request_id": "r-1", "score": 0.1}
     insert(site, "impressions", [shown])
-    insert(site, "publications", [{"id": "outside", "title": "By strangers", "published_at": AT}])
+    paper = {"id": "outside", "title": "By strangers", "published_at": AT, "is_retracted": True}
+    insert(site, "publications", [paper | {"abstract": "We thank Zoë.", "keywords": "Weightlessness"}])
     insert(site, "citations", [{"question_id": "signed", "publication_id": "outside", "cited_at": AT}])
     return site
 
@@ -76,6 +79,9 @@ def test_the_analysts_copy_has_no_id_name_or_exact_time_and_is_a_site_of_its_own
     text = "\n".join(map(str, cells))
     assert not (ids | papers) & {*cells, *text.split()} and papers
     assert not [each for each in (*names, "Space medicine", "Yours") if each in text]
+    assert not [each for each in ("1825-0097", "astronauts", "We thank", "Weightlessness") if each in text]
+    assert "is_expert" not in copy["doctors"]
+    assert copy["publications"].query("is_retracted")["title"].tolist() == ["By strangers"]
     times = [cell for cell in cells if isinstance(cell, pd.Timestamp)]
     assert times and all(time == time.normalize() for time in times)
     assert {"Is [name] right, or Zoë?", "By strangers"} <= cells and "publication_authors" not in copy
