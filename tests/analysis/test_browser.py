@@ -2,7 +2,7 @@
 
 import re
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 
 import pytest
@@ -13,6 +13,7 @@ from mednet.analysis.vectors import index_questions
 from mednet.etl.communities import Community, Reading, replace_communities
 from mednet.schema.browser import FOLDER
 from mednet.store.snapshots import catch_up
+from mednet.store.sync import sync_site
 from support.homes import start_command
 from support.programs import chromium_page
 from support.rows import insert
@@ -94,6 +95,7 @@ def test_every_saved_query_gives_what_it_says(filled):
         "papers": [("doi:1", "A trial", 2, 0)],
         "reading": [("all", "read", "Heart failure dose", 1, 2)],
         "topics": [("heart", 2, 1, 50.0)],
+        "knowledge": [],
     }
 
 
@@ -160,6 +162,7 @@ def test_the_models_own_reason_is_marked_among_the_paths(filled):
         ("answered_similar", "read"): ["ANSWERED read"],
         ("topic", "heart"): ["VIEWED read ABOUT heart ABOUT offered"],
         ("cites_you", "read"): ["AUTHORED read CITES offered"],
+        ("wrote", "read"): ["AUTHORED read"],
         ("same_paper", "doi:1"): ["VIEWED read CITES doi:1 CITES offered"],
         ("asker", None): ["VIEWED read AUTHORED asker AUTHORED offered"],
         ("specialty", None): ["VIEWED offered"],
@@ -179,9 +182,40 @@ def test_the_models_own_reason_is_marked_among_the_paths(filled):
         assert (rows[0]["reason"], rows[0]["is_reason"]) == (reason, bool(paths)) and len(rows) > 5
 
 
+def test_a_request_by_knowledge_comes_with_its_evidence(site):
+    insert(
+        site, "doctors", [{"id": id, "is_expert": id == "author"} for id in ("author", "wise", "new", "keen")]
+    )
+    insert(site, "questions", [{"id": id, "title": f"Question {id}", "created_at": THEN} for id in "12"])
+    insert(site, "publications", [{"id": id, "title": f"Paper {id}"} for id in "13"])
+    for doctor in ("author", "wise"):  # each has both, under one id, so only the reason tells them apart
+        insert(site, "publication_authors", [{"publication_id": id, "doctor_id": doctor} for id in "13"])
+        insert(site, "answers", [{"id": doctor, "question_id": "1", "doctor_id": doctor, "created_at": THEN}])
+    sync_site(site)
+    request = {"question_id": "2", "expires_at": datetime.now(UTC) + timedelta(days=1), "by_knowledge": True}
+    routes = [
+        {"doctor_id": "keen", "reason": "predicted", "by_knowledge": False},
+        {"doctor_id": "new", "reason": "about"},
+        {"doctor_id": "wise", "reason": "answered_similar", "reason_id": "1"},
+        {"doctor_id": "author", "reason": "wrote", "reason_id": "1"},
+    ]
+    for route in routes:
+        insert(site, "routes", [request | route])
+    sync_site(site)
+
+    rows = run_saved(site, "knowledge")
+
+    assert [(*row[:5], row["path"] and row["path"].relationships[0].type) for row in rows] == [
+        ("Question 2", "author", True, "wrote", "Paper 1", "AUTHORED"),
+        ("Question 2", "wise", False, "answered_similar", "Question 1", "ANSWERED"),
+        ("Question 2", "new", False, "about", None, None),
+    ]
+    assert rows[0]["request"].end_node == rows[0]["path"].start_node
+
+
 def test_the_saved_files_run_on_an_empty_graph(site, mednet, tmp_path):
     mednet("browser", "--save", tmp_path)
-    assert [site.graph.read(path.read_text()) for path in tmp_path.glob("*.cypher")] == [[]] * 13
+    assert [site.graph.read(path.read_text()) for path in tmp_path.glob("*.cypher")] == [[]] * 14
     assert (tmp_path / "style.grass").is_file()
 
 

@@ -4,12 +4,14 @@ MATCH offer = (d:Doctor {id: $doctor})-[r:RECOMMENDED {task: 'view', rank: 1}]->
 WITH *, [r.reason, coalesce(r.reason_id, '')] AS why
 OPTIONAL CALL (d, r, q, why) {
   MATCH path = (d)-[act:VIEWED|ANSWERED|AUTHORED]->(:Question {id: r.reason_id})
-        WHERE NOT r.reason IN ['topic', 'cites_you', 'same_paper']
+        WHERE NOT r.reason IN ['topic', 'cites_you', 'same_paper', 'wrote']
         RETURN path, (type(act) = 'ANSWERED') = (r.reason = 'answered_similar') AS own
   UNION MATCH path = (d)-[:VIEWED|AUTHORED]->()-[:ABOUT]->(t:Topic)<-[:ABOUT]-(q)
         RETURN path, why = ['topic', t.name] AS own ORDER BY own DESC, COUNT { (t)<-[:ABOUT]-() } LIMIT 5
   UNION MATCH path = (d)-[:AUTHORED]->(p:Publication)<-[:CITES]-(q)
         RETURN path, why = ['cites_you', p.id] AS own ORDER BY own DESC LIMIT 3
+  UNION MATCH path = (d)-[:AUTHORED]->(:Publication {id: r.reason_id}) WHERE r.reason = 'wrote'
+        RETURN path, true AS own
   UNION MATCH path = (d)-[:VIEWED|AUTHORED]->()-[:CITES]->(p:Publication)<-[:CITES]-(q)
         RETURN path, why = ['same_paper', p.id] AS own ORDER BY own DESC LIMIT 3
   UNION MATCH path = (d)-[:VIEWED]->()<-[:AUTHORED]-(:Doctor)-[:AUTHORED]->(q) WHERE r.reason = 'asker'
