@@ -11,6 +11,9 @@ from ..gnn.data.rules import FEWEST_DOCTORS
 DAYS = 90
 WAITS = {"an hour": 1, "6 hours": 6, "a day": 24, "3 days": 72, "a week": 168}  # in hours
 MOST_TOPICS = 20
+REQUEST_KIND = (
+    "CASE WHEN source = 'editor' THEN 'editor' WHEN by_knowledge THEN 'knowledge' ELSE 'chance' END"
+)
 
 # The site's own now, so that an old dump has figures too. A question counts once it has had that long.
 SPEED = text(f"""
@@ -31,10 +34,9 @@ SPEED = text(f"""
     FROM unnest(CAST(:spans AS interval[])) AS span LEFT JOIN recent ON age >= span
     GROUP BY span ORDER BY span""")
 OUTCOMES = text(f"""
-    SELECT coalesce(outcome, 'open') AS name, count(*) AS routes,
-           least(count(DISTINCT doctor_id), count(DISTINCT question_id)) < :few AS is_small,
-           count(*) FILTER (WHERE source = 'editor') AS by_editors
-    FROM mednet.routes WHERE routed_at > now() - interval '{DAYS} days' GROUP BY 1 ORDER BY 2 DESC""")
+    SELECT {REQUEST_KIND} AS kind, coalesce(outcome, 'open') AS name, count(*) AS routes,
+           least(count(DISTINCT doctor_id), count(DISTINCT question_id)) < :few AS is_small
+    FROM mednet.routes WHERE routed_at > now() - interval '{DAYS} days' GROUP BY 1, 2 ORDER BY 3 DESC, 2""")
 WAITING = text(f"""
     SELECT topic AS name, count(*) AS questions, count(*) < :few AS is_small,
            count(*) FILTER (WHERE EXISTS (SELECT FROM mednet.routes WHERE question_id = q.id)) AS asked,

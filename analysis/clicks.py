@@ -1,4 +1,4 @@
-"""What came of the impressions: the views and answers that followed, by any of their columns."""
+"""What came of the impressions, or of the requests to answer: the views and answers that followed."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,11 +11,14 @@ from sqlalchemy import Connection, text
 
 from ..gnn.data.rules import FEWEST_DOCTORS
 from ..store.site import Site
+from .answering import REQUEST_KIND
 
 GROUPS = {
     **{name: name for name in ("surface", "reason", "release", "position", "task")},
     "day": "to_char(shown_at, 'YYYY-MM-DD')",
 }
+# With `request`, the things shown are the requests to answer, which have only these groups.
+REQUEST_GROUPS = {"request": "request", **{name: GROUPS[name] for name in ("reason", "release", "day")}}
 MEASURES = ("impressions", "doctors", "views", "answers", "click_through")
 
 # A doctor's first view of a question after it was shown, and their first answer, are each credited to one
@@ -27,21 +30,28 @@ _CREDITED = """
     JOIN (VALUES ('view', 'view'), ('comment', 'view'), ('save', 'view'), ('answer', 'view'),
                  ('answer', 'answer')) AS acts (kind, act) USING (kind)
     LEFT JOIN mednet.attributions AS named USING (doctor_id, question_id, request_id)
-    WHERE event.occurred_at BETWEEN shown_at AND shown_at + :horizon OR event.occurred_at = named.occurred_at
+    WHERE event.occurred_at BETWEEN shown_at AND {until} OR event.occurred_at = named.occurred_at
     ORDER BY shown.doctor_id, shown.question_id, act,
              named.request_id IS NULL, event.occurred_at, shown_at DESC"""
+_HORIZON = "shown_at + :horizon"
 _HAS_BOTH_ENDS = (
     "doctor_id IN (SELECT id FROM mednet.doctors) AND question_id IN (SELECT id FROM mednet.questions)"
 )
 
+_IMPRESSIONS = f"SELECT ctid AS id, *, {_HORIZON} AS until FROM mednet.impressions"
+# A request may stay open for longer than the horizon.
+_REQUESTS = f"""
+    SELECT id, doctor_id, question_id, NULL AS request_id, {REQUEST_KIND} AS request, reason, release,
+           routed_at AS shown_at, greatest(routed_at + :horizon, expires_at) AS until
+    FROM mednet.routes"""
 REPORT = f"""
     WITH shown AS (
-        SELECT ctid AS id, * FROM mednet.impressions
+        SELECT * FROM ({{shown}}) AS everything
         WHERE (CAST(:days AS float) IS NULL OR shown_at > now() - :days * interval '1 day')
           AND {_HAS_BOTH_ENDS}
     ), outcomes AS (
         SELECT id, bool_or(act = 'view') AS is_viewed, bool_or(act = 'answer') AS is_answered
-        FROM ({_CREDITED.format(columns="shown.id")}) AS credited GROUP BY id
+        FROM ({_CREDITED.format(columns="shown.id", until="until")}) AS credited GROUP BY id
     )
     SELECT {{groups}}, count(*), count(DISTINCT doctor_id), count(*) FILTER (WHERE is_viewed),
            count(*) FILTER (WHERE is_answered), count(*) FILTER (WHERE is_viewed) / count(*)::float
@@ -64,12 +74,17 @@ CELLS = text(f"""
     UNION ALL
     SELECT {", ".join(DIMENSIONS)}, 0, 0,
            count(*) FILTER (WHERE act = 'view'), count(*) FILTER (WHERE act = 'answer')
-    FROM ({_CREDITED.format(columns=", ".join(DIMENSIONS))}) AS credited GROUP BY {", ".join(DIMENSIONS)}""")
+    FROM ({_CREDITED.format(columns=", ".join(DIMENSIONS), until=_HORIZON)}) AS credited
+    GROUP BY {", ".join(DIMENSIONS)}""")
 
 
 def click_report(site: Site, by: Sequence[str], days: float | None) -> list[Any]:
-    """A row for each group: the values of `by`, which are among `GROUPS`, and then `MEASURES`."""
-    query = text(REPORT.format(groups=", ".join(GROUPS[name] for name in by)))
+    """A row for each group: the values of `by`, and then `MEASURES`.
+
+    `by` is among `GROUPS`, or else has `request` and is among `REQUEST_GROUPS`.
+    """
+    shown, groups = (_REQUESTS, REQUEST_GROUPS) if "request" in by else (_IMPRESSIONS, GROUPS)
+    query = text(REPORT.format(shown=shown, groups=", ".join(groups[name] for name in by)))
     with site.engine.connect() as connection:
         return list(
             connection.execute(query, {"days": days, "horizon": timedelta(days=site.settings.horizon_days)})

@@ -95,20 +95,28 @@ def browser(
 @app.command(rich_help_panel=PANEL)
 def report(
     by: Annotated[
-        str, typer.Option(help="Any of surface, reason, release, position, task and day, with commas.")
+        str,
+        typer.Option(
+            help="Any of surface, reason, release, position, task and day, with commas. "
+            "With request, it counts requests to answer by their kind, and by reason, release or day."
+        ),
     ] = "surface",
     days: Annotated[
         float | None, typer.Option(min=0, max=36_500, help="Only the last so many.", show_default="all")
     ] = None,
     format: Format = Format.table,
 ) -> None:
-    """Count impressions, and the views and answers that followed."""
-    from ...analysis.clicks import GROUPS, MEASURES, click_report
+    """Count impressions or requests to answer, and the views and answers that followed."""
+    from ...analysis.clicks import GROUPS, MEASURES, REQUEST_GROUPS, click_report
 
     names = list(dict.fromkeys(name.strip().lower() for name in by.split(",")))
-    if unknown := [name for name in names if name not in GROUPS]:
+    if "request" in names:
+        things, choices = "requests ", list(REQUEST_GROUPS)
+    else:
+        things, choices = "", [*GROUPS, "request"]
+    if unknown := [name for name in names if name not in choices]:
         raise typer.BadParameter(
-            f"cannot group by {unknown[0]!r}; choose from {', '.join(GROUPS)}", param_hint="--by"
+            f"cannot group {things}by {unknown[0]!r}; choose from {', '.join(choices)}", param_hint="--by"
         )
     with open_site() as site:
         print_rows([*names, *MEASURES], click_report(site, names, days), format)

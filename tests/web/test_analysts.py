@@ -10,7 +10,7 @@ from mednet.serving.online.service import Service
 from mednet.store import keys
 from mednet.store.summaries import make_summary
 from mednet.web.app import create_app
-from support.rows import insert
+from support.rows import insert, sql
 from support.waiting import wait_for
 
 AT = datetime.now(UTC) - timedelta(days=30)
@@ -78,3 +78,32 @@ def test_no_figure_and_no_difference_of_two_shows_an_analyst_one_unanswered_ques
     assert "within a week 98% of 41" in editors and "still open" in editors
     assert "within a week over 76% of 41" in analysts and "still open" not in analysts
     assert re.search(r"All questions about 10 10% .* gout about 10 0%", visit("analyst", "/questions")[1])
+
+
+def test_each_kind_of_request_has_its_own_outcomes_and_its_own_small_groups(site, visit):
+    insert(site, "doctors", [{"id": f"d{n}"} for n in range(30)])
+    insert(site, "questions", [{"id": f"q{n}", "created_at": AT} for n in range(30)])
+    for count, kind in [
+        (30, {"outcome": "expired"}),
+        (10, {"outcome": "answered"}),
+        (12, {"outcome": "expired", "by_knowledge": True}),
+        (4, {"outcome": "answered", "by_knowledge": True}),
+        (1, {"outcome": "answered", "source": "editor"}),
+    ]:
+        pairs = [{"doctor_id": f"d{n}", "question_id": f"q{n}", "expires_at": AT} for n in range(count)]
+        insert(site, "routes", [pair | kind for pair in pairs])
+
+    editors, analysts = (visit(role, "/")[1] for role in ("editor", "analyst"))
+
+    likely = "Likely to answer expired 75% 30 they answered 25% 10 Asked for what they know expired"
+    assert f"{likely} 75% 12 they answered 25% 4 Asked by an editor they answered 100% 1" in editors
+    assert f"{likely} 100% 12 What came of" in analysts and "are left out" in analysts
+
+
+def test_outcomes_that_an_earlier_release_counted_are_shown_until_the_next_count(site, visit):
+    outcome = {"name": "expired", "routes": 12, "is_small": False, "by_editors": 0}
+    with site.engine.begin() as connection:
+        make_summary(connection, "answering", lambda _: {"speed": [], "outcomes": [outcome], "waiting": []})
+    sql(site, "UPDATE mednet.summaries SET seconds = 60")  # so slow that it is not yet due
+
+    assert "All requests expired 100% 12" in visit("analyst", "/")[1]
