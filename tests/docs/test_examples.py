@@ -158,6 +158,7 @@ def test_the_graph_holds_what_is_declared_and_the_manual_names_all_of_it(live):
         {"question_id": questions[0], "action": action, "specialty": "none"} for action in ("pin", "block")
     ]
     insert(live, "placements", placed)
+    insert(live, "publications", [{"id": "retracted", "is_retracted": True}])
     run_in_process("sync")
     declared = {node.label: {node.key, *node.properties} for node in (*graph.NODES, *graph.RESULT_NODES)}
     declared |= {kind: {*link.properties} for link in (*graph.LINKS, graph.ROUTED_TO) for kind in link.types}
