@@ -102,8 +102,12 @@ class ChangingSite:
         self.nodes["doctor"][id] |= {
             "specialty": self._pick(FIELDS),
             "status": self._pick(["active", "deactivated"]),
+            "is_expert": self._pick([False, True]),
         }
         self._named["doctor"].add(id)
+        id = self._any("publication")
+        self.nodes["publication"][id]["is_retracted"] = self._pick([False, True])
+        self._named["publication"].add(id)
 
     def join(self):
         self._new("doctor", specialty=self._pick([*FIELDS, "Urology"]), joined_at=self.clock)

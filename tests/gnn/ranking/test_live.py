@@ -6,7 +6,7 @@ import pytest
 
 from mednet.gnn import Snapshot
 from mednet.gnn.data.change import Change, EdgeChange, NodeChange
-from mednet.gnn.data.relations import ABOUT, DAY, MUTED, VIEWED
+from mednet.gnn.data.relations import ABOUT, DAY, HOUR, MUTED, VIEWED
 from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.lifecycle.trial import train
 from mednet.gnn.models.base import Context
@@ -49,6 +49,8 @@ def test_after_any_changes_it_ranks_as_one_that_has_just_started_from_the_same_s
         follower.take(site.change(steps))
         if steps % 3 == 0:  # which leaves whatever it keeps between changes
             follower.site_list(), follower.doctor_ids(), follower.routes(Demand(NO_ROUTES, 3, 5, 60))
+    site.clock += HOUR  # past the events that are dated ahead, as the starter's real clock is
+    follower.take(site.change(0))
     follower.site_list()
 
     monkeypatch.setattr(live, "expected_traffic", lambda *_: follower._traffic)
