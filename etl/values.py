@@ -4,6 +4,7 @@ Each reader takes text, and gives None if that stands for no value. Its ValueErr
 the text, such as "is not a whole number".
 """
 
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -24,6 +25,7 @@ _FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 # Postgres stores neither NUL nor half of a surrogate pair, which is left when JavaScript cuts an emoji.
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _INVISIBLE = re.compile("[\0\ud800-\udfff\xad\u200b\u200e\u200f\u2060\ufeff]")
+_ORCID = re.compile(r"(?:(?:https?://)?(?:www\.)?orcid\.org/|orcid(?:id)?:?)?([0-9]{15}[0-9x])/?")
 _YEAR_OR_MONTH = re.compile(r"([12]\d{3})(?:-00-00|-(0[1-9]|1[0-2])(?:-00)?)?")  # MySQL writes 00 for unknown
 
 
@@ -63,6 +65,23 @@ def read_doctor_status(text: str) -> str | None:
     if word in ("true", "false", "t", "f", "yes", "no"):  # from a column such as `banned`, or `active`
         raise ValueError("does not say whether the doctor is active (write active or deactivated)")
     return word if word in ("active", "deactivated") else label
+
+
+def read_keywords(text: str) -> str | None:
+    """A paper's keywords are free text. A JSON list of texts is joined by semicolons."""
+    with suppress(ValueError, TypeError, RecursionError):
+        if text.lstrip().startswith("["):
+            text = "; ".join(json.loads(text))
+    return read_text(text)
+
+
+def read_orcid(text: str) -> str | None:
+    """As 0000-0002-1694-233X, from that, its URL, or either without dashes or in lower case."""
+    if text.strip().lower() in NO_VALUE:
+        return None
+    if not (found := _ORCID.fullmatch(re.sub(r"[-\s\u2010-\u2015]", "", _INVISIBLE.sub("", text).lower()))):
+        raise ValueError("is not an ORCID, which has 16 digits, as in 0000-0002-1825-0097")
+    return "-".join(re.findall("....", found[1].upper()))
 
 
 def read_choice(allowed: Sequence[str], text: str) -> str:

@@ -485,6 +485,20 @@ held_rows = Table(
     Column("held_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
 )
 
+# Each id of a paper that PubMed or OpenAlex has named, with the id of its row, which may be gone.
+# `publication_id` is null for a PMID that PubMed has deleted. `version` says whose text the row has:
+# PubMed's versions count from 1, OpenAlex is 0, and the highest among a paper's ids stands.
+paper_ids = Table(
+    "paper_ids",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("publication_id", Text),
+    Column("version", Integer),
+    Column("is_retracted", Boolean, nullable=False, server_default=false()),
+    Index("paper_ids_by_publication", "publication_id"),
+    Index("retracted_paper_ids", "publication_id", postgresql_where=text("is_retracted")),
+)
+
 # The bad rows that mappings have gone past. `waits_for` is the id that a row names and that has not come yet.
 set_aside_rows = Table(
     "set_aside_rows",

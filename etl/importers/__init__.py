@@ -1,4 +1,4 @@
-"""Files, Stack Exchange dumps and other databases, into the site's tables in Postgres."""
+"""Files, papers, Stack Exchange dumps and other databases, into the site's tables in Postgres."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,8 @@ from ...gnn.data.progress import Progress, silent
 from ..errors import EtlError
 from ..times import DateOrder
 from .dumps import is_dump, opened_dump
-from .folder import folder_sources, has_tables
+from .folder import folder_sources, has_tables, no_table_error
+from .literature import join_authors, paper_files, write_papers
 from .loading import load
 from .mapping import MappedSite
 from .options import ImportOptions
@@ -29,7 +30,7 @@ _DEFAULTS = ImportOptions()
 def import_path(
     engine: Engine, path: Path, options: ImportOptions = _DEFAULTS, progress: Progress = silent
 ) -> ImportReport:
-    """Import a folder of tables, one table's file, a Stack Exchange dump or a TOML mapping.
+    """Import a folder of tables and papers, one such file, a Stack Exchange dump or a TOML mapping.
 
     All of it is written in one transaction or, after an `EtlError`, none. Rows that are already as given
     are not touched.
@@ -56,7 +57,15 @@ def _import_folder(
     connection: psycopg.Connection, path: Path, options: ImportOptions, progress: Progress
 ) -> ImportReport:
     skipped: list[str] = []
-    report = load(connection, folder_sources(path, options, skipped), options, progress)
+    papers, taken = paper_files(path, skipped)
+    advice = " ".join(skipped[:1])
+    sources = folder_sources(path, options, skipped, taken)
+    if not sources and not papers:
+        raise no_table_error(path, advice)
+    report = write_papers(connection, papers, progress) if papers else ImportReport()
+    load(connection, sources, options, progress, report)
+    if papers:
+        join_authors(connection, report)
     report.notes += skipped
     return report
 

@@ -80,6 +80,10 @@ class Converter:
             return _each(cells, partial(values.read_choice, _LISTED[place]), pa.string())
         if place == ("doctors", "status"):
             return _each(cells, values.read_doctor_status, pa.string())
+        if place == ("doctors", "orcid"):  # a profile may hold anything here, which must not stop an import
+            return _each(cells, values.read_orcid, pa.string())[0], pa.nulls(len(cells), pa.string())
+        if place == ("publications", "keywords") and pc.any(pc.starts_with(cells, "[")).as_py():
+            return _each(cells, values.read_keywords, pa.string())
         if column.name in LABELS:
             return _each(cells, values.read_topic if is_id(column) else values.read_label, pa.string())
         if is_id(column):

@@ -1,7 +1,7 @@
 """A folder with files named after our tables."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from .hiding import refuse_hiding_columns
 from .json_lines import json_lines_source
 from .lists import with_lists_split
 from .options import ImportOptions
+from .paper_columns import with_paper_ids
 from .parquet import parquet_source
 from .parts import part_files, parts_source
 from .sources import Source, Wanted, plain
@@ -32,7 +33,7 @@ _TABLES = {plain(table.name): table for table in SITE_TABLES}
 
 
 def has_tables(path: Path) -> bool:
-    return path.is_dir() and any(_table_named_by(file) is not None for file in _listed(path))
+    return path.is_dir() and any(table_named_by(file) is not None for file in listed(path))
 
 
 def file_source(path: Path, table: Table, wanted: Wanted, options: ImportOptions) -> Source:
@@ -47,24 +48,31 @@ def file_source(path: Path, table: Table, wanted: Wanted, options: ImportOptions
     return source_of(path, wanted)
 
 
-def folder_sources(path: Path, options: ImportOptions, notes: list[str]) -> list[Source]:
-    """A source for each table in a folder or a workbook, or for the one table that `path` names."""
-    if _ending(path) == ".xlsx" and path.is_file() and _table_named_by(path) is None:
-        sources = _sheet_sources(path, options, notes)
-    else:
-        files = _table_files(_listed(path) if has_tables(path) else [path], notes)
-        sources = [_checked_source(file, table, options) for table, file in files.items()]
-    if not sources:
-        raise EtlError(
-            f"{path} holds no table; name files ({_FORMATS}) or a workbook's sheets after them, as in "
-            "doctors.csv, questions.csv and activity.csv, or give a .toml mapping or a Stack Exchange dump."
-        )
-    return sources
+def folder_sources(
+    path: Path, options: ImportOptions, notes: list[str], taken: Container[Path]
+) -> list[Source]:
+    """A source for each table in a folder or a workbook, or for the one table that `path` names.
+
+    The entries that are `taken` have been seen to.
+    """
+    if _ending(path) == ".xlsx" and path.is_file() and table_named_by(path) is None:
+        return _sheet_sources(path, options, notes)
+    entries = listed(path) if path.is_dir() and table_named_by(path) is None else [path]
+    files = _table_files([entry for entry in entries if entry not in taken], notes)
+    return [_checked_source(file, table, options) for table, file in files.items()]
+
+
+def no_table_error(path: Path, advice: str) -> EtlError:
+    return EtlError(
+        f"{path} holds no table; name files ({_FORMATS}) or a workbook's sheets after them, as in "
+        "doctors.csv, questions.csv and activity.csv, or give a .toml mapping, a Stack Exchange dump, "
+        f"or PubMed's XML or OpenAlex's JSON, plain or as .gz. {advice}".strip()
+    )
 
 
 def _checked_source(path: Path, table: Table, options: ImportOptions) -> Source:
     reopen = partial(file_source, path, table, options=options)
-    source = reopen(Wanted.of(table).ignoring(options.ignore)).ignoring(options.ignore)
+    source = with_paper_ids(reopen, Wanted.of(table).ignoring(options.ignore)).ignoring(options.ignore)
     refuse_hiding_columns(source, reopen)
     return with_lists_split(source)
 
@@ -82,7 +90,7 @@ def _sheet_sources(path: Path, options: ImportOptions, notes: list[str]) -> list
 def _table_files(files: list[Path], notes: list[str]) -> dict[Table, Path]:
     found: dict[Table, Path] = {}
     for file in sorted(files, key=_rank):
-        if (table := _table_named_by(file)) is None:
+        if (table := table_named_by(file)) is None:
             if (meant := _TABLES.get(plain(file.name.partition(".")[0]))) is not None and meant not in found:
                 _refuse_unreadable(file)
             notes.append(f"Skipped {file.name}: not a {_FORMATS} file named after a table.")
@@ -106,7 +114,7 @@ def _refuse_unreadable(file: Path) -> None:
         raise EtlError(f"{file.name} cannot be read as {ending[0]}; unpack it, or save it as {_FORMATS}.")
 
 
-def _listed(folder: Path) -> list[Path]:
+def listed(folder: Path) -> list[Path]:
     """Excel keeps `~$questions.xlsx` beside a workbook that is open."""
     return [file for file in sorted(folder.iterdir()) if not file.name.startswith((".", "~$"))]
 
@@ -115,7 +123,7 @@ def _ending(path: Path) -> str:
     return next((ending for ending in _READERS if path.name.lower().endswith(ending)), "")
 
 
-def _table_named_by(path: Path) -> Table | None:
+def table_named_by(path: Path) -> Table | None:
     if ending := _ending(path):
         return _TABLES.get(plain(path.name[: -len(ending)]))
     if plain(path.name) in _TABLES and path.is_dir():

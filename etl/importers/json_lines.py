@@ -13,7 +13,7 @@ from ..delimited import read_lines
 from ..errors import EtlError
 from ..limits import COLUMNS
 from ..values import UNSTORABLE
-from .lists import LIST_COLUMNS
+from .lists import MAY_HOLD_LISTS
 from .options import ImportOptions
 from .sources import Batch, Row, Source, Wanted, as_text, batches_with_faults, shown, unused
 
@@ -66,7 +66,7 @@ def _rows(path: Path, encoding: str, keys: Mapping[str, str]) -> Iterator[Row]:
 def _cell(value: object, column: str) -> str:
     if isinstance(value, str):  # Arrow takes no half character, so it becomes one that is read alike
         return value if value.isascii() else UNSTORABLE.sub("\0", value)
-    if isinstance(value, list) and column not in LIST_COLUMNS:
+    if isinstance(value, list) and column not in MAY_HOLD_LISTS:
         raise ValueError("is a list (give one value, and a line for each row)")
     if isinstance(value, Decimal) and value.adjusted() >= 15:
         raise ValueError("is a float that may have lost digits (write it as text or as a whole number)")

@@ -16,6 +16,7 @@ from ..errors import EtlError
 from .sources import Batch, Source, key_of, plain, shown
 
 LIST_COLUMNS = ("topic", "keyword")
+MAY_HOLD_LISTS = (*LIST_COLUMNS, "keywords")  # a paper's keywords stay in one field
 
 _MAY_BE_A_LIST = re.compile(r"^[<\[{]|[,;|\n]")
 _SEPARATOR = re.compile(r"[;|\n]|(?<!\d),|,(?!\d)")  # 1,25-dihydroxyvitamin D is one

@@ -6,13 +6,15 @@ from psycopg import Connection
 from sqlalchemy import Table
 
 from ...gnn.data.progress import Progress
-from ...schema.tables import SITE_TABLES, question_keywords, question_topics
+from ...schema.tables import SITE_TABLES, publications, question_keywords, question_topics
+from ..paper_ids import MARK_RETRACTED
 from .checks import drop_erased, follow_deleted, mark_bad_rows, mend_whole_numbers, references
 from .converter import LABELS
 from .deleting import claim_rows, delete_gone_rows
 from .first_load import constraints_last
 from .held import restore_held
 from .options import ImportOptions
+from .paper_names import settle_papers
 from .past import reread_for_new, take_up_past
 from .refusals import Refusals
 from .report import ImportReport, TableCounts
@@ -25,11 +27,17 @@ _LABELLED = (question_topics, question_keywords)
 
 
 def load(
-    connection: Connection, sources: Sequence[Source], options: ImportOptions, progress: Progress
+    connection: Connection,
+    sources: Sequence[Source],
+    options: ImportOptions,
+    progress: Progress,
+    report: ImportReport | None = None,
 ) -> ImportReport:
-    """The caller commits or rolls back."""
+    """Adds to `report`, if the import has begun one. The caller commits or rolls back."""
     sources = sorted(map(with_whole_key, sources), key=lambda source: SITE_TABLES.index(source.table))
-    report = ImportReport({source.table.name: TableCounts() for source in sources}, _ignored_columns(sources))
+    report = report or ImportReport()
+    report.tables = {source.table.name: TableCounts() for source in sources} | report.tables
+    report.notes += _ignored_columns(sources)
     everything = [
         stage(connection, source, f"staged_{number}", report.notes, progress)
         for number, source in enumerate(sources)
@@ -47,6 +55,8 @@ def load(
     with constraints_last(connection, sum(staged.rows for staged in everything)):
         for staged in progress(everything, "Writing tables", len(everything)):
             _write(staged, report.tables[staged.source.table.name])
+    if publications in tables:  # a notice of retraction may come before its paper
+        connection.execute(MARK_RETRACTED)
     for name, restored in restore_held(connection, everything).items():
         report.tables.setdefault(name, TableCounts()).restored = restored
     return report
@@ -70,6 +80,8 @@ def _check(
     if upkeep:
         take_up(staged, upkeep, parents)
         take_up_past(staged, upkeep, parents, progress)
+    settle_papers(staged, everything, report)
+    if upkeep:
         follow_deleted(staged, parents)
     mark_bad_rows(staged, parents)
     refusals.collect(staged)

@@ -12,7 +12,7 @@ from sqlalchemy import Double, Table
 from ..errors import EtlError
 from ..limits import check_unpacked_size
 from .arrow import pc
-from .lists import LIST_COLUMNS
+from .lists import MAY_HOLD_LISTS
 from .options import ImportOptions
 from .sources import BATCH_BYTES, BATCH_ROWS, Batch, Source, Wanted, as_text, unused
 
@@ -25,7 +25,7 @@ def parquet_source(path: Path, table: Table, wanted: Wanted, options: ImportOpti
     header = schema.names
     positions = wanted.locate(header, path.name)
     for column, field in zip(positions, map(schema.field, positions.values()), strict=True):
-        if pa.types.is_nested(field.type) and not (column in LIST_COLUMNS and _is_list(field.type)):
+        if pa.types.is_nested(field.type) and not (column in MAY_HOLD_LISTS and _is_list(field.type)):
             raise _inexact(path, field.name, field.type)
     read = partial(_batches, path, table, {column: header[at] for column, at in positions.items()})
     return Source(path.name, table, list(positions), read, options, "row", ignored=unused(header, positions))

@@ -14,6 +14,7 @@ from ...schema.tables import doctors, questions
 from .checks import Reference, drop_erased
 from .held import BEGAN, columns_naming
 from .marks import ask_to_reread, take_reread
+from .paper_names import rename_references
 from .sources import Upkeep, with_whole_key
 from .staging import GOOD, Staged, stage
 
@@ -61,6 +62,7 @@ def take_up_past(staged: Staged, upkeep: Upkeep, parents: Sequence[Reference], p
         staged.connection, with_whole_key(upkeep.source_from(start)), f"{staged.name}_past", [], progress
     )
     drop_erased(past)
+    rename_references(past)
     known = [
         f"EXISTS (SELECT FROM ({parent.known}) AS known WHERE known.id = given.{parent.column.name})"
         for parent in parents

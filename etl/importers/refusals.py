@@ -45,6 +45,8 @@ class BadRow(NamedTuple):
             return f" (if it stands for no value, pass --null {value})"
         if _FLOAT.fullmatch(value) and self.problem.startswith(UNKNOWN):
             return " (pandas or a spreadsheet has written it as a float; export ids as text or whole numbers)"
+        if value.isdecimal() and self.problem == f"{UNKNOWN} publications":
+            return f" (if it is a PubMed id, write pmid:{value})"
         return ""
 
 

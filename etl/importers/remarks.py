@@ -5,7 +5,7 @@ from collections import Counter
 import pyarrow as pa
 from sqlalchemy import Text
 
-from ..values import NULL_WORDS
+from ..values import NULL_WORDS, read_orcid
 from .arrow import pc
 from .converter import LABELS, is_id, null_words_of
 from .delimited import ESCAPE
@@ -25,6 +25,7 @@ _BACKSLASH = (
     r"Kept \n, \t, \" or \\ as text in {fields} (first in {place}); if they are escapes, as from MySQL "
     "or from COPY in Postgres, import again with --escapes backslash."
 )
+_NO_ORCID = "Read {value!r} and the like as no ORCID in {fields} (first in {place}); an ORCID has 16 digits."
 
 
 class Remarks:
@@ -47,6 +48,8 @@ class Remarks:
                 found[_NULL_WORD] = pc.and_not(is_like_null, found[_NO_VALUE])
             if source.is_delimited and not options.escapes:
                 found[_BACKSLASH] = pc.match_substring_regex(cells, ESCAPE)
+            if column.name == "orcid":
+                found = {_NO_ORCID: pa.array(map(_is_bad_orcid, cells.to_pylist()), pa.bool_())}
             for remark, is_found in found.items():
                 if places := pc.indices_nonzero(is_found).to_pylist():
                     self._counts[remark] += len(places)
@@ -58,3 +61,11 @@ class Remarks:
             remark.format(fields=counted(count, "field"), **self._first[remark])
             for remark, count in self._counts.items()
         ]
+
+
+def _is_bad_orcid(text: str | None) -> bool:
+    try:
+        read_orcid((text or "").replace(r"\N", ""))
+    except ValueError:
+        return True
+    return False

@@ -13,6 +13,7 @@ class TableCounts:
     added: int = 0
     changed: int = 0
     deleted: int = 0
+    merged: int = 0  # rows that proved to be the same paper as another
     held: int = 0  # rows of other tables that went with the deleted ones, and return if they do
     restored: int = 0  # held rows that have returned
     erased: int = 0  # rows left out because they belong to an erased doctor
@@ -20,7 +21,7 @@ class TableCounts:
 
     def __str__(self) -> str:
         rare = {"changed": self.changed, "deleted": self.deleted, "of other tables held": self.held}
-        rare |= {"restored": self.restored, "taken up": self.taken_up}
+        rare |= {"merged into others": self.merged, "restored": self.restored, "taken up": self.taken_up}
         rare |= {"of erased doctors left out": self.erased}
         parts = [f"{count:,} {what}" for what, count in rare.items() if count]
         return ", ".join([f"{counted(self.read, 'row')} read", f"{self.added:,} added", *parts])

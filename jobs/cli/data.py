@@ -13,7 +13,9 @@ app = typer.Typer()
 
 @app.command("import", rich_help_panel="Data")
 def import_(
-    path: Annotated[Path, typer.Argument(help="A folder of tables, one table, a dump or a .toml mapping.")],
+    path: Annotated[
+        Path, typer.Argument(help="A table, a file of papers, a folder of those, a dump or a .toml mapping.")
+    ],
     encoding: Annotated[
         str, typer.Option(help="Of text files, such as cp1252.", show_default="utf-8")
     ] = "utf-8-sig",
@@ -51,7 +53,7 @@ def import_(
         bool, typer.Option("--full", help="Read a mapping's appended tables from their beginning.")
     ] = False,
 ) -> None:
-    """Import tables, a Stack Exchange dump or another database into Postgres, in one transaction."""
+    """Import tables, papers from PubMed or OpenAlex, a Stack Exchange dump or another database."""
     from ...etl.importers import DateOrder, ImportOptions, import_path
     from ...store.catalogue import IMPORT
     from ...store.runs import running

@@ -15,7 +15,7 @@ from mednet.store.site import Site
 from .homes import empty
 from .rows import sql
 
-OWN_RECORDS = ("import_marks", "row_owners", "held_rows", "set_aside_rows", "changes")
+OWN_RECORDS = ("import_marks", "row_owners", "held_rows", "set_aside_rows", "paper_ids", "changes")
 CLEAN = {
     "doctors.csv": """\
 id,name,specialty,status,routable,joined_at
@@ -42,11 +42,12 @@ def utc(*parts):
     return datetime(*parts, tzinfo=UTC)
 
 
+NO_PROFILE = (None, None, False)  # orcid, about and is_expert
 CLEAN_TABLES = {
     "doctors": {
-        ("007", "Zoë Müller", "Cardiology", None, "active", True, utc(2024, 3, 5, 14, 30)),
-        ("1e5", "Park, Jin", None, None, "deactivated", False, utc(2024, 3, 25, 9)),
-        ("NA", "NA", "Oncology", None, "on leave", True, None),
+        ("007", "Zoë Müller", "Cardiology", None, "active", True, utc(2024, 3, 5, 14, 30), *NO_PROFILE),
+        ("1e5", "Park, Jin", None, None, "deactivated", False, utc(2024, 3, 25, 9), *NO_PROFILE),
+        ("NA", "NA", "Oncology", None, "on leave", True, None, *NO_PROFILE),
     },
     "questions": {
         (

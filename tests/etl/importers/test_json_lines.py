@@ -6,7 +6,7 @@ import json
 import pytest
 
 from mednet.etl.limits import COLUMNS
-from support.importing import CLEAN, CLEAN_TABLES, utc
+from support.importing import CLEAN, CLEAN_TABLES, NO_PROFILE, utc
 
 
 def as_lines(text):
@@ -34,7 +34,7 @@ def test_typed_and_nested_values(importer):
     )
     long = "123456789012345678901234567"
     assert importer.tables() == {
-        "doctors": {(long, "Ana", None, None, "active", True, None)},
+        "doctors": {(long, "Ana", None, None, "active", True, None, *NO_PROFILE)},
         "questions": {("10", "NULL", None, long, False, "published", utc(2025, 3, 31, 14, 5, 0, 500_000))},
     }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import make_url
 
-from support.importing import utc
+from support.importing import NO_PROFILE, utc
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "importing.md").read_text(encoding="utf-8")
 FORUM_ROWS = """
@@ -47,7 +47,8 @@ def test_the_manuals_example(importer, forum):
     path, _ = forum
     importer.run(path)
     tables = importer.tables()
-    assert ("3", "Member 3", "Cardiology", None, "deactivated", True, utc(2024, 1, 1)) in tables["doctors"]
+    banned = ("3", "Member 3", "Cardiology", None, "deactivated", True, utc(2024, 1, 1), *NO_PROFILE)
+    assert banned in tables["doctors"]
     assert tables["questions"] == {
         ("1", "Statins: 50% off?", None, "1", False, "published", utc(2024, 2, 1)),
         ("2", "Gout", None, "2", True, "closed", utc(2024, 2, 2)),
@@ -177,8 +178,8 @@ def test_a_file_with_its_own_columns_values_and_dates(importer):
     staff = 'Nº;name;Entrée;Absent;Status\n01;Cardio;01/02/2024;OUI;x\n02;?;;;"x\n'.encode("cp1252")
     assert importer.run(mapping(importer, text, {"Staff list.txt": staff})).notes == []
     assert importer.tables()["doctors"] == {
-        ("01", None, "Cardio", "7", "active", False, utc(2024, 1, 31, 23)),
-        ("02", None, None, "7", "active", True, None),
+        ("01", None, "Cardio", "7", "active", False, utc(2024, 1, 31, 23), *NO_PROFILE),
+        ("02", None, None, "7", "active", True, None, *NO_PROFILE),
     }
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from mednet.etl import limits
 from mednet.etl.importers.papers import papers_in
-from support.importing import real_data, utc
+from support.importing import NO_PROFILE, real_data, utc
 
 
 def xml(*rows):
@@ -33,15 +33,15 @@ DUMP = {
 }
 TABLES = {
     "doctors": {
-        ("1", "Ana", None, None, "active", True, utc(2020, 1, 1, 12)),
-        ("2", None, None, None, "active", True, utc(2020, 1, 2, 12)),
+        ("1", "Ana", None, None, "active", True, utc(2020, 1, 1, 12), *NO_PROFILE),
+        ("2", None, None, None, "active", True, utc(2020, 1, 2, 12), *NO_PROFILE),
     },
     "questions": {
         ("10", "a < b?", "Is x <y>?\nSee it", "1", False, "published", utc(2020, 1, 3, 12)),
         ("11", None, None, None, False, "closed", utc(2020, 1, 4, 12)),
     },
     "question_topics": {("10", "gout"), ("10", "c++"), ("11", "gout"), ("11", "diet")},
-    "publications": {("doi:10.1000/abc", None, None, None), ("pmid:123", None, None, None)},
+    "publications": {(id, None, None, None, None, False) for id in ("doi:10.1000/abc", "pmid:123")},
     "citations": {("10", "doi:10.1000/abc", utc(2020, 1, 3, 12)), ("11", "pmid:123", utc(2020, 1, 6, 12))},
     "activity": {
         ("2", "10", "answer", utc(2020, 1, 5, 12)),
@@ -211,5 +211,5 @@ def test_a_real_dump(importer):
     tables = importer.tables()
     assert (len(tables["doctors"]), len(tables["questions"])) == (3460, 612)
     assert sum(kind == "answer" for _, _, kind, _ in tables["activity"]) == 1060 - 1
-    assert "Left out 1 answer, " in " ".join(report.notes)
+    assert "Kept 1 answer with no owner, without an author." in report.notes
     assert len(tables["citations"]) > 700

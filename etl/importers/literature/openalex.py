@@ -1,0 +1,94 @@
+"""OpenAlex's works, as its API and its snapshot give them."""
+
+import html
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
+from typing import IO, Any
+
+import ijson
+
+from .paper import OPENALEX, Paper, joined_keywords, joined_orcids, one_line
+
+Work = dict[str, Any]
+
+PAGE = re.compile(r'\s*\{\s*"(meta|results)"\s*:')
+# Publishers' markup is passed on, beside signs that are none, as in "ALT <ULN and age >65".
+_TAG = re.compile(
+    r"</?(?:(?P<block>p|br|(?:jats:)?(?:title|sec)|jats:p)|[biu]|em|strong|su[bp]|inf|scp?|span|italic|bold|\w+:[\w-]+)"
+    r"""(?:\s+[\w:-]+=(?:"[^"<>]*"|'[^'<>]*'))*\s*/?>""",
+    re.IGNORECASE,
+)
+_EXPONENT = re.compile(r"(?<=\d)<(?:jats:)?sup>(?=[-+\u2212]?\d)")
+
+
+def openalex_papers(file: IO[bytes], head: str) -> Iterator[Paper]:
+    """`file` is in UTF-8, and begins with `head`. Raises ValueError with the cause, if it is at fault."""
+    prefix = "results.item" if PAGE.match(head) else "item" if head.lstrip().startswith("[") else ""
+    number = 1
+    try:
+        for value in ijson.items(file, prefix, multiple_values=True, use_float=True):
+            for work in value.get("results", [value]):
+                yield _paper(work)
+                number += 1
+    except ijson.JSONError as error:
+        cause = str(error).splitlines()[0].removeprefix("b'").partition("\\n")[0]
+        raise ValueError(f"is cut off or not JSON at work {number:,} ({cause})") from error
+    except (AttributeError, LookupError, TypeError) as error:
+        raise ValueError(f"has something other than an OpenAlex work as number {number:,}") from error
+
+
+def _paper(work: Work) -> Paper:
+    ids = work.get("ids") or {}
+    openalex, doi = work.get("id") or ids.get("openalex"), work.get("doi") or ids.get("doi")
+    if not re.search(r"openalex\.org/W\d+$", openalex) if openalex else not (doi or ids.get("pmid")):
+        raise LookupError
+    authors = work.get("authorships") or []
+    return Paper(
+        version=OPENALEX,
+        pmid=_id("pmid:", ids.get("pmid")),
+        doi=_id("doi:", doi),
+        pmc=_id("pmc:", ids.get("pmcid")),
+        openalex=openalex,
+        title=_plain(work.get("title") or work.get("display_name") or ""),
+        published_at=_date(work),
+        abstract=_abstract(work),
+        keywords=joined_keywords(_terms(work)),
+        is_retracted=work.get("is_retracted") is True,
+        orcids=None
+        if work.get("type") == "retraction"
+        else joined_orcids((one.get("author") or {}).get("orcid") or one.get("raw_orcid") for one in authors),
+    )
+
+
+def _id(prefix: str, given: str | int | None) -> str | None:
+    """They are URLs, unless a program has shortened them."""
+    text = one_line(str(given or ""))
+    return prefix + text if text and text[0].isdigit() else text
+
+
+def _abstract(work: Work) -> str | None:
+    """The index gives the places of each word."""
+    index = work.get("abstract_inverted_index") or {}
+    words = {place: word for word, places in index.items() for place in places}
+    return _plain(" ".join(words[place] for place in sorted(words)) or work.get("abstract") or "")
+
+
+def _terms(work: Work) -> Iterator[str | None]:
+    yield from (heading.get("descriptor_name") for heading in work.get("mesh") or [])
+    yield from (
+        keyword.get("display_name") or keyword.get("keyword") for keyword in work.get("keywords") or []
+    )
+
+
+def _date(work: Work) -> date | None:
+    for text in (work.get("publication_date"), f"{work.get('publication_year')}-01-01"):
+        with suppress(ValueError):
+            return date.fromisoformat((text or "")[:10])
+    return None
+
+
+def _plain(markup: str) -> str | None:
+    text = _EXPONENT.sub("^", html.unescape(markup))
+    return one_line(_TAG.sub(lambda tag: " " if tag["block"] else "", text))
