@@ -41,26 +41,28 @@ def other_names(given: str, papers: str = STORED, coming: str = "", least: int =
     The first three are queries for ids and titles. `coming` has those that are written along with `given`.
     """
     numbered = f"{papers} UNION ALL {coming}" if coming else papers
+    # Reading an id costs more than looking it up, so only those are read that name no row as they stand.
     return f"""
-        WITH given AS MATERIALIZED (
-            SELECT * FROM (SELECT id, title, {standard("id")} AS standard FROM ({given}) AS given) AS given
-            WHERE standard IS NOT NULL
-        ), named AS (
-            SELECT given.id, title, coalesce(exact.publication_id, spelled.publication_id, standard) AS paper,
-                exact.publication_id IS NOT NULL AS is_exact, spelled.publication_id IS NOT NULL AS is_spelled
-            FROM given
-            LEFT JOIN mednet.paper_ids AS exact ON exact.id = given.id
-            LEFT JOIN mednet.paper_ids AS spelled ON spelled.id = standard
+        WITH unknown AS MATERIALIZED (
+            SELECT id, title, {standard("id")} AS standard FROM ({given}) AS given
+            WHERE (EXISTS ({papers}) OR EXISTS (TABLE mednet.paper_ids))
+                AND NOT EXISTS (SELECT FROM ({papers}) AS own WHERE own.id = given.id)
+                AND NOT EXISTS (
+                    SELECT FROM mednet.paper_ids WHERE id = given.id AND publication_id IS NOT NULL)
         )
-        SELECT DISTINCT named.id, paper
-        FROM named
-        LEFT JOIN ({papers}) AS own ON own.id = named.id
-        LEFT JOIN ({papers}) AS other ON other.id = paper
-        WHERE paper <> named.id AND CASE
-            WHEN own.id IS NOT NULL THEN is_exact AND other.id IS NOT NULL
-            WHEN is_exact THEN true
-            WHEN other.id IS NULL AND NOT is_spelled THEN false
-            WHEN named.id !~ {NUMBER} THEN true
-            WHEN named.title IS NOT NULL THEN {same_title("named.title", "other.title")}
-            ELSE {is_like_a_pmid("named.id", numbered, least)}
+        SELECT given.id, publication_id AS paper
+        FROM ({given}) AS given
+        JOIN mednet.paper_ids AS known ON known.id = given.id AND publication_id <> known.id
+        LEFT JOIN ({papers}) AS own ON own.id = given.id
+        LEFT JOIN ({papers}) AS other ON other.id = publication_id
+        WHERE own.id IS NULL OR other.id IS NOT NULL
+        UNION
+        SELECT unknown.id, coalesce(publication_id, other.id)
+        FROM unknown
+        LEFT JOIN mednet.paper_ids AS known ON known.id = standard
+        LEFT JOIN ({papers}) AS other ON other.id = coalesce(publication_id, standard)
+        WHERE standard IS NOT NULL AND coalesce(publication_id, other.id) <> unknown.id AND CASE
+            WHEN unknown.id !~ {NUMBER} THEN true
+            WHEN unknown.title IS NOT NULL THEN {same_title("unknown.title", "other.title")}
+            ELSE {is_like_a_pmid("unknown.id", numbered, least)}
         END"""

@@ -87,7 +87,7 @@ def _transaction(engine: Engine) -> Iterator[psycopg.Connection]:
     """COPY needs the driver's own connection. Imports take turns, so that two cannot deadlock."""
     with engine.begin() as outer:
         outer.exec_driver_sql(TAKE_TURN)
-        outer.exec_driver_sql("SET LOCAL work_mem = '128MB'")
+        outer.exec_driver_sql("SET LOCAL work_mem = '128MB'; SET LOCAL jit = off")
         try:
             yield cast(psycopg.Connection, outer.connection.driver_connection)
         except psycopg.IntegrityError as error:

@@ -38,6 +38,7 @@ def put_publications(connection: Connection, doctor_id: str, rows: Sequence[Mapp
 
 
 def _by_paper(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    connection.exec_driver_sql("SET LOCAL jit = off")  # the plan has a scan that only a bare number runs
     titles = json.dumps([{"id": row["id"], "title": row.get("title")} for row in rows])
     paper_of = {id: paper for id, paper in connection.execute(OTHER_NAMES, {"rows": titles})}
     papers: dict[str, dict[str, Any]] = {}
