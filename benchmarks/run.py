@@ -26,7 +26,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stages import api, console, editing, following, growth, loading, search, serving
+from stages import api, console, editing, following, growth, knowledge, loading, search, serving
 from stages.earlier import BUILT, COMPARED, Earlier, copy_of_site
 from stages.measuring import HEADING, Bench, Row
 
@@ -40,6 +40,7 @@ STAGES = {
     "changes": loading.sync_changes,
     "export": loading.export,
     "check": loading.check,
+    "index-papers": knowledge.index_papers,
     "refresh": serving.first_refresh,
     "nightly": serving.nightly_refresh,
     "update": serving.update,
@@ -49,6 +50,7 @@ STAGES = {
     "api-and-follower": api.api_beside_follower,
     "encode": search.encode,
     "search": search.search,
+    "specialists": knowledge.specialists,
     "placements": editing.placements,
     "digest": editing.digest,
     "console": console.console,

@@ -27,6 +27,7 @@ def _borne_out(acts: str) -> dict[str, str]:
         "topic": _names_shared("name", f"[:{acts}]->()-[:ABOUT]", "ABOUT"),
         "same_paper": _names_shared("id", f"[:{acts}]->()-[:CITES]", "CITES"),
         "cites_you": _names_shared("id", "[:AUTHORED]", "CITES"),
+        "wrote": "EXISTS { (d)-[:AUTHORED]->(paper {id: r.reason_id}) WHERE paper.is_retracted IS NULL }",
         FOLLOWED: _names_shared("name", "[:FOLLOWS]", "ABOUT"),
     }
     return {code: f"r.reason_id IS NULL OR {condition}" for code, condition in naming.items()} | {

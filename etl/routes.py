@@ -56,18 +56,18 @@ WITHDRAW_REASONS = text(
     "UPDATE mednet.routes SET reason = 'predicted', reason_id = NULL WHERE id = ANY (:ids)"
 )
 
-_COLUMNS = "question_id, doctor_id, rank, score, reason, reason_id, release, routed_at, expires_at"
+_COLUMNS = (*EXPERT_COLUMNS, "by_knowledge", "release", "routed_at", "expires_at")
 # An editor may have withdrawn a doctor while the routes were being planned.
 ADD = text(f"""
-    INSERT INTO mednet.routes ({_COLUMNS})
-    SELECT {", ".join(f"r.{name}" for name in _COLUMNS.split(", "))}
+    INSERT INTO mednet.routes ({", ".join(_COLUMNS)})
+    SELECT {", ".join(f"r.{name}" for name in _COLUMNS)}
     FROM json_populate_recordset(NULL::mednet.routes, :rows) AS r {_ENDS}
     WHERE {IS_WORTH_ROUTING_SQL} AND NOT EXISTS (
         SELECT FROM mednet.routes WHERE question_id = q.id AND doctor_id = d.id AND outcome <> 'closed')
     ON CONFLICT DO NOTHING""")
 
 HISTORY = text(f"""
-    SELECT question_id, doctor_id, coalesce(rank, 0) AS rank, outcome,
+    SELECT question_id, doctor_id, coalesce(rank, 0) AS rank, by_knowledge, outcome,
            extract(epoch FROM now() - ended_at)::float AS age
     FROM mednet.routes JOIN mednet.questions AS q ON q.id = question_id
     WHERE outcome IS NULL OR outcome <> 'closed' AND NOT {IS_ANSWERED_SQL}""")
@@ -93,7 +93,8 @@ def withdraw_route_reasons(connection: Connection, graph: Graph, scope: Scope = 
 def route_history(connection: Connection) -> pd.DataFrame:
     """The open routes, and the earlier ones of unanswered questions with the seconds since they ended."""
     rows = connection.execute(HISTORY)
-    return pd.DataFrame(rows.all(), columns=list(rows.keys())).astype({"rank": int, "age": float})
+    types = {"rank": int, "by_knowledge": bool, "age": float}
+    return pd.DataFrame(rows.all(), columns=list(rows.keys())).astype(types)
 
 
 def answered_by_nobody(connection: Connection) -> list[str]:
@@ -105,7 +106,7 @@ def record_routes(connection: Connection, rows: pd.DataFrame, **shared: Any) -> 
     """`shared` is the release and both times. One that is open already, or would have ended, is left out."""
     as_json = (
         rows.loc[:, EXPERT_COLUMNS]
-        .assign(**shared)
+        .assign(by_knowledge=rows.get("by_knowledge", False), **shared)
         .to_json(None, orient="records", date_format="iso", date_unit="us")
     )
     return connection.execute(ADD, {"rows": as_json}).rowcount

@@ -56,13 +56,17 @@ def is_open_sql(task: Task, specialty: str = "NULL") -> str:
 
 
 def is_eligible_sql(task: Task) -> str:
-    """`d` may be a row of nulls, for a doctor who is not known.
+    """`d` may be a row of nulls, for a doctor who is not known."""
+    return f"{is_open_sql(task, 'd.specialty')} AND {is_wanted_sql(task)}"
+
+
+def is_wanted_sql(task: Task) -> str:
+    """The doctor's side of eligibility, whatever the question's status and blocks.
 
     OFFSET 0 keeps Postgres from listing every muted pair on the site, which are millions.
     """
     kinds = ACTIVITY_KINDS if VIEWED in DONE[task] else ("answer", "dismiss")
-    return f"""{is_open_sql(task, "d.specialty")}
-    AND ({is_deactivated_sql("d.status")}) IS NOT TRUE AND (q.author_id = d.id) IS NOT TRUE
+    return f"""({is_deactivated_sql("d.status")}) IS NOT TRUE AND (q.author_id = d.id) IS NOT TRUE
     AND NOT EXISTS (SELECT FROM mednet.events
                     WHERE doctor_id = d.id AND question_id = q.id AND kind IN {kinds})
     AND NOT EXISTS (SELECT FROM mednet.doctor_topics JOIN mednet.question_topics USING (topic)

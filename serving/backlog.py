@@ -5,7 +5,8 @@ from typing import Literal
 
 from ..store.snapshots import Affected
 
-Chore = Literal["routes", "questions", "site list"]
+# "routes" has specialists found for the waiting questions, aside, and "requests" then asks the experts.
+Chore = Literal["routes", "requests", "questions", "site list"]
 
 
 class Backlog:

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sqlalchemy import Connection, text
 
-from ..etl.rules import IS_DEACTIVATED_SQL
-from ..gnn.data.anonymity import DOCTORS_FOR_COHORTS, Anonymity
+from ..gnn.data.anonymity import Anonymity
 from ..gnn.data.relations import Task
 from ..gnn.data.snapshot import Snapshot
 from ..gnn.ranking.contest import ContestedRecommender
@@ -21,18 +19,9 @@ from ..store.experiments import Experiment
 from ..store.models import challenger_of, context_of, model_of
 from ..store.releases import Release
 from ..store.site import Site
+from .anonymity import anonymity_of, read_anonymous
 from .impressions import passed_over
-
-ANONYMOUS = """
-    SELECT id, author_id, CASE WHEN author_id IS NULL THEN cohort ELSE mednet.cohort(author_id) END AS cohort
-    FROM mednet.questions LEFT JOIN mednet.former_cohorts ON question_id = id
-    WHERE is_anonymous AND (author_id IS NOT NULL OR cohort IS NOT NULL)"""
-COHORT_BASIS = f"""
-    SELECT json_build_array(secret, (SELECT count(*) FROM (
-        SELECT FROM mednet.doctors WHERE NOT {IS_DEACTIVATED_SQL} LIMIT {max(DOCTORS_FOR_COHORTS.values())}
-    ) AS served)) FROM mednet.sync_state"""
-
-Anonymous = dict[str, tuple[str | None, int]]  # each anonymous question's author, and the author's cohort
+from .own_words import read_own_words
 
 
 def recommender_of(site: Site, trained: TrainedModel, snapshot: Snapshot, **options: Any) -> Recommender:
@@ -63,25 +52,6 @@ def live_recommender_of(
     return ContestedRecommender(trained, *setting).against(challenger, experiment.assignment)
 
 
-def anonymous_authors(connection: Connection) -> pd.DataFrame:
-    """Only Postgres knows them, and ranking must not send a doctor their own question."""
-    rows = [(author, id) for id, author, _ in connection.execute(text(ANONYMOUS)) if author]
-    return pd.DataFrame(rows, columns=["doctor_id", "question_id"])
-
-
-def read_anonymous(site: Site) -> tuple[Anonymous, list[Any]]:
-    """The arguments of `anonymity_of`."""
-    with site.engine.connect() as connection:
-        anonymous = {id: (author, cohort) for id, author, cohort in connection.execute(text(ANONYMOUS))}
-        return anonymous, connection.execute(text(COHORT_BASIS)).scalar_one()
-
-
-def anonymity_of(anonymous: Anonymous, secret: str, doctors: int) -> Anonymity:
-    authors = [(author, id) for id, (author, _) in anonymous.items() if author]
-    cohorts = pd.Series({id: cohort for id, (_, cohort) in anonymous.items()}, dtype=int)
-    return Anonymity(pd.DataFrame(authors, columns=["doctor_id", "question_id"]), cohorts, secret, doctors)
-
-
 def _options(site: Site, snapshot: Snapshot, chosen: dict[str, Any]) -> ListOptions:
     settings = site.settings
     sizes: dict[Task, int] = {"view": settings.view_list_size, "answer": settings.answer_list_size}
@@ -91,4 +61,5 @@ def _options(site: Site, snapshot: Snapshot, chosen: dict[str, Any]) -> ListOpti
         with site.engine.connect() as connection:
             return passed_over(connection, now, doctor_ids)
 
-    return replace(ListOptions(sizes, settings.topic_share, passes=passes), **chosen)
+    options = ListOptions(sizes, settings.topic_share, passes=passes, own_words=partial(read_own_words, site))
+    return replace(options, **chosen)

@@ -16,7 +16,8 @@ from ..store.encoders import encoder_of
 from ..store.experiments import Lineup, running_experiment
 from ..store.releases import require_live_release
 from ..store.site import Site
-from .binding import ANONYMOUS, COHORT_BASIS, anonymity_of, live_recommender_of, read_anonymous
+from .anonymity import ANONYMOUS, COHORT_BASIS, anonymity_of, read_anonymous
+from .binding import live_recommender_of
 from .change_reader import ChangeReader
 
 LONGEST_LIFE_SECONDS = 25 * 3600  # of the slow state; a little over a day, so a nightly release comes first
@@ -73,6 +74,7 @@ class Follower:
         anonymity = anonymity_of(self._anonymous, *self._cohort_basis)
         self.recommender = live_recommender_of(site, release, experiment, snapshot, anonymity, **options)
         self.recommender.prepare_related(encoder_of(site.settings))  # now, and not at the first new question
+        self.recommender.prepare_interests()
         self._loaded_at, self._taken_at = time.monotonic(), -float("inf")
 
     @property

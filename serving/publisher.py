@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from itertools import islice
 
@@ -9,14 +10,16 @@ from ..etl.publish import publish_lists, publish_site_list
 from ..etl.publish.site_list import has_site_list
 from ..etl.sync.unseen import Mark
 from ..gnn.devices import release_memory
+from ..gnn.ranking.routing import Offers
 from ..store.experiments import lineup
 from ..store.site import Site
 from ..store.snapshots import Affected, CaughtUp, prune, settle
 from ..store.sync import HAS_UNSYNCED, spread_pins_one_step, sync_changes
 from .backlog import Backlog, Chore
 from .follower import Follower
+from .knowledge.offers import OfferMaker
 from .related import publish_related_lists
-from .routing import add_routes
+from .routing import add_routes, read_demand
 
 ROUND_SECONDS = 0.1  # after which a round starts nothing more, since new events are waiting
 MOST_AT_ONCE = 150  # doctors who have just acted, and visitors for whom the budget is saved up
@@ -24,7 +27,7 @@ BATCH, BUDGETED_BATCH = 40, 2000  # of other doctors; nobody waits for an update
 READERS, MOST_READERS = 1000, 10_000  # of each new or changed question, and of many at once
 READERS_SHARE = 0.3  # of what is left of a fixed budget
 # The seconds that pass between one time and the next, at least.
-SPACING = {"site list": 3, "routes": 3, "questions": 1, "top-up": 60, "sweep": 60, "prune": 60}
+SPACING = {"site list": 3, "routes": 2, "requests": 0, "questions": 1, "top-up": 60, "sweep": 60, "prune": 60}
 
 
 class Publisher:
@@ -52,6 +55,13 @@ class Publisher:
         self._due = dict.fromkeys(SPACING, 0.0)
         self._postpone("sweep", "prune")
         self._allowance, self._allowed_at = 0.0, time.monotonic()
+        # Finding a specialist takes a second or two, which no list must wait for.
+        self._aside, self._offer_maker = (
+            ThreadPoolExecutor(1),
+            OfferMaker(site, is_patient=budget is not None),
+        )
+        self._offers: Future[Offers] | None = None
+        self._keep_knowledge_ready()
 
     @property
     def has_spent_budget(self) -> bool:
@@ -74,9 +84,18 @@ class Publisher:
         if self._is_due("prune"):
             prune(self._site)
             release_memory()
+            self._keep_knowledge_ready()
             self._postpone("prune")
         owes_pins = self._budget is None and spread_pins_one_step(self._site)  # an update does so at its end
-        return bool(owes_pins or self.backlog.doctors or self._next_chore() or self._visitor_count())
+        is_busy = bool(owes_pins or self.backlog.doctors or self._next_chore() or self._visitor_count())
+        if self._offers and not is_busy:
+            wait([self._offers], ROUND_SECONDS)
+        return is_busy or bool(self._offers)
+
+    def _keep_knowledge_ready(self) -> None:
+        """A failure shows when specialists are next sought."""
+        if self._budget is None:
+            self._aside.submit(self._offer_maker.catch_up)
 
     def _sync(self) -> None:
         with self._site.locks.session() as connection:
@@ -119,21 +138,43 @@ class Publisher:
                 return
 
     def _next_chore(self) -> Chore | None:
-        return next((chore for chore in self.backlog.chores if self._is_due(chore)), None)
+        waiting = ("routes",) if self._offers and self._offers.done() else ("routes", "requests")
+        ready = (chore for chore in self.backlog.chores if not (self._offers and chore in waiting))
+        return next(filter(self._is_due, ready), None)
 
     def _do(self, chore: Chore) -> None:
         site, recommender, release = self._site, self.follower.recommender, self.follower.release
         if chore == "site list":
             publish_site_list(site.graph, recommender.site_list(), release, self.follower.mark.at)
         elif chore == "routes":
-            with_old = self._budget is not None and "routes" not in self.counts
-            self.counts["routes"] += add_routes(site, recommender.routes, release, with_old)
-            self._may_lack_routes = False
-            self._postpone("top-up")
+            self._seek_specialists()
+        elif chore == "requests":
+            self._add_routes()
         else:
             self._spread_questions()
         del self.backlog.chores[chore]
         self._postpone(chore)
+
+    def _seek_specialists(self) -> None:
+        demand = read_demand(self._site, with_old=self._budget is not None and "routes" not in self.counts)
+        if ids := self.follower.recommender.waiting_ids(demand):
+            self._offers = self._aside.submit(self._offer_maker.offers, demand, ids)
+            self.backlog.chores["requests"] = self.backlog.chores["routes"]
+        self._may_lack_routes = False
+        self._postpone("top-up")
+
+    def _add_routes(self) -> None:
+        assert self._offers
+        if self._offers.exception():  # after an outage, they are sought again
+            self.backlog.chores["routes"] = self.backlog.chores.pop("requests")
+            failed, self._offers = self._offers, None
+            failed.result()
+        else:
+            follower, offers = self.follower, self._offers.result()
+            self.counts["routes"] += add_routes(
+                self._site, follower.recommender.routes, follower.release, offers
+            )
+            self._offers = None
 
     def _spread_questions(self) -> None:
         recommender, ids = self.follower.recommender, sorted(self.backlog.questions)

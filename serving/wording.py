@@ -7,6 +7,8 @@ SENTENCES = {
     "answered_similar": "Like “{}”, which you answered",
     "topic": "About {}, a topic that you read",
     "cites_you": "Cites your paper “{}”",
+    "wrote": "In the field of your paper “{}”",
+    "about": "Fits the interests on your profile",
     "same_paper": "Cites “{}”, as does a question that you read",
     "asker": "From a colleague whose questions you have read",
     "specialty": "Fits your specialty",
@@ -22,11 +24,18 @@ EXPERT_SENTENCES = {
     "answered_similar": "Answered a like question, “{}”",
     "topic": "Has answered on {}",
     "cites_you": "Wrote “{}”, which it cites",
+    "wrote": "Wrote “{}”",
+    "about": "Has it among the interests on their profile",
     "specialty": "Works in a specialty that it fits",
     "editor": "Asked by an editor",
     "active": "Active on the site",
     "fallback": SENTENCES["fallback"],
     "predicted": SENTENCES["predicted"],
+}
+# A ranking by knowledge is not stored, and so can quote the profile.
+KNOWLEDGE_SENTENCES = EXPERT_SENTENCES | {
+    "about": "Gives as their interests “{}”",
+    "specialty": "Works in {}",
 }
 # For the expert themselves.
 REQUEST_SENTENCES = SENTENCES | {
@@ -34,8 +43,14 @@ REQUEST_SENTENCES = SENTENCES | {
     "active": "You are active on the site",
     "editor": "An editor asks you",
 }
-NAMING_PAPERS, NAMING_TOPICS = ("cites_you", "same_paper"), ("topic", "followed")
+NAMING_PAPERS, NAMING_TOPICS = ("cites_you", "same_paper", "wrote"), ("topic", "followed")
 NAMING_QUESTIONS = ("similar", "answered_similar")
+LONGEST_QUOTE = 300
+
+
+def shortened(quote: str) -> str:
+    line = " ".join(quote.split())
+    return line if len(line) <= LONGEST_QUOTE else line[: LONGEST_QUOTE - 1] + "…"
 
 
 def may_name_question(code: str | None) -> bool:

@@ -45,11 +45,11 @@ def fetch_encoder(settings: Settings) -> None:
             log.warning("%s %s", error, lack)
 
 
-def encoder_of(settings: Settings) -> Encoder | None:
-    """It fetches nothing, so that a site without a network never waits for one."""
+def encoder_of(settings: Settings, kept_in: str = "cache") -> Encoder | None:
+    """It fetches nothing, so that a site without a network never waits for one. `kept_in` is in the home."""
     from ..text.encoder import default_encoder, named_encoder
 
-    cache = settings.home / "cache"
+    cache = settings.home / kept_in
     if not (name := encoder_name(settings)):
         return None
     if settings.text_encoder:

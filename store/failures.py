@@ -1,6 +1,7 @@
 """What went wrong and what to do about it, in one line, for every failure that a user can mend."""
 
 import errno
+import logging
 
 import psycopg
 from neo4j import exceptions as neo4j
@@ -184,3 +185,19 @@ def _machine(error: BaseException) -> str | None:
     if isinstance(error, OSError) and error.filename:
         return f"Cannot use {error.filename} ({error.strerror}); check the path and its permissions."
     return explain_memory(error)
+
+
+class Warnings:
+    """For work that is tried again and again: a failure is logged once, until it changes."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log, self._last = log, ""
+
+    def warn(self, what: str, error: Exception) -> None:
+        line = explain(error)
+        if (warning := line or repr(error)) != self._last:
+            self._log.warning("%s: %s", what, warning, exc_info=None if line else error)
+        self._last = warning
+
+    def forget(self) -> None:
+        self._last = ""

@@ -1,6 +1,6 @@
 """Questions as vectors: TF-IDF, its leading directions, and sentence embeddings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,6 +21,8 @@ TFIDF = "tfidf"
 BUCKETS = 2**20
 MAX_TERMS = 30_000
 BODY_CHARACTERS = 1500
+
+Analyzer = Callable[[str], list[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,22 +53,28 @@ class Vocabulary:
         return np.asarray(normalize(self.tfidf(counts) @ self.directions))
 
 
-def count_terms(texts: Iterable[str], stem: bool = False) -> sp.csr_array:
-    """Texts x buckets. With `stem` these are our reader's terms, and otherwise a baseline's plain words."""
+def our_terms(text: str) -> list[str]:
+    return qualified(terms(text))
+
+
+def count_terms(texts: Iterable[str], stem: bool = False, analyzer: Analyzer = our_terms) -> sp.csr_array:
+    """Texts x buckets. With `stem` these are the `analyzer`'s terms, and otherwise a baseline's words."""
     counter = HashingVectorizer(n_features=BUCKETS, alternate_sign=False)
     counter.set_params(norm=None, dtype=np.float32)
-    counter.set_params(**{"analyzer": _our_terms} if stem else {"stop_words": "english"})
+    counter.set_params(**{"analyzer": analyzer} if stem else {"stop_words": "english"})
     return sp.csr_array(counter.transform(texts))
 
 
-def term_counts(snapshot: Snapshot, stem: bool = False) -> sp.csr_array:
+def term_counts(
+    snapshot: Snapshot, stem: bool = False, analyzer: Analyzer = our_terms, characters: int = BODY_CHARACTERS
+) -> sp.csr_array:
     """Questions x buckets, damped. A title, keyword or topic counts twice as much as the body."""
     questions = snapshot.questions
     parts = zip(_plain(questions["title"]), questions["keywords"], _topics(snapshot), strict=True)
     heading = count_terms(
-        ["\n".join([title, words, *sorted(topics)]) for title, words, topics in parts], stem
+        ["\n".join([title, words, *sorted(topics)]) for title, words, topics in parts], stem, analyzer
     )
-    body = count_terms([text[:BODY_CHARACTERS] for text in _plain(questions["body"])], stem)
+    body = count_terms([text[:characters] for text in _plain(questions["body"])], stem, analyzer)
     counts = sp.csr_array(2 * heading + body)
     counts.data = 1 + np.log(counts.data)
     return counts
@@ -113,10 +121,6 @@ def sentence_vectors(snapshot: Snapshot, encoder: Encoder) -> np.ndarray:
     questions = snapshot.questions
     parts = _plain(questions["title"]), _topics(snapshot), _plain(questions["body"])
     return encoder.vectors(list(map(passage, *parts)))
-
-
-def _our_terms(text: str) -> list[str]:
-    return qualified(terms(text))
 
 
 def _plain(texts: pd.Series) -> list[str]:

@@ -22,7 +22,8 @@ from ..state.eligibility import Eligibility
 from ..state.state import State
 from . import variety
 from .calibration import at_visit, liveliness
-from .steering import Passes, Reason, Steer, Steering
+from .interests import Interests, OwnWords, Reason
+from .steering import Passes, Steer, Steering
 from .top import Top, best, eligible_scores, top_doctors
 from .trained import TrainedModel
 
@@ -34,6 +35,7 @@ class ListOptions:
     visit: bool = False  # rank for a doctor who comes within the hour, and not for the whole horizon
     private: bool = False  # a list goes to its doctor alone, and is not stored
     passes: Passes | None = None
+    own_words: OwnWords | None = None
 
 
 class ListEntry(NamedTuple):
@@ -82,10 +84,12 @@ class ListMaker:
         options: ListOptions,
         anonymity: Anonymity | None,
         traffic: float,
+        interests: Interests,
     ) -> None:
         self.trained, self.state, self.scorer, self.options = trained, state, scorer, options
         self.rules = Eligibility(state, anonymity, options.private)
-        self._steering, self._traffic = Steering(state, options.passes, options.private), traffic
+        self._steering = Steering(state, options.passes, interests, options.private)
+        self._traffic = traffic
 
     @cached_property
     def snapshot(self) -> Snapshot:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from ..algebra.rows import chunks
 from ..data.anonymity import Anonymity
 from ..data.change import Change, NodeChange
 from ..data.lists import EXPERT_COLUMNS, Lists
-from ..data.relations import DAY, Task
+from ..data.relations import ANSWERED, DAY, Task
 from ..data.rules import ANYONE
 from ..data.snapshot import Snapshot
 from ..features.question_rows import QuestionRows
@@ -27,6 +28,7 @@ from ..state.ragged import padded
 from ..state.state import State
 from .audience import VisitRates
 from .calibration import expected_traffic
+from .interests import Interests, are_newcomers
 from .lists import ListEntry, ListMaker, ListOptions, Page
 from .related import Related, Relatedness
 from .routing import Demand
@@ -65,6 +67,7 @@ class LiveRecommender:
         self._made: ListMaker | None = None
         self._rates = VisitRates(self.state)
         self._terms = QuestionRows(self.state, partial(term_counts, stem=True))
+        self._interests = Interests(self.state, self._options.own_words)
         self._listed_at, self._moved_at = np.zeros(0), time.monotonic()
         self._bind_seconds = 0.0
 
@@ -95,6 +98,14 @@ class LiveRecommender:
         """With the deactivated."""
         return [id for id in list(self.state.doctors.index) if id != ANYONE]
 
+    def newcomers_among(self, doctor_ids: Sequence[str]) -> list[str]:
+        """With those who are not known yet."""
+        doctors = self.state.doctors.rows(doctor_ids)
+        return list(compress(doctor_ids, (doctors < 0) | are_newcomers(self.state, doctors)))
+
+    def prepare_interests(self) -> None:
+        self._interests.catch_up()
+
     def title(self, question_id: str) -> str | None:
         """None unless anyone may see the question."""
         row, is_open = self.state.questions.index.get(question_id, -1), self.state.placements.open["view"]
@@ -123,6 +134,9 @@ class LiveRecommender:
     def experts(self, question_id: str, k: int) -> pd.DataFrame:
         with self.state.lock:
             return self._maker.experts(self.state.questions.known([question_id]), k)
+
+    def waiting_ids(self, demand: Demand) -> list[str]:
+        return demand.waiting_ids(self.state.snapshot([ANSWERED]))
 
     def routes(self, demand: Demand) -> pd.DataFrame:
         maker = copy(self._maker)  # so that its snapshot is not kept
@@ -173,7 +187,8 @@ class LiveRecommender:
     def _new_maker(self) -> ListMaker:
         started = time.monotonic()
         scorer = self._scorer or self._trained.model.bind(self.state.snapshot(), self._context).for_visit()
-        maker = ListMaker(self._trained, self.state, scorer, self._options, self._anonymity, self._traffic)
+        setting = self._options, self._anonymity, self._traffic, self._interests
+        maker = ListMaker(self._trained, self.state, scorer, *setting)
         if not self._scorer:
             maker.top("view", np.arange(1))  # much of a model's binding may be lazy
             self._bind_seconds = time.monotonic() - started

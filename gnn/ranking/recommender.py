@@ -6,6 +6,7 @@ from ..data.snapshot import Snapshot
 from ..models.base import Context
 from ..state.state import state_of
 from .calibration import expected_traffic
+from .interests import Interests
 from .lists import ListMaker, ListOptions
 from .trained import TrainedModel
 
@@ -22,5 +23,7 @@ class Recommender(ListMaker):
         options, scorer = options or ListOptions(), trained.model.bind(snapshot, context)
         scorer = scorer.for_visit() if options.visit else scorer
         traffic = expected_traffic(snapshot, trained.horizon_days * DAY)
-        super().__init__(trained, state_of(snapshot), scorer, options, anonymity, traffic)
+        state = state_of(snapshot)
+        interests = Interests(state, options.own_words)
+        super().__init__(trained, state, scorer, options, anonymity, traffic, interests)
         self.snapshot = snapshot

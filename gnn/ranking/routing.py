@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,22 @@ ROUNDS = 3  # of experts who are asked in turn, before a question counts as old
 IMPERSONAL_REASONS = ("active", "fallback", "new", "predicted", "trending")
 
 
+class Offers(NamedTuple):
+    """`specialists` has `EXPERT_COLUMNS`: who could get a question's request by knowledge.
+
+    Only the `question_ids` are routed. One that has come since must keep a place for its specialist.
+    """
+
+    question_ids: Sequence[str]
+    specialists: pd.DataFrame
+
+
 @dataclass(frozen=True)
 class Demand:
-    """What routing starts from. `history` has `question_id`, `doctor_id`, `rank`, `outcome` and `age`:
-    the open routes, and the ended ones with the seconds since. Nobody is asked the same thing twice.
+    """What routing starts from. Nobody is asked the same thing twice.
+
+    `history` has `question_id`, `doctor_id`, `rank`, `by_knowledge`, `outcome` and `age`: the open routes,
+    and the ended ones with the seconds since.
     """
 
     history: pd.DataFrame
@@ -35,6 +47,7 @@ class Demand:
     days: float
     old_questions: int = 0  # at most so many beyond the `days` get the capacity that is spare
     answered: Sequence[str] = ()  # questions, beside those with an edge that says so
+    offers: Offers | None = None
 
     @property
     def open(self) -> pd.DataFrame:
@@ -44,6 +57,14 @@ class Demand:
     def asked_before(self) -> pd.DataFrame:
         return self.history.loc[self.history["outcome"].notna(), ["doctor_id", "question_id"]]
 
+    @property
+    def with_specialist(self) -> pd.Series:
+        """The questions that have an open request by knowledge."""
+        return self.history.loc[self.history["outcome"].isna() & self.history["by_knowledge"], "question_id"]
+
+    def waiting_ids(self, snapshot: Snapshot) -> list[str]:
+        return snapshot.questions.index[np.concatenate(self.questions(snapshot))].tolist()
+
     def questions(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
         """Of the open and unanswered ones with too few routes: the urgent, and the newest of the rest."""
         is_wanted = (
@@ -52,6 +73,8 @@ class Demand:
             & ~snapshot.questions.index.isin(self.answered)
             & np.isfinite(snapshot.questions["created_at"].to_numpy())
         )
+        if self.offers:
+            is_wanted &= snapshot.questions.index.isin(self.offers.question_ids)
         is_wanted[snapshot.edges[ANSWERED]["target"].to_numpy()] = False
         questions = waiting(snapshot, np.flatnonzero(is_wanted), self.open, self.per_question)
         ids = snapshot.questions.index[questions]
@@ -73,7 +96,11 @@ class Demand:
         recommender = recommender.without(self.asked_before)
         routes, added = self.open, []
         for questions, cap in (urgent, self.cap), (old, self.cap // 2):
-            if len(new := plan_routes(recommender, questions, routes, self.per_question, cap, counts=counts)):
+            offers = self.offers and self.offers.specialists
+            if offers is not None:
+                offers = offers.loc[~offers["question_id"].isin(self.with_specialist)]
+            new = plan_routes(recommender, questions, routes, self.per_question, cap, True, counts, offers)
+            if len(new):
                 routes = pd.concat([routes, new[routes.columns]], ignore_index=True)
                 added.append(new)
         return pd.concat(added, ignore_index=True) if added else pd.DataFrame(columns=EXPERT_COLUMNS)
@@ -92,9 +119,15 @@ def plan_routes(
     cap: int,
     prefer_evidence: bool = True,
     counts: sp.csr_array | None = None,
+    specialists: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """Routes to add to the `existing` ones: to doctors with evidence while any has room, then to others."""
+    """Routes to add to the `existing` ones. One of each question's goes to one of its `specialists`.
+
+    The rest go to likely answerers: those with evidence while any has room, and then others.
+    """
     plan = _Plan(recommender, existing, per_question, cap)
+    if specialists is not None and cap:
+        plan.ask_specialists(plan.waiting(questions), specialists)
     if len(questions := plan.waiting(questions)) and cap:
         if prefer_evidence:
             plan.ask_with_evidence(questions, Expertise(recommender.snapshot, questions, counts))
@@ -112,6 +145,17 @@ class _Plan:
 
     def waiting(self, questions: np.ndarray) -> np.ndarray:
         return waiting(self._snapshot, questions, self._routes, self._per_question)
+
+    def ask_specialists(self, questions: np.ndarray, offers: pd.DataFrame) -> None:
+        """Such a route has no score, since a route's score is a probability."""
+        snapshot, is_allowed = self._snapshot, np.zeros(len(offers), bool)
+        rows = snapshot.questions.index.get_indexer(pd.Index(offers["question_id"]))
+        doctors = snapshot.doctors.index.get_indexer(pd.Index(offers["doctor_id"]))
+        for question in np.intersect1d(questions, rows):
+            [allowed] = self._recommender.rules.for_questions(np.array([question]))
+            is_allowed |= (rows == question) & (doctors >= 0) & allowed[doctors]
+        chosen = assign(offers.loc[is_allowed], self._routes, self._per_question, self._cap, at_most=1)
+        self._add(chosen.assign(score=np.nan), by_knowledge=True)
 
     def ask_with_evidence(self, questions: np.ndarray, expertise: Expertise) -> None:
         doctors = self._snapshot.doctors.index
@@ -145,22 +189,26 @@ class _Plan:
             reason_id=np.where(is_impersonal, evidence.ids, routes["reason_id"]),
         )
 
-    def _add(self, routes: pd.DataFrame) -> None:
+    def _add(self, routes: pd.DataFrame, by_knowledge: bool = False) -> None:
         if len(routes):
-            self.added.append(routes)
+            self.added.append(routes.assign(by_knowledge=by_knowledge))
             self._routes = pd.concat([self._routes, routes[self._routes.columns]], ignore_index=True)
 
 
-def assign(experts: pd.DataFrame, existing: pd.DataFrame, per_question: int, cap: int) -> pd.DataFrame:
+def assign(
+    experts: pd.DataFrame, existing: pd.DataFrame, per_question: int, cap: int, at_most: int | None = None
+) -> pd.DataFrame:
     """The rows of `experts` to add to the `existing` routes: as many as fit, with the largest total score.
 
     Both have the columns question_id, doctor_id and rank. New routes rank after a question's earlier ones.
+    A question gets `at_most` so many new ones.
     """
     pair = ["question_id", "doctor_id"]
     offers = experts[~pd.MultiIndex.from_frame(experts[pair]).isin(pd.MultiIndex.from_frame(existing[pair]))]
     if offers.empty:
         return offers
     questions, wanted = _room(offers["question_id"], existing["question_id"], per_question)
+    wanted = wanted.clip(max=at_most or per_question)
     doctors, free = _room(offers["doctor_id"], existing["doctor_id"], cap)
     costs = np.round((1 - offers["score"].to_numpy()) * COST_STEPS) + offers["rank"].to_numpy()
 

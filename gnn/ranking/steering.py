@@ -1,4 +1,4 @@
-"""What moves a question in a list, whatever the model: pins, followed topics, and being passed over."""
+"""What moves a question in a list, whatever the model: pins, follows, interests and being passed over."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,24 +10,24 @@ import numpy as np
 from ..data.relations import ABOUT, FOLLOWS, Task
 from ..data.rules import EVERYONE, FOLLOWED, PINNED, folded
 from ..state.state import State
-from ..state.timelines import VIEW
+from .interests import Interests, Reason, reads_of
 
 FREE_PASSES = 2  # after so many showings, each further one doubles a question's place in the list
 MOST_DOUBLINGS = 20
 LEAST_FOLLOWED_SHARE = 0.25
+INTERESTS_SHARE = 0.5  # of a first list; the rest shows what the site has besides
 NEWCOMERS_READS = 10  # so many reads halve the share of a list that goes to followed topics
 
 # For some doctors' ids: (doctor, task, question, how often it was shown to them). Endlessly often bars it.
 Passes = Callable[[Sequence[str]], Iterable[tuple[str, Task, str, float]]]
-Reason = tuple[str, str | None]
 
 
 @dataclass(frozen=True)
 class Steer:
-    """Of one list. `followed` has each topic's questions, which get a `share` of the list."""
+    """Of one list. `followed` has the questions of each topic or interest, which get a `share` of it."""
 
     pins: Sequence[int] = ()
-    followed: Mapping[str, np.ndarray] = field(default_factory=dict)
+    followed: Mapping[Reason, np.ndarray] = field(default_factory=dict)
     share: float = 0
     passes: Mapping[int, float] = field(default_factory=dict)
 
@@ -62,23 +62,23 @@ class Steer:
             pin: (PINNED, None) for pin in self.pins if scores[pin] > -np.inf
         }
         for question in sorted(turns, key=turns.__getitem__):
-            entries.setdefault(question, (FOLLOWED, followed[question]) if question in followed else None)
+            entries.setdefault(question, followed.get(question))
         return dict(list(entries.items())[:size])
 
     def _factor(self, question: int) -> float:
         return 2 ** min(max(self.passes.get(question, 0) - FREE_PASSES, 0), MOST_DOUBLINGS)
 
-    def _in_turns(self, scores: np.ndarray, size: int) -> dict[int, str]:
+    def _in_turns(self, scores: np.ndarray, size: int) -> dict[int, Reason]:
         """Each topic's best question, then each one's next, so that a quiet topic gets its turn."""
         rankings = []
-        for topic, questions in self.followed.items():
+        for reason, questions in self.followed.items():
             best = questions[np.argsort(-scores[questions], kind="stable")[: size + len(self.passes)]]
             best = best[scores[best] > -np.inf]
-            rankings.append([(question, topic) for question in best[self.sunk(best)].tolist()])
-        found: dict[int, str] = {}
+            rankings.append([(question, reason) for question in best[self.sunk(best)].tolist()])
+        found: dict[int, Reason] = {}
         for turn in zip_longest(*rankings):
-            for question, topic in sorted(filter(None, turn), key=lambda entry: -scores[entry[0]]):
-                found.setdefault(question, topic)
+            for question, reason in sorted(filter(None, turn), key=lambda entry: -scores[entry[0]]):
+                found.setdefault(question, reason)
         return found
 
 
@@ -87,8 +87,8 @@ class Steering:
     `is_private`. A sync writes pins into stored lists, and does not know from whom to keep such a question.
     """
 
-    def __init__(self, state: State, passes: Passes | None, is_private: bool) -> None:
-        self._state, self._passes = state, passes
+    def __init__(self, state: State, passes: Passes | None, interests: Interests, is_private: bool) -> None:
+        self._state, self._passes, self._interests = state, passes, interests
         self._is_liftable = ~state.questions["is_anonymous"] | is_private
         self._pins: dict[str, list[int]] = {}
 
@@ -96,8 +96,9 @@ class Steering:
         ids = self._state.doctors.ids[doctors].tolist()
         passes, specialties = self._passed_over(ids), self._state.doctors["specialty"][doctors]
         steers: dict[Task, list[Steer]] = {"view": [], "answer": []}
+        interests = self._interests.of(doctors, self._is_liftable)
         for doctor, id, specialty in zip(doctors.tolist(), ids, specialties, strict=True):
-            pins, followed = self._pins_for(specialty), self._follows(doctor)
+            pins, followed = self._pins_for(specialty), self._follows(doctor, interests.get(id, {}))
             steers["view"].append(Steer(pins, *followed, passes.get((id, "view"), {})))
             steers["answer"].append(Steer((), *followed, passes.get((id, "answer"), {})))
         return steers
@@ -123,12 +124,15 @@ class Steering:
             self._pins[specialty] = [pin for *_, pin in sorted(dated, reverse=True) if self._is_liftable[pin]]
         return self._pins[specialty]
 
-    def _follows(self, doctor: int) -> tuple[dict[str, np.ndarray], float]:
-        state, about = self._state, {}
-        if not len(topics := state.links[FOLLOWS].forward[doctor]["node"]):
-            return {}, 0
-        for topic in topics.tolist():
+    def _follows(
+        self, doctor: int, interests: dict[Reason, np.ndarray]
+    ) -> tuple[dict[Reason, np.ndarray], float]:
+        state, followed = self._state, dict[Reason, np.ndarray]()
+        for topic in state.links[FOLLOWS].forward[doctor]["node"].tolist():
             questions = state.links[ABOUT].backward[topic]["node"]
-            about[state.nodes["topic"].ids[topic]] = questions[self._is_liftable[questions]]
-        reads = np.count_nonzero(state.timelines.history[doctor]["kind"] == VIEW)
-        return about, max(1 / (1 + reads / NEWCOMERS_READS), LEAST_FOLLOWED_SHARE)
+            followed[FOLLOWED, state.nodes["topic"].ids[topic]] = questions[self._is_liftable[questions]]
+        if not followed and not interests:
+            return {}, 0
+        newness = 1 / (1 + reads_of(state, doctor) / NEWCOMERS_READS)
+        share = max(newness, LEAST_FOLLOWED_SHARE) if followed else INTERESTS_SHARE * newness
+        return followed | interests, share

@@ -33,22 +33,30 @@ def recommend(
 
 @app.command(rich_help_panel=PANEL)
 def experts(
-    questions: Annotated[list[str], typer.Argument(metavar="QUESTION...", show_default=False)],
+    questions: Annotated[list[str] | None, typer.Argument(metavar="QUESTION...", show_default=False)] = None,
+    by: Annotated[
+        Literal["chance", "knowledge"] | None,
+        typer.Option(help="Of answering, or of the subject.", show_default="chance"),
+    ] = None,
+    text: Annotated[str | None, typer.Option(help="Who knows about this? In place of questions.")] = None,
     k: Annotated[int, typer.Option(min=1, max=10_000, help="How many doctors for each question.")] = 10,
     format: Format = Format.table,
 ) -> None:
-    """Rank the likeliest answerers of questions, whatever their load."""
-    from ...serving.experts import find_experts
-    from ...serving.feeds import doctor_names, sentences
-    from ...serving.wording import EXPERT_SENTENCES
-
+    """Rank the likeliest answerers of questions, or those who know most, whatever their load."""
+    if bool(questions) == (text is not None):
+        raise typer.BadParameter("name some questions, or give --text")
+    if by == "chance" and not questions:
+        raise typer.BadParameter("a text is ranked by knowledge alone; leave out --by")
     with open_site() as site:
-        rows = find_experts(site, questions, k)
-        names = doctor_names(site.graph, rows["doctor_id"].unique().tolist())
-        reasons = sentences(site.graph, rows[["reason", "reason_id"]].to_numpy().tolist(), EXPERT_SENTENCES)
-    shown = rows.assign(reason=reasons)[["question_id", "doctor_id", "rank", "score", "reason"]]
-    lines = ((*row[:4], names.get(row[1]), row[4]) for row in shown.itertuples(index=False))
-    print_rows(["question_id", "doctor_id", "rank", "score", "name", "reason"], lines, format)
+        if questions and by != "knowledge":
+            from ...serving.experts import find_experts
+
+            rows = find_experts(site, questions, k)
+        else:
+            from ...serving.knowledge.lookup import find_specialists
+
+            rows = find_specialists(site, questions or [], text, k)
+    print_rows(["question_id", "doctor_id", "rank", "score", "name", "reason"], rows, format)
 
 
 @app.command(rich_help_panel=PANEL)

@@ -19,7 +19,7 @@ from ...gnn.data.snapshot import Snapshot
 from ...gnn.state.eligibility import Eligibility
 from ...gnn.state.state import state_of
 from ...schema.tables import experiments, impressions, routes
-from ...serving.binding import anonymous_authors
+from ...serving.anonymity import anonymous_authors
 from ...serving.impressions import Impression, record_impressions
 from ...serving.online.writes import record_events
 from ...store.experiments import Design, Experiment, latest_experiment

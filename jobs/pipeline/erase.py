@@ -30,6 +30,9 @@ def erase(site: Site, doctor_id: str) -> None:
 
 def _erase_from_home(site: Site, doctor_id: str) -> list[str]:
     """The paths are logged, and stay out of the run's record: a file may be named after the doctor."""
+    from ...serving.search.encoding import drop_spent_vectors
+
+    drop_spent_vectors(site)  # that of their `about`
     if not (left := erase_from_files(site, doctor_id)):
         return []
     for path, why in left.items():

@@ -37,6 +37,7 @@ NAMELESS = (
     "models/release-*/weights.safetensors",
     "models/.release-*",
     "cache/sentences-*",
+    "cache/papers",
     IGNORE_FILE,
 )
 # Ours too, and made again when they are needed.

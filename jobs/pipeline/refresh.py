@@ -20,6 +20,7 @@ from ...gnn.ranking.recommender import Recommender
 from ...gnn.ranking.trained import TrainedModel
 from ...serving.binding import recommender_of
 from ...serving.impressions import prune_impressions
+from ...serving.knowledge.library import paper_indexer
 from ...serving.related import write_related
 from ...serving.search.encoding import encode_site
 from ...store.catalogue import REFRESH
@@ -86,6 +87,8 @@ def refresh(
         snapshot = _export(run)
         with run.stage("encode"):  # before a new release makes servers and followers load again
             encode_site(site)
+        with run.stage("index"):  # all are compared, which also mends what a restore has hidden from the log
+            paper_indexer(site).catch_up(whole=True, progress=site.progress)
         try:
             candidate = _train(run, name, start, snapshot, incumbent)
         except TooYoung as error:

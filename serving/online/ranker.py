@@ -14,16 +14,18 @@ from ...store.site import Site
 from ...store.snapshots import read_from_tables
 from ..follower import CHANGED_QUESTIONS, Follower, Polled
 from ..impressions import PASSED_OVER
+from ..own_words import OWN_WORDS
 from ..wording import EXPERT_SENTENCES, SENTENCES, sentence
 from .errors import NotFound
 from .pages import FeedQuery, Item, RankedExpert, RankedFeed, SimilarQuestion
 
 QUICK_SECONDS, PATIENT_SECONDS = 0.5, 30  # for Postgres
 
-# A reason names only papers that a question cites.
+# Beside a newcomer's own, a reason names only papers that a question cites.
 CITED = "mednet.citations JOIN mednet.publications ON id = publication_id"
 COLUMNS = (
     json_rows("doctor_id, task, question_id, count", f"({PASSED_OVER}) AS passed"),
+    json_rows("doctor_id, reason, reason_id, words", f"({OWN_WORDS}) AS own"),
     json_rows(
         "id, title",
         f"""{CITED} WHERE question_id = ANY ({CHANGED_QUESTIONS})
@@ -37,9 +39,9 @@ class FeedRanker:
 
     def __init__(self, site: Site) -> None:
         self._passes: list[Any] = []
-        self.follower = Follower(
-            site, *read_from_tables(site), columns=COLUMNS, private=True, passes=self._passes_of
-        )
+        self._own_words: list[Any] = []
+        options = {"private": True, "passes": self._passes_of, "own_words": self._own_words_of}
+        self.follower = Follower(site, *read_from_tables(site), columns=COLUMNS, **options)
         self._recommender = self.follower.recommender
         with site.engine.connect() as connection:
             self._papers = {
@@ -51,16 +53,17 @@ class FeedRanker:
         self._recommender.pages("view", [ANYONE], [Page(1)])  # much is made when it is first needed
 
     def catch_up(self, doctor_ids: Sequence[str] = (), fresh: bool = False) -> bool:
-        """Takes in all that is committed, and reads what these doctors have passed over.
+        """Takes in all that is committed, and reads what these doctors have passed over and written.
 
         False if Postgres is slow, or the model is resting or busy. Raises `Outdated`, and Postgres's errors.
         """
-        self._passes = []
+        self._passes, self._own_words = [], []
         # After a burst, every poll might be too late if none were used.
         if self._poll and not self._take_poll(PATIENT_SECONDS if fresh else 0, fresh):
             return False
+        newcomers = self._recommender.newcomers_among(list(set(doctor_ids)))
         self._poll = self._postgres.submit(
-            self.follower.poll, doctors=list(doctor_ids), now=self._recommender.now
+            self.follower.poll, doctors=list(doctor_ids), newcomers=newcomers, now=self._recommender.now
         )
         return self._take_poll(PATIENT_SECONDS if fresh else QUICK_SECONDS, fresh)
 
@@ -98,7 +101,7 @@ class FeedRanker:
             return False
         self._poll = None
         polled = poll.result()
-        self._passes, papers = (rows or [] for rows in polled.columns)
+        self._passes, self._own_words, papers = (rows or [] for rows in polled.columns)
         if polled.keys.size and not fresh and (self.follower.is_resting or self._reading.locked()):
             self._caught_up.clear()
             return False
@@ -109,6 +112,9 @@ class FeedRanker:
 
     def _passes_of(self, doctor_ids: Sequence[str]) -> list[Any]:
         return [tuple(row) for row in self._passes if row[0] in doctor_ids]
+
+    def _own_words_of(self, doctor_ids: Sequence[str]) -> list[Any]:
+        return [row for row in self._own_words if row[0] in doctor_ids]
 
     def _owner(self, doctor_id: str) -> str:
         return doctor_id if self._recommender.knows("doctor", doctor_id) else ANYONE
@@ -125,7 +131,9 @@ class FeedRanker:
         return RankedFeed(source, items, self.follower.release, self.follower.mark.at)
 
     def _sentence(self, templates: dict[str, str], code: str | None, id: str | None) -> str:
-        return sentence(templates, code, id, id and self._recommender.title(id), id and self._papers.get(id))
+        own_titles = (title for _, _, paper_id, title in self._own_words if paper_id == id)
+        paper = id and (self._papers.get(id) or next(own_titles, None))
+        return sentence(templates, code, id, id and self._recommender.title(id), paper)
 
     def _require(self, question_id: str) -> None:
         if not self._recommender.knows("question", question_id):

@@ -1,4 +1,4 @@
-"""The searcher's process."""
+"""The searcher's process. One thread finds questions, and another experts, which can take seconds."""
 
 import logging
 import time
@@ -8,13 +8,14 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...store.encoders import encoder_lack, encoder_name, encoder_of, fetch_encoder
-from ...store.failures import explain
+from ...store.failures import Warnings
 from ...store.settings import Settings
 from ...store.site import Site
-from .errors import Unavailable
+from .errors import Refused, Unavailable
 from .processes import answer
 
 if TYPE_CHECKING:
+    from ..knowledge.finder import ExpertFinder
     from ..search.searcher import Searcher
 
 log = logging.getLogger(__name__)
@@ -33,9 +34,10 @@ class SearchReply(NamedTuple):
     error: Exception | None = None
 
 
-def work(settings: Settings, pipe: Connection) -> None:
+def work(settings: Settings, searches: Connection, experts: Connection) -> None:
     Thread(target=_keep_fetching, args=[settings], daemon=True).start()
-    answer(pipe, SearchWorker(Site(settings)).handle)
+    Thread(target=answer, args=(experts, KnowledgeWorker(Site(settings)).handle), daemon=True).start()
+    answer(searches, SearchWorker(Site(settings)).handle)
 
 
 def _keep_fetching(settings: Settings) -> None:
@@ -46,7 +48,7 @@ def _keep_fetching(settings: Settings) -> None:
 
 class SearchWorker:
     def __init__(self, site: Site) -> None:
-        self._site, self._last_warning, self._reported_at = site, "", time.monotonic()
+        self._site, self._warn, self._reported_at = site, Warnings(log).warn, time.monotonic()
         self._searcher: Searcher | None = None
         self._encoder_name: str | None = None
 
@@ -86,8 +88,32 @@ class SearchWorker:
             log.info("Encoding: %s questions to go, which are found by words meanwhile", f"{waiting:,}")
             self._reported_at = time.monotonic()
 
-    def _warn(self, what: str, error: Exception) -> None:
-        line = explain(error)
-        if (warning := line or repr(error)) != self._last_warning:
-            log.warning("%s: %s", what, warning, exc_info=None if line else error)
-        self._last_warning = warning
+
+class KnowledgeWorker:
+    def __init__(self, site: Site) -> None:
+        self._site, self._warn = site, Warnings(log).warn
+        self._finder: ExpertFinder | None = None
+        self._encoder_name: str | None = None
+
+    def handle(self, method: str | None = None, *arguments: Any) -> SearchReply:
+        """Catches up, and calls a method of `ExpertFinder` if one is named."""
+        try:
+            finder = self._loaded()
+            finder.library.catch_up()
+            return SearchReply(method and getattr(finder, method)(*arguments))
+        except Refused as error:
+            return SearchReply(error=error)
+        except Exception as error:
+            self._warn("Cannot find experts", error)
+            self._site.close()  # a local server may come back on another port
+            return SearchReply(error=Unavailable("experts cannot be found; the server's log says why"))
+
+    def _loaded(self) -> "ExpertFinder":
+        """Anew, once the encoder's files have come."""
+        from ..knowledge.finder import ExpertFinder
+        from ..knowledge.library import Library
+
+        name = encoder_name(self._site.settings)
+        if self._finder is None or (name and not self._encoder_name):
+            self._finder, self._encoder_name = ExpertFinder(Library(self._site)), name
+        return self._finder

@@ -27,7 +27,7 @@ from .errors import Busy, Refused, Unavailable
 from .executors import Executor, PostgresExecutor
 from .filtering import EligibilityFilter, Row
 from .impression_log import ImpressionLog
-from .pages import DEEPEST, Cursor, FeedQuery, RankedExpert, RankedFeed, SimilarQuestion
+from .pages import DEEPEST, Cursor, FeedQuery, RankedExpert, RankedFeed, SimilarQuestion, Specialist
 from .recent import ChangedPairs
 from .search_client import SearchClient
 from .stored import audiences_of, stored_feed, stored_related, warm_up, with_profiles
@@ -145,7 +145,7 @@ class Service:
 
     async def search_all(self, text: str) -> list[str]:
         """For editors, who also see what is hidden."""
-        return (await self.searcher.call("matching", text, Filter(), DEEPEST)).value
+        return (await self.searcher.questions.call("matching", text, Filter(), DEEPEST)).value
 
     async def similar(self, text: str, doctor_id: str | None, k: int) -> list[Hit]:
         hits, _ = await self._found("similar", text, Filter(), doctor_id, k)
@@ -156,6 +156,12 @@ class Service:
         with suppress(Unavailable):
             rows = await self._postgres.transact(with_profiles, rows, seconds=QUICK_SECONDS)
         return await self._filter.experts(question_id, rows, stale_since) if stale_since else rows
+
+    async def specialists(self, question_id: str, k: int) -> list[Specialist]:
+        return (await self.searcher.experts.call("for_question", question_id, k)).value
+
+    async def specialists_in(self, text: str, k: int) -> list[Specialist]:
+        return (await self.searcher.experts.call("for_text", text, k)).value
 
     async def read(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Calls `work` with a connection and the arguments."""
@@ -180,7 +186,9 @@ class Service:
         audiences = await self.read(audiences_of, doctor_id) if doctor_id else [EVERYONE]
         if audiences is None:
             return [], False
-        reply = await self.searcher.call(method, text, wanted._replace(audiences=audiences), k + 1, *paging)
+        reply = await self.searcher.questions.call(
+            method, text, wanted._replace(audiences=audiences), k + 1, *paging
+        )
         hits = await self._filter.hits(reply.value, reply.stale_since) if reply.stale_since else reply.value
         return hits[:k], len(reply.value) > k
 

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ...gnn.devices import release_memory, using_threads
 from ...store.errors import SiteError
-from ...store.failures import explain, is_outage
+from ...store.failures import Warnings, is_outage
 from ...store.releases import live_release_id
 from ...store.settings import Settings
 from ...store.site import Site
@@ -53,7 +53,7 @@ def work(settings: Settings, feeds: Connection, calls: Connection) -> None:
 
 class RankerWorker:
     def __init__(self, site: Site) -> None:
-        self._site, self._last_warning = site, ""
+        self._site, self._warnings = site, Warnings(log)
         self._ranker: FeedRanker | None = None
         self._failed_release, self._retry_at = None, 0.0
 
@@ -108,13 +108,10 @@ class RankerWorker:
             return RankerReply(None, error=self._warn("Cannot rank", error))
         release_memory()
         gc.freeze()  # or each full collection would walk the whole state, and hold up a request
-        self._last_warning = ""
+        self._warnings.forget()
         log.info("Ranking with release %d", self._ranker.follower.release)
         return RankerReply(self._ranker.follower.release)
 
     def _warn(self, what: str, error: Exception) -> Unavailable:
-        line = explain(error)
-        if (warning := line or repr(error)) != self._last_warning:
-            log.warning("%s: %s", what, warning, exc_info=None if line else error)
-        self._last_warning = warning
+        self._warnings.warn(what, error)
         return Unavailable("the model cannot rank; the server's log says why")

@@ -6,6 +6,9 @@ from ...etl.pages import pages
 from ...store.encoders import encoder_of, fetch_encoder
 from ...store.site import Site
 from ...text.encoder import Encoder
+from ..knowledge.doctors import doctors_by_field
+from ..knowledge.reading import read_keys, read_works
+from ..knowledge.sources import ABOUTS
 from .threads import question_ids, read_threads
 
 log = logging.getLogger(__name__)
@@ -17,9 +20,7 @@ def encode_site(site: Site) -> Encoder | None:
     """Gives the site's encoder, which is fetched if need be. Vectors of texts that are gone are dropped."""
     fetch_encoder(site.settings)
     if encoder := encoder_of(site.settings):
-        threads = read_threads(site.engine, question_ids(site.engine))
-        texts = list(dict.fromkeys(text for thread in threads for text in thread.passages))
-        encoder.keep_only(texts)
+        encoder.keep_only(texts := _passages(site))
         kept = set(encoder.kept(texts))
         batches = pages([text for text in texts if text not in kept], TEXTS_AT_ONCE)
         for done, batch in enumerate(site.progress(batches, "Encoding texts", len(batches)), 1):
@@ -27,3 +28,15 @@ def encode_site(site: Site) -> Encoder | None:
             if done % BATCHES_A_LINE == 0:  # a scheduler's log has no bars
                 log.info("Encoding texts: %d%% done.", 100 * done / len(batches))
     return encoder
+
+
+def drop_spent_vectors(site: Site) -> None:
+    if encoder := encoder_of(site.settings):
+        encoder.keep_only(_passages(site))
+
+
+def _passages(site: Site) -> list[str]:
+    threads = read_threads(site.engine, question_ids(site.engine))
+    abouts = read_works(site, ABOUTS, read_keys(site, ABOUTS))
+    texts = [text for thread in threads for text in thread.passages] + [about.passage for about in abouts]
+    return list(dict.fromkeys([*texts, *doctors_by_field(site, 1)]))

@@ -12,7 +12,7 @@ from ..shorthand import Pair, Shorthand
 from ..terms import Terms, terms
 from .duplicates import is_duplicate
 from .meaning import MeaningIndex
-from .query import Concept, QueryReader, phrases_in
+from .query import Concept, QueryReader, phrases_in, spelled_out
 from .scoring import CREDIT, Scoring
 from .snippets import snippet
 from .threads import Thread
@@ -164,25 +164,14 @@ class SearchEngine:
         query, required = scoring.query(concepts), required_query(wanted, phrases)
         matches = self._words.best(query, required, depth)
         cosines, with_answers = {}, ANSWERS in fields
-        spelled_out = self._spelled_out(text, concepts, [*matches.values()][:WITNESSES])
-        if self.meaning and (vector := self.meaning.encoder.encode([spelled_out])[0]).any():
+        witnesses = (set(terms(self._words.texts(match)[0])) for match in islice(matches.values(), WITNESSES))
+        text = spelled_out(text, concepts, witnesses)
+        if self.meaning and (vector := self.meaning.encoder.encode([text])[0]).any():
             nearest = self.meaning.nearest(vector, depth, with_answers)
             if unmatched := [row for row in nearest if row not in matches]:
                 matches |= self._words.among(unmatched, query, required)
             cosines = self.meaning.cosines(vector, matches, with_answers)
         return concepts, [_added(row, match, cosines.get(row)) for row, match in matches.items()]
-
-    def _spelled_out(self, text: str, concepts: Sequence[Concept], witnesses: Sequence[Match]) -> str:
-        """An encoder knows little shorthand. It gets each concept in the wording of the best match too."""
-        if not (open_concepts := [concept for concept in concepts if len(concept.wordings) > 1]):
-            return text
-        titles = [set(terms(self._words.texts(match)[0])) for match in witnesses]
-        added = []
-        for concept in open_concepts:
-            found = (each for title in titles for each in concept.wordings if title.issuperset(each.terms))
-            if (wording := next(found, concept.typed)) is not concept.typed:
-                added.append(wording.text)
-        return " ".join([*added, text])
 
     def _is_duplicate(self, typed: Sequence[Concept], found: _Scored) -> bool:
         """Of the title alone, or of the whole question: an app may send either."""

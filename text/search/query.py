@@ -1,7 +1,7 @@
 """A typed text as the things that it names, each with the ways in which a question may word it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..shorthand import LONGEST_TERM, Shorthand, Wording
@@ -102,6 +102,21 @@ class QueryReader:
         if run == parts.groups() and joined in self._spelling:
             return [*others, Wording(joined, (joined,)), *self._shorthand.wordings((joined,))]
         return others
+
+
+def spelled_out(text: str, concepts: Sequence[Concept], witnesses: Iterable[set[str]]) -> str:
+    """An encoder knows little shorthand. It gets each concept in the wording of the best match too.
+
+    `witnesses` are the terms of the best matches, in order.
+    """
+    if not (open_concepts := [concept for concept in concepts if len(concept.wordings) > 1]):
+        return text
+    witnesses, added = list(witnesses), dict[str, None]()
+    for concept in open_concepts:
+        found = (each for witness in witnesses for each in concept.wordings if witness.issuperset(each.terms))
+        if (wording := next(found, concept.typed)) is not concept.typed:
+            added[wording.text] = None
+    return " ".join([*added, text])
 
 
 def phrases_in(text: str) -> list[Terms]:

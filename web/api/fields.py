@@ -66,12 +66,15 @@ PathTopic = Annotated[Topic, BeforeValidator(_unquoted), Path(description="Any t
 # Each of these is None if its text stands for no value.
 Title = Annotated[Annotated[str, at_most(LONGEST_LINE)] | None, read_by(values.read_text)]
 Body = Annotated[Annotated[str, at_most(LONGEST_BODY)] | None, read_by(values.read_text)]
+About = Annotated[Annotated[str, at_most(LONGEST_TYPED)] | None, read_by(values.read_text)]
+Orcid = Annotated[str | None, read_by(values.read_orcid)]
 Tag = Annotated[Annotated[str, at_most(LONGEST_LABEL)] | None, read_by(values.read_text)]
 Specialty = Annotated[Annotated[str, at_most(LONGEST_LINE)] | None, read_by(values.read_label)]
 DoctorStatus = Annotated[Annotated[str, at_most(LONGEST_LABEL)] | None, read_by(values.read_doctor_status)]
 Votes = Annotated[Annotated[int, Field(ge=-MOST_VOTES, le=MOST_VOTES)] | None, read_by(values.read_votes)]
 Flag = Annotated[bool | None, read_by(values.read_flag)]
 Time = Annotated[datetime | None, read_by(values.read_time), Field(description="UTC, unless it names a zone")]
+RoughTime = Annotated[datetime | None, read_by(values.read_rough_time), Field(description="A year will do")]
 
 Typed = Annotated[str, at_most(LONGEST_TYPED), read_by(lambda text: values.read_text(text) or "")]
 Sought = Annotated[Typed, at_most(LONGEST_LINE)]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Depends, FastAPI, Query, Request
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
@@ -11,10 +11,11 @@ from sqlalchemy import Table
 
 from ...etl.values import read_topic
 from ...gnn.data.relations import Task
-from ...schema.tables import answers, doctors, questions
+from ...schema.tables import answers, doctors, publications, questions
+from ...serving.online import publications as papers
 from ...serving.online import writes
 from ...serving.online.errors import Refused
-from ...serving.online.pages import Cursor, FeedQuery, RankedExpert, SimilarQuestion
+from ...serving.online.pages import Cursor, FeedQuery, RankedExpert, SimilarQuestion, Specialist
 from ...serving.online.service import Service
 from ...serving.online.spelling import as_stored, both_spellings, one_as_stored
 from ...serving.online.stored import open_requests
@@ -23,7 +24,7 @@ from ...text.search.words import Filter
 from . import fields, shapes
 from .fields import Id, PathId, PathTopic
 from .middleware import fault, problem
-from .shapes import MOST_EVENTS, MOST_ITEMS, MOST_TOPICS, Items
+from .shapes import MOST_EVENTS, MOST_ITEMS, MOST_PAPERS, MOST_TOPICS, Items
 
 REFUSALS = {
     400: "The body cannot be read",
@@ -94,6 +95,7 @@ DoctorId = Annotated[str, Depends(_doctor_id)]
 QuestionId = Annotated[str, Depends(_question_id)]
 AnswerId = Annotated[str, Depends(_answer_id)]
 Events = Annotated[list[Annotated[shapes.Event, WrapValidator(_keeping_error)]], Body(max_length=MOST_EVENTS)]
+Papers = Annotated[list[shapes.Publication], Body(max_length=MOST_PAPERS)]
 Limit = Annotated[int, Query(ge=1, le=MOST_ITEMS)]
 PageCursor = Annotated[str, Query(description="`next_cursor` of the page before")]
 Topics = Annotated[
@@ -157,6 +159,14 @@ async def put_doctor(service: Serving, id: DoctorId, body: shapes.Doctor) -> sha
     return shapes.Stored(id=id)
 
 
+@router.put("/doctors/{id}/publications", tags=["Doctors"])
+async def put_publications(service: Serving, id: DoctorId, body: Papers) -> shapes.Stored:
+    """They replace the doctor's authorships. A paper that is left out stays, without this author."""
+    rows = [{**_columns(publications, paper.id, paper), "id": paper.id} for paper in body]
+    await service.write(papers.put_publications, id, rows)
+    return shapes.Stored(id=id)
+
+
 @router.get("/questions/{id}/related", tags=["Questions"], response_model=Items[shapes.Alike])
 async def related(
     service: Serving,
@@ -173,8 +183,18 @@ async def related(
 
 
 @router.get("/questions/{id}/experts", tags=["Questions"], response_model=Items[shapes.Expert])
-async def experts(service: Serving, id: QuestionId, limit: Limit = 10, fresh: Fresh = False) -> Any:
-    """The likeliest answerers, whatever their load."""
+async def experts(
+    service: Serving,
+    id: QuestionId,
+    limit: Limit = 10,
+    fresh: Fresh = False,
+    by: Annotated[
+        Literal["chance", "knowledge"], Query(description="Of answering, or of the subject")
+    ] = "chance",
+) -> Any:
+    """The likeliest answerers, or those who know most about it, whatever their load."""
+    if by == "knowledge":
+        return _ranked(await service.specialists(id, limit))
     return _ranked(await service.experts(id, limit, fresh))
 
 
@@ -229,6 +249,12 @@ async def similar(service: Serving, body: shapes.Typed) -> Any:
     return _ranked(await service.similar(body.text, doctor_id, body.limit))
 
 
+@router.post("/experts", tags=["Search"], response_model=Items[shapes.Expert])
+async def who_knows(service: Serving, body: shapes.Subject) -> Any:
+    """Who knows about this? By their papers, answers, interests and specialty."""
+    return _ranked(await service.specialists_in(body.text, body.limit))
+
+
 @router.post("/events", tags=["Events"], response_model=shapes.Written, response_model_exclude_unset=True)
 async def events(
     service: Serving,
@@ -261,7 +287,7 @@ def refusal_of(error: Mapping[str, Any], within: tuple[str | int, ...] = ()) -> 
     return Refused(".".join(map(str, field)) or place, error["msg"].removeprefix("Value error, "))
 
 
-def _columns(table: Table, id: str, body: shapes.Doctor | shapes.Question | shapes.Answer) -> dict[str, Any]:
+def _columns(table: Table, id: str, body: shapes.Row) -> dict[str, Any]:
     """Those that are given. Where a column needs a value, giving none is as good as leaving it out."""
     if body.id and body.id.strip() != id.strip():
         raise Refused("id", "differs from the id in the path")
@@ -269,5 +295,7 @@ def _columns(table: Table, id: str, body: shapes.Doctor | shapes.Question | shap
     return {name: value for name, value in given.items() if value is not None or table.c[name].nullable}
 
 
-def _ranked(rows: Sequence[SimilarQuestion | RankedExpert | Hit], first: int = 1) -> dict[str, Any]:
+def _ranked(
+    rows: Sequence[SimilarQuestion | RankedExpert | Specialist | Hit], first: int = 1
+) -> dict[str, Any]:
     return {"items": [{**row._asdict(), "rank": rank} for rank, row in enumerate(rows, first)]}

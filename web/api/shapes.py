@@ -10,7 +10,7 @@ from . import fields
 from .fields import Flag, Id, Time, one_of
 
 MOST_BYTES = 1_000_000  # of a body
-MOST_EVENTS, MOST_TOPICS, MOST_ITEMS = 1000, 50, 100
+MOST_EVENTS, MOST_PAPERS, MOST_TOPICS, MOST_ITEMS = 1000, 2000, 50, 100
 
 Item = TypeVar("Item")
 QuestionStatus = Literal["published", "closed", "draft", "removed"]
@@ -22,7 +22,7 @@ class Given(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-# No field of these three may have a default in the description: generated clients would always send it.
+# No field of these four may have a default in the description: generated clients would always send it.
 class Doctor(Given):
     """A field that is left out keeps its stored value."""
 
@@ -36,6 +36,9 @@ class Doctor(Given):
     )
     routable: Flag = Field(None, description="True for a new doctor")
     joined_at: Time = None
+    orcid: fields.Orcid = None
+    about: fields.About = Field(None, description="Their interests, in their own words")
+    is_expert: Flag = Field(None, description="Invited faculty. False for a new doctor")
 
     @model_validator(mode="wrap")
     @classmethod
@@ -76,6 +79,20 @@ class Answer(Given):
     created_at: Time = Field(None, description="Now for a new answer")
 
 
+class Publication(Given):
+    """A field that is left out keeps its stored value."""
+
+    id: Id = Field(examples=["pmid:29768149"])
+    title: fields.Title = None
+    published_at: fields.RoughTime = None
+    abstract: fields.Body = None
+    keywords: fields.About = None
+    is_retracted: Flag = Field(None, description="False for a new paper")
+
+
+Row = Doctor | Question | Answer | Publication
+
+
 class Stance(Given):
     stance: Annotated[StanceName, one_of(StanceName)] = "follow"
 
@@ -94,6 +111,11 @@ class Typed(Given):
     text: fields.Typed = Field(examples=["BP 140/90 treat?"])
     limit: int = Field(10, ge=1, le=MOST_ITEMS)
     doctor: Id | None = Field(None, description="Leave out what this doctor may not see")
+
+
+class Subject(Given):
+    text: fields.Typed = Field(examples=["Tamsulosin for a 7 mm distal ureteric stone?"])
+    limit: int = Field(10, ge=1, le=MOST_ITEMS)
 
 
 class Items(BaseModel, Generic[Item]):

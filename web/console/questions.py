@@ -57,9 +57,10 @@ async def waiting(
 async def question(request: Request, console: Console, id: Id, edit: Number = 0) -> Response:
     found, service = await console.read(questions.read_question, id), console.service
     wants_experts = found.is_open and not found.is_answered
-    related, experts, routes, placed, specialties, edits = await asyncio.gather(
+    related, experts, specialists, routes, placed, specialties, edits = await asyncio.gather(
         console.ranked(service.related(id, None, RELATED, fresh=False)),
         console.ranked(service.experts(id, EXPERTS, fresh=False) if wants_experts else asyncio.sleep(0, [])),
+        console.ranked(service.specialists(id, EXPERTS) if wants_experts else asyncio.sleep(0, [])),
         console.read(questions.routes_of, id),
         console.read(placements.list_placements, id),
         console.read(placements.specialties),
@@ -71,7 +72,10 @@ async def question(request: Request, console: Console, id: Id, edit: Number = 0)
         question=found,
         wants_experts=wants_experts,
         experts=experts,
-        loads=await console.read(questions.loads_of, [expert.id for expert in experts or ()]),
+        specialists=specialists,
+        loads=await console.read(
+            questions.loads_of, [each.id for each in (*(experts or ()), *(specialists or ()))]
+        ),
         cap=console.site.settings.open_requests_cap,
         routes=routes,
         related=related,
@@ -89,7 +93,8 @@ async def ask(
     doctor_id = doctor or typed.strip()
     if (await console.read(questions.read_question, id)).is_anonymous:  # a refusal would give the author away
         experts = await console.service.experts(id, MOST_EXPERTS, fresh=False)
-        if doctor_id not in (expert.id for expert in experts):
+        specialists = await console.ranked(console.service.specialists(id, MOST_EXPERTS)) or ()
+        if doctor_id not in (each.id for each in (*experts, *specialists)):
             raise HTTPException(422, "For an anonymous question, ask one of the experts on its page.")
     work = partial(add_route, question_id=id, doctor_id=doctor_id)
     return await make_edit(request, work, "ask", question_id=id, doctor_id=doctor_id)

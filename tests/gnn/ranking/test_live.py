@@ -20,7 +20,7 @@ from support.changing import ChangingSite
 from support.models import QUICK, busy_site, take_few_steps
 
 SITE = busy_site()
-NO_ROUTES = pd.DataFrame(columns=["question_id", "doctor_id", "rank", "outcome", "age"])
+NO_ROUTES = pd.DataFrame(columns=["question_id", "doctor_id", "rank", "by_knowledge", "outcome", "age"])
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,79 @@
+"""Experts by knowledge: indexing the papers, and how soon a server names the specialists."""
+
+import shutil
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from mednet.serving.knowledge.library import INDEX_NAME, PAPERS_FOLDER, paper_indexer
+from mednet.serving.search.encoding import encode_site
+
+from . import api
+from .measuring import Bench, Row, command, seconds
+from .visitors import Server
+
+PAPERS = "SELECT count(*), avg(cardinality(string_to_array(abstract, ' '))) FROM mednet.publications"
+SOMEONE = "SELECT min(id) FROM mednet.doctors WHERE routable AND status = 'active' AND about IS NULL"
+GIVE_UP_SECONDS = 120
+
+
+def index_papers(bench: Bench) -> Iterator[Row]:
+    """The command holds all that a server or a follower adds for this, so its memory bounds their growth."""
+    papers = bench.site.home / PAPERS_FOLDER
+    shutil.rmtree(papers, ignore_errors=True)
+    first = command("experts", "--text", "gout")
+    size = sum(file.stat().st_size for file in (papers / INDEX_NAME).iterdir())
+    count, words = bench.sql(PAPERS)[0]
+    yield Row(
+        "experts --text, indexing all papers", *first, note=f"{count:,} of {words:.0f} words; {size >> 20} MB"
+    )
+    yield Row("  a later one", *command("experts", "--text", "gout"))
+    yield Row(
+        "  comparing them all, as a refresh does", seconds(lambda: paper_indexer(bench.site).catch_up(True))
+    )
+
+
+def specialists(bench: Bench) -> Iterator[Row]:
+    encode_site(bench.site)
+    for file in (bench.site.home / PAPERS_FOLDER).glob("sentences-*"):
+        file.unlink()
+    with api.serving(bench) as server:
+        visitors = api.warm_visitors(bench, server)
+        server.call(
+            "POST", "/v1/experts", {"text": "the"}
+        )  # which waits for the indexes, and encodes nothing
+        for name in "no vectors kept", "its papers' vectors kept":
+            times = [
+                _experts(server, visitors.ask(*question).sent) for question in bench.sql(api.TO_ASK_AGAIN)
+            ]
+            yield Row(
+                f"experts of a new question, {name}",
+                float(np.median(times)),
+                note=f"worst {max(times):.2f} s",
+            )
+        yield Row("a new paper counts, worst of five", max(_until_counted(bench, server) for _ in range(5)))
+        yield from api.Usage(server).rows()[:2]
+
+
+def _experts(server: Server, question_id: str) -> float:
+    started = time.perf_counter()
+    status, reply = server.call("GET", f"/v1/questions/{question_id}/experts?by=knowledge")
+    if status != 200 or not reply["items"]:
+        raise SystemExit(f"Experts by knowledge got status {status}: {reply}")
+    return time.perf_counter() - started
+
+
+def _until_counted(bench: Bench, server: Server) -> float:
+    [(doctor,)], id, started = bench.sql(SOMEONE), f"probe{time.time_ns()}", time.time()
+    title = f"Envenoming by the {id} jellyfish"
+    bench.sql(f"""INSERT INTO mednet.publications (id, title) VALUES ('{id}', '{title}');
+                  INSERT INTO mednet.publication_authors VALUES ('{id}', '{doctor}')""")
+    while id not in (
+        each["reason_id"] for each in server.call("POST", "/v1/experts", {"text": title})[1]["items"]
+    ):
+        if time.time() - started > GIVE_UP_SECONDS:
+            raise SystemExit("A new paper does not count.")
+    waited = time.time() - started
+    bench.sql(f"DELETE FROM mednet.publications WHERE id = '{id}'")
+    return waited

@@ -1,0 +1,93 @@
+"""The questions in a newcomer's field, by the titles of their papers and their `about`.
+
+It goes by words alone, since a refresh matches every doctor who has a paper.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+
+from ...text.subjects import subject_terms
+from ..features.question_rows import QuestionRows
+from ..features.text import BUCKETS, count_terms, term_counts
+from ..state.state import State
+from ..state.timelines import VIEW
+from .top import best
+
+Reason = tuple[str, str | None]
+# For some doctors' ids: (doctor, a reason's code, its id, the text).
+OwnWords = Callable[[Sequence[str]], Iterable[Sequence[str]]]
+
+MOST_READS = 20  # from which a doctor's history says more
+MOST_QUESTIONS = 30  # of one doctor
+OPENING_CHARACTERS = 300  # of a question's body
+UNKNOWN = 0.4  # a title has many words that no question has, each of which weighs this share of a rare one
+LEAST_COSINE = 0.2  # of TF-IDF, between one of their texts and a question
+LEAST_FIT = 0.12  # and between all their texts together and it, which a chance word in one title falls below
+
+
+class Interests:
+    """It follows the state."""
+
+    def __init__(self, state: State, own_words: OwnWords | None) -> None:
+        self._state, self._own_words = state, own_words
+        read = partial(term_counts, stem=True, analyzer=subject_terms, characters=OPENING_CHARACTERS)
+        self._counts, self._weighed = QuestionRows(state, read), None
+
+    def of(self, doctors: np.ndarray, allowed: np.ndarray) -> dict[str, dict[Reason, np.ndarray]]:
+        """By each doctor's id, those of the `allowed` questions that each of their texts is nearest to."""
+        if not self._own_words:
+            return {}
+        newcomers = self._state.doctors.ids[doctors[are_newcomers(self._state, doctors)]].tolist()
+        if not newcomers or not (texts := list(self._own_words(newcomers))):
+            return {}
+        self.catch_up()
+        vectors = self._unit(count_terms([text for *_, text in texts], True, subject_terms))
+        _, owners = np.unique([doctor for doctor, *_ in texts], return_inverse=True)
+        found = defaultdict[str, dict[Reason, list[int]]](partial(defaultdict, list))
+        for at, question in zip(*self._nearest(vectors, owners, allowed), strict=True):
+            doctor, code, id, _ = texts[at]
+            found[doctor][code, id].append(question)
+        return {id: {reason: np.array(each) for reason, each in own.items()} for id, own in found.items()}
+
+    def catch_up(self) -> None:
+        if (counts := self._counts.current()) is not self._weighed:
+            frequency = np.bincount(counts.indices, minlength=BUCKETS)
+            self._idf = np.log(1 + len(counts.indptr) / np.maximum(frequency, 1, dtype=np.float32))
+            self._idf[frequency == 0] *= UNKNOWN
+            self._questions = self._unit(counts)
+            self._by_term, self._weighed = self._questions.T.tocsr(), counts
+
+    def _unit(self, counts: sp.csr_array) -> sp.csr_array:
+        weighed = sp.csr_array(
+            (counts.data * self._idf[counts.indices], counts.indices, counts.indptr), counts.shape
+        )
+        return sp.csr_array(normalize(weighed, copy=False))
+
+    def _nearest(
+        self, vectors: sp.csr_array, owners: np.ndarray, allowed: np.ndarray
+    ) -> tuple[list[int], ...]:
+        """Pairs of a text and a question. A subject that many of a doctor's texts have comes first."""
+        texts = np.arange(len(owners))
+        fields = sp.csr_array((np.ones(len(owners), np.float32), (owners, texts))) @ vectors
+        fits = (normalize(fields) @ self._by_term).toarray()
+        is_open = (allowed & self._state.placements.open["view"])[: fits.shape[1]]
+        questions = best(fits, (fits >= LEAST_FIT) & is_open, MOST_QUESTIONS).indexes[owners]
+        rows, places = np.nonzero(questions >= 0)
+        cosines = (vectors[rows] * self._questions[questions[rows, places]]).sum(axis=1)
+        order = np.lexsort((-cosines, places, owners[rows]))
+        _, firsts = np.unique((owners[rows] * MOST_QUESTIONS + places)[order], return_index=True)
+        chosen = order[firsts][cosines[order[firsts]] >= LEAST_COSINE]
+        return rows[chosen].tolist(), questions[rows, places][chosen].tolist()
+
+
+def are_newcomers(state: State, doctors: np.ndarray) -> np.ndarray:
+    return np.array([reads_of(state, doctor) < MOST_READS for doctor in doctors.tolist()], bool)
+
+
+def reads_of(state: State, doctor: int) -> int:
+    return np.count_nonzero(state.timelines.history[doctor]["kind"] == VIEW)

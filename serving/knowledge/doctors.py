@@ -1,0 +1,53 @@
+"""Which doctors a ranking may name."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ...etl.rules import is_deactivated_sql, is_open_sql, is_wanted_sql
+from ...store.site import Site
+from ..anonymity import ANONYMOUS, COHORT_BASIS, anonymity_of
+from .reading import read_rows
+
+FIELD = "concat_ws(', ', d.specialty, d.subspecialty)"
+MOST_FIELDS = 300  # the commonest; a site may let doctors type their own
+PROFILES = f"SELECT d.id, d.name, d.specialty, {FIELD}, d.is_expert FROM mednet.doctors AS d"
+_ARE_ROUTABLE = f"d.routable AND NOT {is_deactivated_sql('d.status')}"
+FOR_A_TEXT = f"{PROFILES} WHERE d.id = ANY (%(doctors)s::text[]) AND {_ARE_ROUTABLE}"
+# A question that is closed to all, such as a draft, still has its experts.
+FOR_A_QUESTION = f"""
+    {PROFILES} JOIN mednet.questions AS q ON q.id = %(question)s
+    WHERE d.id = ANY (%(doctors)s::text[]) AND d.routable AND {is_wanted_sql("answer")}
+        AND ({is_open_sql("answer", "d.specialty")} OR NOT ({is_open_sql("answer")}))"""
+AUTHORS_COHORT = f"SELECT cohort, ({COHORT_BASIS}) FROM ({ANONYMOUS}) AS anonymous WHERE id = %(question)s"
+FIELDS = f"""
+    SELECT {FIELD}, (array_agg(d.id ORDER BY d.is_expert DESC, d.id))[:%(each)s] FROM mednet.doctors AS d
+    WHERE {FIELD} <> '' AND {_ARE_ROUTABLE} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {MOST_FIELDS}"""
+
+
+class Profile(NamedTuple):
+    """`field` is their specialty and subspecialty, and may be empty."""
+
+    id: str
+    name: str | None
+    specialty: str | None
+    field: str
+    is_expert: bool
+
+
+def askable(site: Site, doctor_ids: Collection[str], question_id: str | None) -> dict[str, Profile]:
+    """Those whom the rules let be asked a question, or without one anything.
+
+    An anonymous question is kept from its author's whole cohort, so that no gap names them.
+    """
+    statement = FOR_A_QUESTION if question_id else FOR_A_TEXT
+    found = [*map(Profile._make, read_rows(site, statement, doctors=list(doctor_ids), question=question_id))]
+    for cohort, basis in read_rows(site, AUTHORS_COHORT, question=question_id) if question_id else ():
+        anonymity = anonymity_of({"": (None, cohort)}, *basis)
+        is_other = anonymity.cohorts_of(each.id for each in found) != anonymity.kept_from()[""]
+        found = [each for each, is_kept in zip(found, is_other, strict=True) if is_kept]
+    return {each.id: each for each in found}
+
+
+def doctors_by_field(site: Site, each: int) -> dict[str, list[str]]:
+    """So many of each, the site's experts first."""
+    return {field: ids for field, ids in read_rows(site, FIELDS, each=each)}

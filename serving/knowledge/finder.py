@@ -1,0 +1,167 @@
+"""Who knows about a question or a text. It needs no model, release or graph."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...text.knowledge.index import WorkId
+from ...text.knowledge.query import WorkQuery
+from ...text.knowledge.scores import LEAST_MATCH, POOLING, SPECIALTY, Evidence, best_first, matches
+from ...text.knowledge.works import Work
+from ...text.markup import plain_text
+from ...text.search.query import Concept, spelled_out
+from ...text.terms import terms
+from ..online.errors import NotFound
+from ..online.pages import Specialist
+from ..wording import KNOWLEDGE_SENTENCES, shortened
+from .doctors import Profile, askable, doctors_by_field
+from .library import Library
+from .reading import read_rows, read_works
+from .sources import PAPERS, Source
+
+WITNESSES = 3  # the best works by words, which say what an abbreviation means here
+TITLE = 0.5  # the weight of its vector, beside that of the whole question
+ENOUGH = 10  # doctors; if fewer have works on a subject, others are given for their specialty alone
+NAMED_FIELD = 0.6  # the match of a specialty that the question names
+QUESTION = """
+    SELECT coalesce(title, ''),
+           ARRAY(SELECT topic FROM mednet.question_topics WHERE question_id = id ORDER BY 1),
+           coalesce(body, '')
+    FROM mednet.questions WHERE id = %(question)s"""
+
+
+class _Shortlist(NamedTuple):
+    """Of one source: works by their words' scores, the best first, their authors, and the first few whole."""
+
+    source: Source
+    words: dict[WorkId, float]
+    authors: list[Any]
+    works: list[Work]
+
+
+class ExpertFinder:
+    """For one thread at a time. The caller has the `library` catch up."""
+
+    def __init__(self, library: Library) -> None:
+        self.library, self._site = library, library.site
+
+    def for_question(self, question_id: str, k: int, most_encoded: int = PAPERS.encoded) -> list[Specialist]:
+        """Only doctors who may be asked it. Encoding a paper takes 20 ms, the first time."""
+        if not (rows := read_rows(self._site, QUESTION, question=question_id)):
+            raise NotFound("id", "there is no such question")
+        return self._find(Work(question_id, "", 0, *rows[0]), k, most_encoded)
+
+    def for_text(self, text: str, k: int) -> list[Specialist]:
+        return self._find(Work("", "", 0, "", (), text), k, PAPERS.encoded)
+
+    def _find(self, question: Work, k: int, most_encoded: int) -> list[Specialist]:
+        heading = self.library.concepts("\n".join([plain_text(question.title), *question.topics]))
+        body = self.library.concepts(plain_text(question.body))
+        if not heading and not body:
+            return []
+        shortlists, profiles = self._shortlists(heading, body, question.key or None, most_encoded)
+        vector = self._meaning(question, [*heading, *body], shortlists)
+        evidence = [each for shortlist in shortlists for each in self._evidence(shortlist, vector)]
+        named = {term for concept in (*heading, *body) for term in concept.typed.terms}
+        if len(best_first(evidence)) < min(k, ENOUGH):
+            by_field = doctors_by_field(self._site, ENOUGH)
+            fitting = self._fits(list(by_field), named, vector)
+            others = {id for field in fitting for id in by_field[field]}
+            profiles |= askable(self._site, others, question.key or None)
+        fits = self._fits(list({each.field for each in profiles.values()} - {""}), named, vector)
+        evidence += [
+            Evidence(each.id, "specialty", None, each.field, SPECIALTY, fits[each.field])
+            for each in profiles.values()
+            if each.field in fits
+        ]
+        return [
+            _specialist(score, best, profiles[best.doctor_id]) for score, best in best_first(evidence)[:k]
+        ]
+
+    def _shortlists(
+        self, heading: Sequence[Concept], body: Sequence[Concept], question_id: str | None, most_encoded: int
+    ) -> tuple[list[_Shortlist], dict[str, Profile]]:
+        readers = self.library.readers()
+        query = WorkQuery(heading, body, list(readers.values()))
+        found = []
+        for source, reader in readers.items():
+            words = reader.best(query.of(reader), source.depth, source.encoded)
+            keys, parts = [key for key, _ in words], [part for _, part in words]
+            found.append((source, words, read_rows(self._site, source.authors, keys=keys, parts=parts)))
+        profiles = askable(self._site, {row.doctor_id for *_, rows in found for row in rows}, question_id)
+        shortlists = [
+            self._shortlist(source, words, [row for row in rows if row.doctor_id in profiles], most_encoded)
+            for source, words, rows in found
+        ]
+        return shortlists, profiles
+
+    def _shortlist(
+        self, source: Source, words: Mapping[WorkId, float], authors: list[Any], most_encoded: int
+    ) -> _Shortlist:
+        """One doctor's many papers on a subject must not keep all others from being read."""
+        authors.sort(key=lambda row: (-words[row.key, row.part], row.key, row.part))
+        counts, kept = Counter[str](), []
+        for row in authors:
+            counts[row.doctor_id] += 1
+            if counts[row.doctor_id] <= 2 * len(POOLING):
+                kept.append(row)
+        scores = {(row.key, row.part): words[row.key, row.part] for row in kept}
+        chosen = list(scores)[: min(source.encoded, most_encoded)] if self.library.encoder else []
+        works = {work[:2]: work for work in read_works(self._site, source, [key for key, _ in chosen])}
+        return _Shortlist(source, scores, kept, [works[id] for id in chosen if id in works])
+
+    def _meaning(
+        self, question: Work, concepts: Sequence[Concept], shortlists: Sequence[_Shortlist]
+    ) -> np.ndarray | None:
+        if not (encoder := self.library.encoder):
+            return None
+        scored = [(each.words[work[:2]], work) for each in shortlists for work in each.works[:WITNESSES]]
+        witnesses = (set(terms(work.passage)) for _, work in sorted(scored, reverse=True)[:WITNESSES])
+        [vector] = encoder.encode([spelled_out(question.paper_passage, concepts, witnesses)])
+        if question.title and question.body:  # which may be a long case, while the title says what is asked
+            vector = vector + TITLE * encoder.encode([plain_text(question.title)])[0]
+        return vector / np.linalg.norm(vector) if vector.any() else None
+
+    def _evidence(self, shortlist: _Shortlist, vector: np.ndarray | None) -> Iterator[Evidence]:
+        source, words, authors, works = shortlist
+        cosines = {}
+        if vector is not None:
+            vectors = self.library.vectors(source, works)
+            cosines = {work[:2]: own @ vector for work, own in zip(works, vectors, strict=True) if own.any()}
+        found = matches(np.array(list(words.values())), np.array([cosines.get(id, np.nan) for id in words]))
+        match_of = dict(zip(words, found.tolist(), strict=True))
+        for row in authors:
+            named, match = row.key if source.is_named else None, match_of[row.key, row.part]
+            yield Evidence(row.doctor_id, source.reason, named, row.title, source.weight(row), match)
+
+    def _fits(self, fields: Sequence[str], named: set[str], vector: np.ndarray | None) -> dict[str, float]:
+        """The match of each specialty that fits."""
+        cosines = np.zeros(len(fields))
+        if self.library.encoder and vector is not None:
+            cosines = self.library.encoder.vectors(fields) @ vector
+        fits = {
+            field: max(cosine, NAMED_FIELD * _names(named, field))
+            for field, cosine in zip(fields, cosines.tolist(), strict=True)
+        }
+        return {field: fit for field, fit in fits.items() if fit >= LEAST_MATCH}
+
+
+def _names(named: set[str], field: str) -> bool:
+    return any((own := terms(name)) and named.issuperset(own) for name in field.split(","))
+
+
+def _specialist(score: float, best: Evidence, profile: Profile) -> Specialist:
+    words = KNOWLEDGE_SENTENCES[best.reason].format(shortened(best.title or best.reason_id or ""))
+    return Specialist(
+        profile.id,
+        score,
+        best.reason,
+        best.reason_id,
+        words,
+        profile.name,
+        profile.specialty,
+        profile.is_expert,
+        best.is_real,
+    )
