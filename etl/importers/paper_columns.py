@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import pyarrow as pa
-
 from ..errors import EtlError
 from .arrow import pc
 from .sources import Batch, Source, Wanted
@@ -33,8 +31,8 @@ def with_paper_ids(reopen: Callable[[Wanted], Source], wanted: Wanted) -> Source
 
 
 def _with_ids(batch: Batch, columns: list[str]) -> Batch:
-    """Each row takes the first that it has."""
-    ids = pa.nulls(len(batch.lines), pa.string())
+    """Each row takes the first with a digit. If it has none, its first cell is there to be reported."""
+    ids = batch.cells[columns[0]]
     for column in reversed(columns):
         cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(batch.cells[column]), *_COLUMNS[column])
         ids = pc.if_else(pc.match_substring_regex(cells, "[0-9]").fill_null(False), cells, ids)

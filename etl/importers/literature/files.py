@@ -1,6 +1,5 @@
 """Which files hold papers. Their beginnings tell, since downloads come under any name."""
 
-import codecs
 import gzip
 import json
 import os
@@ -9,7 +8,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 from typing import IO, cast
 
 from ...errors import EtlError
@@ -56,7 +54,7 @@ def read_papers(path: Path) -> Iterator[Paper]:
         if _is_pubmed(head):
             yield from pubmed_papers(file)
         else:
-            yield from openalex_papers(_as_utf8(file), head)
+            yield from openalex_papers(file, head)
 
 
 def _holds_papers(path: Path) -> bool:
@@ -117,16 +115,6 @@ def _head(path: Path) -> str:
     return start.decode(json.detect_encoding(start), "replace")
 
 
-def _as_utf8(file: IO[bytes]) -> IO[bytes]:
-    """PowerShell saves a download as UTF-16, or with a byte order mark."""
-    encoding = json.detect_encoding(file.read(4))
-    file.seek(0)
-    if encoding == "utf-8":
-        return file
-    # Only `read` recodes, and ijson would use `readinto` if it saw one.
-    return cast(IO[bytes], SimpleNamespace(read=codecs.EncodedFile(file, "utf-8", encoding).read))
-
-
 class _Unpacked(gzip.GzipFile):
     def __init__(self, packed: IO[bytes]) -> None:
         super().__init__(fileobj=packed)
@@ -135,6 +123,8 @@ class _Unpacked(gzip.GzipFile):
     def read(self, size: int | None = -1) -> bytes:
         check_unpacked_size(Path(self._packed.name).name, self.tell(), self._packed.tell())
         return super().read(size)  # pyright: ignore[reportArgumentType]
+
+    read1 = read  # which a text file calls
 
 
 @contextmanager
@@ -145,6 +135,8 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
             yield cast(IO[bytes], _Unpacked(raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise EtlError(f"{path.name} is cut off or damaged ({error}); download it again.") from error
+    except UnicodeError as error:
+        raise EtlError(f"{path.name} is cut off or not UTF-8 text; download it again.") from error
     except ValueError as error:
         cause = " ".join(str(error).split())
         raise EtlError(

@@ -1,10 +1,11 @@
 """OpenAlex's works, as its API and its snapshot give them."""
 
 import html
+import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import date
+from io import TextIOWrapper
 from typing import IO, Any
 
 import ijson
@@ -21,19 +22,34 @@ _TAG = re.compile(
     re.IGNORECASE,
 )
 _EXPONENT = re.compile(r"(?<=\d)<(?:jats:)?sup>(?=[-+\u2212]?\d)")
+_LINE_CHARACTERS = 2**19  # a read goes on to the end of such a line, so as not to split a character
+_SURROGATES = re.compile(r"\\u(?i:(d[89ab]\w\w\\ud[c-f]\w\w)|d[89a-f]\w\w)")
+
+
+class _Utf8:
+    """JSON as ijson needs it. PowerShell saves it as UTF-16, and some works hold half of a character."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        encoding = json.detect_encoding(file.read(4))
+        file.seek(0)
+        self._text = TextIOWrapper(file, encoding)
+
+    def read(self, size: int) -> bytes:
+        lines = self._text.read(size) + self._text.readline(_LINE_CHARACTERS if size else 0)
+        return _SURROGATES.sub(lambda found: found[0] if found[1] else r"\u0000", lines).encode()
 
 
 def openalex_papers(file: IO[bytes], head: str) -> Iterator[Paper]:
-    """`file` is in UTF-8, and begins with `head`. Raises ValueError with the cause, if it is at fault."""
+    """`file` begins with `head`. Raises ValueError with the cause, if it is at fault."""
     prefix = "results.item" if PAGE.match(head) else "item" if head.lstrip().startswith("[") else ""
     number = 1
     try:
-        for value in ijson.items(file, prefix, multiple_values=True, use_float=True):
+        for value in ijson.items(_Utf8(file), prefix, multiple_values=True):
             for work in value.get("results", [value]):
                 yield _paper(work)
                 number += 1
     except ijson.JSONError as error:
-        cause = str(error).splitlines()[0].removeprefix("b'").partition("\\n")[0]
+        cause = str(error).partition("\n")[0]
         raise ValueError(f"is cut off or not JSON at work {number:,} ({cause})") from error
     except (AttributeError, LookupError, TypeError) as error:
         raise ValueError(f"has something other than an OpenAlex work as number {number:,}") from error
@@ -83,10 +99,12 @@ def _terms(work: Work) -> Iterator[str | None]:
 
 
 def _date(work: Work) -> date | None:
-    for text in (work.get("publication_date"), f"{work.get('publication_year')}-01-01"):
-        with suppress(ValueError):
-            return date.fromisoformat((text or "")[:10])
-    return None
+    if not (text := str(work.get("publication_date") or work.get("publication_year") or "")):
+        return None
+    try:
+        return date.fromisoformat(f"{text}-01-01"[:10])
+    except ValueError:
+        raise ValueError(f"has the date {text[:60]!r}, where OpenAlex writes one like 2018-03-04") from None
 
 
 def _plain(markup: str) -> str | None:

@@ -16,6 +16,7 @@ _CITATIONS = ("MedlineCitation", "BookDocument")
 _WRAPPERS = ("PubmedArticle", "PubmedBookArticle")
 _DELETIONS = ("DeleteCitation", "DeleteDocument")
 _NO_TITLE = re.compile(r"\[?(not available|in process citation|no title available)?\.?\]?\.?", re.IGNORECASE)
+_SECOND_DOCUMENT = (etree.ErrorTypes.ERR_DOCUMENT_END, etree.ErrorTypes.ERR_RESERVED_XML_NAME)
 _RETRACTED_BY = ("RetractionIn", "RetractedandRepublishedIn")
 
 
@@ -53,9 +54,9 @@ def pubmed_papers(file: IO[bytes]) -> Iterator[Paper]:
             while parent is not None and element.getprevious() is not None:
                 del parent[0]
     except etree.XMLSyntaxError as error:
-        if error.code in (etree.ErrorTypes.ERR_DOCUMENT_END, etree.ErrorTypes.ERR_RESERVED_XML_NAME):
+        if error.code in _SECOND_DOCUMENT:
             raise ValueError(
-                f"goes on after its XML ends, on line {error.lineno} (keep each download in its own file)"
+                f"has text outside its XML on line {error.lineno} (give each download a file of its own)"
             ) from error
         raise ValueError(f"is cut off or not well-formed XML ({error.msg})") from error
 

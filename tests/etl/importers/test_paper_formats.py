@@ -155,6 +155,13 @@ def test_a_snapshots_partitions_are_read_in_order(importer):
     assert column(importer, "title") == {"openalex:W1": "New"}
 
 
+def test_what_postgres_cannot_store_is_dropped(importer):
+    importer.run(
+        {"works.jsonl": lines(work(1, "a\0b", abstract="low \udc00 high"), work(2, "🙂 cut \ud83d"))}
+    )
+    assert column(importer, "title") == {"openalex:W1": "ab", "openalex:W2": "🙂 cut"}
+
+
 def test_a_table_with_openalex_ids_is_still_a_table(importer):
     importer.run({"publications.jsonl": lines({"id": "https://openalex.org/W1", "published_at": "2001"})})
     assert column(importer, "published_at") == {"https://openalex.org/W1": utc(2001, 1, 1)}
@@ -168,7 +175,7 @@ WHOLE = pubmed(article(1), article(2))
     [
         ("pubmed.xml", WHOLE[:-200], "is cut off or not well-formed XML"),
         ("pubmed.xml.gz", gzip.compress(WHOLE.encode())[:-30], "is cut off or damaged"),
-        ("pubmed.xml", WHOLE + WHOLE, "goes on after its XML ends"),
+        ("pubmed.xml", WHOLE + WHOLE, "a file of its own"),
         ("pubmed.xml", "", "is empty"),
         ("pubmed.xml", "<!DOCTYPE html><html>Too many requests</html>", "holds <html>"),
         ("pubmed.xml", pubmed(article(1), "<ERROR>Backend failed</ERROR>"), "Backend failed"),
@@ -178,9 +185,10 @@ WHOLE = pubmed(article(1), article(2))
         ("works.jsonl", lines(*WORKS)[:-20], "is cut off or not JSON at work 4"),
         ("works.jsonl", lines(WORKS[0], {"error": "Too many"}), "other than an OpenAlex work as number 2"),
         ("works.jsonl", lines(work(1, abstract_inverted_index=[1])), "other than an OpenAlex work"),
+        ("works.jsonl", lines(work(1, publication_date="04/03/2018")), "has the date '04/03/2018'"),
         ("openalex.json", lines({"id": "https://openalex.org/A1"}), "neither PubMed's XML nor OpenAlex's"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_wrong_file_is_named_and_nothing_is_imported(importer, name, content, cause):
     message = importer.refusal(DOCTORS | {"a.xml": pubmed(article(9)), name: content})
@@ -204,6 +212,12 @@ def test_no_dtd_is_read_and_unpacking_has_a_limit(importer, monkeypatch):
     assert "unpacks to over" in importer.refusal(
         {"a.xml.gz": gzip.compress(pubmed(" " * 5_000_000).encode())}
     )
+
+
+def test_unpacked_works_have_that_limit_too(importer, monkeypatch):
+    monkeypatch.setattr(limits, "HARMLESS_BYTES", 1000)
+    packed = gzip.compress((lines(work(1)) + "\n" * 5_000_000).encode())
+    assert "unpacks to over" in importer.refusal({"part_000.gz": packed})
 
 
 def test_real_files_have_the_text_that_a_plain_parser_finds(importer):

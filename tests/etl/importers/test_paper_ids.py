@@ -60,6 +60,13 @@ def test_a_list_of_pubmed_ids_joins_doctors_to_their_papers(importer, header, or
         assert_changes_nothing(importer, files)
 
 
+def test_a_list_may_give_a_doi_where_it_has_no_pmid(importer):
+    header = "doctor_id,PMID,DOI"
+    importer.run(DOCTORS | XML | authors(f"ann,{PMID}.0,", f"bob,NA,{DOI}", "cy,7,", header=header))
+    assert authorships(importer) == {("ann", PAPER), ("bob", PAPER), ("cy", "pmid:7")}
+    assert "column pmid: 'in press' is not" in importer.refusal(authors("ann,in press,", header=header))
+
+
 def test_authors_join_by_orcid_and_never_by_name(importer):
     importer.run(DOCTORS)
     importer.sql("UPDATE mednet.doctors SET orcid = 'orcid.org/000000021694233x' WHERE id = 'bob'")
