@@ -30,7 +30,7 @@ from mednet.gnn.lifecycle.trial import train
 from mednet.gnn.models.base import Context
 from mednet.gnn.ranking.expertise import Expertise
 from mednet.gnn.ranking.recommender import Recommender
-from mednet.gnn.ranking.routing import Demand, plan_routes
+from mednet.gnn.ranking.routing import Demand, Specialists, plan_routes
 from mednet.gnn.splits import Split, time_splits
 from mednet.schema import tables
 from mednet.serving.knowledge.offers import OfferMaker
@@ -75,7 +75,7 @@ def _replay(
     arms = {
         "by likelihood alone": plan(wanted, prefer_evidence=False),
         USUAL: plan(wanted),
-        "and one by knowledge": plan(wanted, specialists=offers.specialists),
+        "and one by knowledge": plan(wanted, specialists=Specialists(offers.specialists)),
         "and one that is never answered": plan(wanted - 1),
     }
     return {name: _counts(upcoming, questions, routes) for name, routes in arms.items()}

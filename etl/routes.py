@@ -102,6 +102,10 @@ def answered_by_nobody(connection: Connection) -> list[str]:
     return list(connection.scalars(text("SELECT question_id FROM mednet.answers WHERE doctor_id IS NULL")))
 
 
+def invited_experts(connection: Connection) -> list[str]:
+    return list(connection.scalars(text("SELECT id FROM mednet.doctors WHERE is_expert")))
+
+
 def record_routes(connection: Connection, rows: pd.DataFrame, **shared: Any) -> int:
     """`shared` is the release and both times. One that is open already, or would have ended, is left out."""
     as_json = (

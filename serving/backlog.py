@@ -5,8 +5,8 @@ from typing import Literal
 
 from ..store.snapshots import Affected
 
-# "routes" has specialists found for the waiting questions, aside, and "requests" then asks the experts.
-Chore = Literal["routes", "requests", "questions", "site list"]
+# Specialists are sought for the waiting questions in a second thread, and the routes are added after that.
+Chore = Literal["specialists", "routes", "questions", "site list"]
 
 
 class Backlog:
@@ -21,7 +21,7 @@ class Backlog:
         self.add_doctors(affected.doctor_ids, affected.after)
         self.questions |= affected.question_ids
         if affected.question_ids or affected.has_vacancies:
-            self.chores.setdefault("routes", affected.after)
+            self.chores.setdefault("specialists", affected.after)
         if affected.question_ids:
             self.chores.setdefault("questions", affected.after)
         if affected.ranking_moved:

@@ -27,7 +27,15 @@ BATCH, BUDGETED_BATCH = 40, 2000  # of other doctors; nobody waits for an update
 READERS, MOST_READERS = 1000, 10_000  # of each new or changed question, and of many at once
 READERS_SHARE = 0.3  # of what is left of a fixed budget
 # The seconds that pass between one time and the next, at least.
-SPACING = {"site list": 3, "routes": 2, "requests": 0, "questions": 1, "top-up": 60, "sweep": 60, "prune": 60}
+SPACING = {
+    "site list": 3,
+    "specialists": 2,
+    "routes": 0,
+    "questions": 1,
+    "top-up": 60,
+    "sweep": 60,
+    "prune": 60,
+}
 
 
 class Publisher:
@@ -48,7 +56,7 @@ class Publisher:
         is_doubtful = len(self.backlog.doctors) < len(likeliest_first)
         self._unsettled = replace(start.position, number=start.after) if is_doubtful else None
         self.backlog.add(replace(start, doctor_ids=set()))
-        self.backlog.chores.setdefault("routes", start.after)
+        self.backlog.chores.setdefault("specialists", start.after)
         if budget is None and not has_site_list(site.graph, self.follower.release):
             self.backlog.chores.setdefault("site list", start.after)
         self._may_be_stale, self._may_lack_routes = start.ranking_moved, False
@@ -56,10 +64,8 @@ class Publisher:
         self._postpone("sweep", "prune")
         self._allowance, self._allowed_at = 0.0, time.monotonic()
         # Finding a specialist takes a second or two, which no list must wait for.
-        self._aside, self._offer_maker = (
-            ThreadPoolExecutor(1),
-            OfferMaker(site, is_patient=budget is not None),
-        )
+        self._aside = ThreadPoolExecutor(1)
+        self._offer_maker = OfferMaker(site, is_patient=budget is not None)
         self._offers: Future[Offers] | None = None
         self._keep_knowledge_ready()
 
@@ -117,7 +123,7 @@ class Publisher:
         self._may_be_stale |= has_moved
         self._may_lack_routes |= bool(actors)
         if self._may_lack_routes and self._is_due("top-up"):
-            self.backlog.chores.setdefault("routes", after)
+            self.backlog.chores.setdefault("specialists", after)
         return list(islice(actors, MOST_AT_ONCE))
 
     def _has_lost_doctors(self, ids: list[str]) -> bool:
@@ -138,17 +144,20 @@ class Publisher:
                 return
 
     def _next_chore(self) -> Chore | None:
-        waiting = ("routes",) if self._offers and self._offers.done() else ("routes", "requests")
-        ready = (chore for chore in self.backlog.chores if not (self._offers and chore in waiting))
-        return next(filter(self._is_due, ready), None)
+        blocked = set[Chore]()
+        if self._offers:
+            blocked = {"specialists"} if self._offers.done() else {"specialists", "routes"}
+        return next(
+            (chore for chore in self.backlog.chores if chore not in blocked and self._is_due(chore)), None
+        )
 
     def _do(self, chore: Chore) -> None:
         site, recommender, release = self._site, self.follower.recommender, self.follower.release
         if chore == "site list":
             publish_site_list(site.graph, recommender.site_list(), release, self.follower.mark.at)
-        elif chore == "routes":
+        elif chore == "specialists":
             self._seek_specialists()
-        elif chore == "requests":
+        elif chore == "routes":
             self._add_routes()
         else:
             self._spread_questions()
@@ -159,22 +168,21 @@ class Publisher:
         demand = read_demand(self._site, with_old=self._budget is not None and "routes" not in self.counts)
         if ids := self.follower.recommender.waiting_ids(demand):
             self._offers = self._aside.submit(self._offer_maker.offers, demand, ids)
-            self.backlog.chores["requests"] = self.backlog.chores["routes"]
+            self.backlog.chores["routes"] = self.backlog.chores["specialists"]
         self._may_lack_routes = False
         self._postpone("top-up")
 
     def _add_routes(self) -> None:
-        assert self._offers
-        if self._offers.exception():  # after an outage, they are sought again
-            self.backlog.chores["routes"] = self.backlog.chores.pop("requests")
-            failed, self._offers = self._offers, None
-            failed.result()
-        else:
-            follower, offers = self.follower, self._offers.result()
-            self.counts["routes"] += add_routes(
-                self._site, follower.recommender.routes, follower.release, offers
-            )
-            self._offers = None
+        follower, chores, search = self.follower, self.backlog.chores, self._offers
+        assert search
+        if error := search.exception():  # an outage, after which they are sought again
+            chores["specialists"], self._offers = chores.pop("routes"), None
+            raise error
+        offers = search.result()
+        self.counts["routes"] += add_routes(self._site, follower.recommender.routes, follower.release, offers)
+        self._offers = None
+        if offers.has_more:
+            chores["specialists"] = chores["routes"]
 
     def _spread_questions(self) -> None:
         recommender, ids = self.follower.recommender, sorted(self.backlog.questions)

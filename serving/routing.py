@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 
-from ..etl.routes import answered_by_nobody, close_routes, record_routes, route_history
+from ..etl.routes import answered_by_nobody, close_routes, invited_experts, record_routes, route_history
 from ..gnn.ranking.recommender import Recommender
 from ..gnn.ranking.routing import Demand, Offers
 from ..store.site import Site
@@ -34,7 +34,8 @@ def read_demand(site: Site, with_old: bool) -> Demand:
     with site.locks.holding("graph"), site.engine.begin() as connection:
         close_routes(connection)
         history, answered = route_history(connection), answered_by_nobody(connection)
-    return Demand(history, wanted, cap, days, OLD_QUESTIONS * with_old, answered)
+        invited = invited_experts(connection)
+    return Demand(history, wanted, cap, days, OLD_QUESTIONS * with_old, answered, invited)
 
 
 def add_routes(site: Site, plan: Callable[[Demand], pd.DataFrame], release: int, offers: Offers) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .default_encoder import DEFAULT, FILES
 from .errors import TextError
-from .vector_cache import VectorCache
+from .vector_cache import VectorCache, cache_of
 
 OPENING_CHARACTERS = 500  # of a body or an answer; its start says most of what it is about
 MOST_TOKENS = 128  # as the default model was trained
@@ -40,10 +40,6 @@ class Encoder:
                 self._cache.write(fresh)
         return np.array([known[text] for text in texts], np.float32) if texts else self.encode([""])[:0]
 
-    def keep_only(self, texts: Iterable[str]) -> None:
-        if self._cache:
-            self._cache.keep_only(texts)
-
 
 def passage(title: str, topics: Iterable[str] = (), body: str = "") -> str:
     """What is encoded of a question, or with only a `body` of an answer. Both are plain text."""
@@ -54,14 +50,12 @@ def passage(title: str, topics: Iterable[str] = (), body: str = "") -> str:
 def default_encoder(folder: Path, cache: Path | None = None) -> Encoder:
     """From the files that `default_encoder.fetch` has put there."""
     encode, digest = _onnx_model(folder)
-    return Encoder(DEFAULT, encode, cache and VectorCache(cache, digest))
+    return Encoder(DEFAULT, encode, cache and cache_of(cache, digest))
 
 
 def named_encoder(name: str, cache: Path | None = None, device: str = "cpu") -> Encoder:
     """A model of sentence-transformers, from a hub or a folder. It is loaded when a text needs it."""
-    return Encoder(
-        name, lambda texts: _sentence_model(name, device)(texts), cache and VectorCache(cache, name)
-    )
+    return Encoder(name, lambda texts: _sentence_model(name, device)(texts), cache and cache_of(cache, name))
 
 
 @lru_cache(1)

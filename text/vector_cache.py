@@ -20,8 +20,8 @@ GIVEN = "(SELECT value FROM json_each(?))"
 class VectorCache:
     """One that cannot be read or written counts as empty, and a damaged one is begun again."""
 
-    def __init__(self, folder: Path, encoder: str) -> None:
-        self._file, self._has_warned = folder / f"sentences-v2-{_digest(encoder)}.sqlite", False
+    def __init__(self, file: Path) -> None:
+        self._file, self._has_warned = file, False
 
     def read(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
         wanted = {_digest(text): text for text in texts}
@@ -50,6 +50,15 @@ class VectorCache:
         except sqlite3.DatabaseError:
             self._file.unlink(missing_ok=True)
         return []
+
+
+def cache_of(folder: Path, encoder: str) -> VectorCache:
+    return VectorCache(folder / f"sentences-v2-{_digest(encoder)}.sqlite")
+
+
+def caches_in(folder: Path) -> list[VectorCache]:
+    """Of every encoder that the site has had."""
+    return [VectorCache(file) for file in folder.glob("sentences-v2-*.sqlite")]
 
 
 def _digest(text: str) -> str:

@@ -62,7 +62,12 @@ def count_terms(texts: Iterable[str], stem: bool = False, analyzer: Analyzer = o
     counter = HashingVectorizer(n_features=BUCKETS, alternate_sign=False)
     counter.set_params(norm=None, dtype=np.float32)
     counter.set_params(**{"analyzer": analyzer} if stem else {"stop_words": "english"})
-    return sp.csr_array(counter.transform(texts))
+    return hashed(counter, texts)
+
+
+def hashed(counter: HashingVectorizer, texts: Iterable[str]) -> sp.csr_array:
+    """Also of no texts, which scikit-learn refuses."""
+    return sp.csr_array(counter.transform(listed) if (listed := list(texts)) else (0, BUCKETS))
 
 
 def term_counts(

@@ -66,7 +66,7 @@ class Interests:
         weighed = sp.csr_array(
             (counts.data * self._idf[counts.indices], counts.indices, counts.indptr), counts.shape
         )
-        return sp.csr_array(normalize(weighed, copy=False))
+        return sp.csr_array(normalize(weighed, copy=False)) if weighed.nnz else weighed
 
     def _nearest(
         self, vectors: sp.csr_array, owners: np.ndarray, allowed: np.ndarray
@@ -90,4 +90,4 @@ def are_newcomers(state: State, doctors: np.ndarray) -> np.ndarray:
 
 
 def reads_of(state: State, doctor: int) -> int:
-    return np.count_nonzero(state.timelines.history[doctor]["kind"] == VIEW)
+    return int(np.count_nonzero(state.timelines.history[doctor]["kind"] == VIEW))

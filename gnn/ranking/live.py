@@ -59,7 +59,8 @@ class LiveRecommender:
         self._traffic = expected_traffic(snapshot, trained.horizon_days * DAY)
         self.state = State(snapshot, time.time())
         self.state.make_room()
-        self.state.take(Change({"doctor": NodeChange([ANYONE], pd.DataFrame(index=[ANYONE]))}))
+        anyone = pd.DataFrame({"routable": False}, index=[ANYONE])
+        self.state.take(Change({"doctor": NodeChange([ANYONE], anyone)}))
         model = trained.model
         self._scorer = (
             model.follow(self.state, context).for_visit() if isinstance(model, Followable) else None

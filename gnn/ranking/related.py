@@ -17,7 +17,7 @@ from ..data.relations import ABOUT, ANSWERED, CITES, COMMENTED, VIEWED
 from ..data.rules import CROWD
 from ..data.snapshot import Snapshot, ends
 from ..features.question_rows import QuestionRows
-from ..features.text import BUCKETS, sentence_vectors, term_counts
+from ..features.text import BUCKETS, hashed, sentence_vectors, term_counts
 from ..state.events import flags
 from ..state.ragged import Rows, last, row
 from ..state.state import State
@@ -150,7 +150,7 @@ def _counts(questions: Snapshot) -> list[sp.csr_array]:
     )
     runs.set_params(binary=True, norm=None, alternate_sign=False)
     titles = map(plain_text, questions.questions["title"])
-    blocks = [term_counts(questions, stem=True), sp.csr_array(runs.transform(titles))]
+    blocks = [term_counts(questions, stem=True), hashed(runs, titles)]
     for sources, targets in (ends(questions.edges[relation]) for relation in (ABOUT, CITES)):
         blocks.append(sp.csr_array((np.ones(len(sources)), (sources, targets % BUCKETS)), blocks[0].shape))
     return blocks

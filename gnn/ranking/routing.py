@@ -27,10 +27,19 @@ class Offers(NamedTuple):
     """`specialists` has `EXPERT_COLUMNS`: who could get a question's request by knowledge.
 
     Only the `question_ids` are routed. One that has come since must keep a place for its specialist.
+    `has_more` says that some have yet to be searched for.
     """
 
     question_ids: Sequence[str]
     specialists: pd.DataFrame
+    has_more: bool = False
+
+
+class Specialists(NamedTuple):
+    """`offers` has `EXPERT_COLUMNS`. Each of the `invited` doctors keeps a place for such a request."""
+
+    offers: pd.DataFrame
+    invited: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,7 @@ class Demand:
     days: float
     old_questions: int = 0  # at most so many beyond the `days` get the capacity that is spare
     answered: Sequence[str] = ()  # questions, beside those with an edge that says so
+    invited: Sequence[str] = ()  # the doctors whom the site marks as experts
     offers: Offers | None = None
 
     @property
@@ -63,7 +73,8 @@ class Demand:
         return self.history.loc[self.history["outcome"].isna() & self.history["by_knowledge"], "question_id"]
 
     def waiting_ids(self, snapshot: Snapshot) -> list[str]:
-        return snapshot.questions.index[np.concatenate(self.questions(snapshot))].tolist()
+        urgent, old = self.questions(snapshot)
+        return snapshot.questions.index[np.concatenate([old, urgent])].tolist()
 
     def questions(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
         """Of the open and unanswered ones with too few routes: the urgent, and the newest of the rest."""
@@ -94,12 +105,16 @@ class Demand:
     ) -> pd.DataFrame:
         """An old question gets only doctors who then have half of their room left for new ones."""
         recommender = recommender.without(self.asked_before)
-        routes, added = self.open, []
+        routes, added, specialists = self.open, [], None
+        if self.offers:
+            offered = self.offers.specialists
+            specialists = Specialists(
+                offered.loc[~offered["question_id"].isin(self.with_specialist)], self.invited
+            )
         for questions, cap in (urgent, self.cap), (old, self.cap // 2):
-            offers = self.offers and self.offers.specialists
-            if offers is not None:
-                offers = offers.loc[~offers["question_id"].isin(self.with_specialist)]
-            new = plan_routes(recommender, questions, routes, self.per_question, cap, True, counts, offers)
+            new = plan_routes(
+                recommender, questions, routes, self.per_question, cap, True, counts, specialists
+            )
             if len(new):
                 routes = pd.concat([routes, new[routes.columns]], ignore_index=True)
                 added.append(new)
@@ -119,15 +134,16 @@ def plan_routes(
     cap: int,
     prefer_evidence: bool = True,
     counts: sp.csr_array | None = None,
-    specialists: pd.DataFrame | None = None,
+    specialists: Specialists | None = None,
 ) -> pd.DataFrame:
     """Routes to add to the `existing` ones. One of each question's goes to one of its `specialists`.
 
     The rest go to likely answerers: those with evidence while any has room, and then others.
     """
     plan = _Plan(recommender, existing, per_question, cap)
-    if specialists is not None and cap:
-        plan.ask_specialists(plan.waiting(questions), specialists)
+    if specialists and cap:
+        plan.ask_specialists(plan.waiting(questions), specialists.offers)
+        plan.keep_places(specialists.invited)
     if len(questions := plan.waiting(questions)) and cap:
         if prefer_evidence:
             plan.ask_with_evidence(questions, Expertise(recommender.snapshot, questions, counts))
@@ -156,6 +172,11 @@ class _Plan:
             is_allowed |= (rows == question) & (doctors >= 0) & allowed[doctors]
         chosen = assign(offers.loc[is_allowed], self._routes, self._per_question, self._cap, at_most=1)
         self._add(chosen.assign(score=np.nan), by_knowledge=True)
+
+    def keep_places(self, doctor_ids: Sequence[str]) -> None:
+        if len(doctor_ids):
+            kept = pd.DataFrame({"question_id": "", "doctor_id": doctor_ids, "rank": 0})
+            self._routes = pd.concat([self._routes, kept], ignore_index=True)
 
     def ask_with_evidence(self, questions: np.ndarray, expertise: Expertise) -> None:
         doctors = self._snapshot.doctors.index

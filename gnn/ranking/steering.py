@@ -130,7 +130,7 @@ class Steering:
         state, followed = self._state, dict[Reason, np.ndarray]()
         for topic in state.links[FOLLOWS].forward[doctor]["node"].tolist():
             questions = state.links[ABOUT].backward[topic]["node"]
-            followed[FOLLOWED, state.nodes["topic"].ids[topic]] = questions[self._is_liftable[questions]]
+            followed[FOLLOWED, str(state.nodes["topic"].ids[topic])] = questions[self._is_liftable[questions]]
         if not followed and not interests:
             return {}, 0
         newness = 1 / (1 + reads_of(state, doctor) / NEWCOMERS_READS)

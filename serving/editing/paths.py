@@ -59,6 +59,8 @@ def path_behind(connection: Connection, doctor: Any, item: Item) -> list[Hop]:
         "topic": [read, Hop("is about", *topic), this("is about")],
         "followed": [Hop("follows", *topic), this("is about")],
         "cites_you": [Hop("wrote", *paper), this("cites")],
+        "wrote": [Hop("wrote", *paper), this("is like")],
+        "about": [Hop("names", "topic", "their interests"), this("fits")],
         "same_paper": [read, Hop("cites", *paper), this("cites")],
         "asker": [
             read,

@@ -42,6 +42,8 @@ def askable(site: Site, doctor_ids: Collection[str], question_id: str | None) ->
     statement = FOR_A_QUESTION if question_id else FOR_A_TEXT
     found = [*map(Profile._make, read_rows(site, statement, doctors=list(doctor_ids), question=question_id))]
     for cohort, basis in read_rows(site, AUTHORS_COHORT, question=question_id) if question_id else ():
+        if basis is None:  # there are no cohorts before the first sync
+            return {}
         anonymity = anonymity_of({"": (None, cohort)}, *basis)
         is_other = anonymity.cohorts_of(each.id for each in found) != anonymity.kept_from()[""]
         found = [each for each, is_kept in zip(found, is_other, strict=True) if is_kept]

@@ -13,12 +13,11 @@ from ...text.knowledge.works import Work
 from ...text.markup import plain_text
 from ...text.search.query import Concept, spelled_out
 from ...text.terms import terms
-from ..online.errors import NotFound
-from ..online.pages import Specialist
 from ..wording import KNOWLEDGE_SENTENCES, shortened
 from .doctors import Profile, askable, doctors_by_field
 from .library import Library
 from .reading import read_rows, read_works
+from .results import Specialist, UnknownQuestion
 from .sources import PAPERS, Source
 
 WITNESSES = 3  # the best works by words, which say what an abbreviation means here
@@ -50,7 +49,7 @@ class ExpertFinder:
     def for_question(self, question_id: str, k: int, most_encoded: int = PAPERS.encoded) -> list[Specialist]:
         """Only doctors who may be asked it. Encoding a paper takes 20 ms, the first time."""
         if not (rows := read_rows(self._site, QUESTION, question=question_id)):
-            raise NotFound("id", "there is no such question")
+            raise UnknownQuestion
         return self._find(Work(question_id, "", 0, *rows[0]), k, most_encoded)
 
     def for_text(self, text: str, k: int) -> list[Specialist]:

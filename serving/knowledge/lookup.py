@@ -7,10 +7,9 @@ from ...etl.values import UNSTORABLE
 from ...store.encoders import fetch_encoder
 from ...store.errors import SiteError
 from ...store.site import Site
-from ..online.errors import NotFound
-from ..online.pages import Specialist
 from .finder import ExpertFinder
 from .library import Library
+from .results import Specialist, UnknownQuestion
 
 
 def find_specialists(
@@ -26,7 +25,7 @@ def find_specialists(
     for id in dict.fromkeys(question_ids):
         try:
             rows += _rows(id, finder.for_question(UNSTORABLE.sub("", id), k))
-        except NotFound:
+        except UnknownQuestion:
             raise SiteError(f"There is no question {id!r}; check the id, or import it first.") from None
     return rows
 

@@ -1,34 +1,44 @@
 """Who could get each waiting question's request by knowledge."""
 
+import logging
+import math
 import time
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ...gnn.data.lists import EXPERT_COLUMNS
 from ...gnn.ranking.routing import Demand, Offers
+from ...store.failures import Warnings, is_outage
 from ...store.site import Site
-from ..online.errors import NotFound
 from .finder import ExpertFinder
 from .library import Library
+from .results import UnknownQuestion
+
+log = logging.getLogger(__name__)
 
 DEPTH = 500  # of a ranking, since the first may have no room
 # Papers that are read for meaning, for all questions together and for each. A refresh routes hundreds.
 MOST_ENCODED, FEWEST_ENCODED = 5000, 12
-RETRY_SECONDS = 60  # for a question that has found no specialist with room
+BATCH_SECONDS = 1  # after which a follower starts no further search, and routes what it has
+FRESH_SECONDS = 60  # of a search; where all experts are full, many questions wait for days
+
+
+class _Search(NamedTuple):
+    """`rows` have `EXPERT_COLUMNS`."""
+
+    made_at: float
+    rows: list[tuple[Any, ...]]
 
 
 class OfferMaker:
-    """For one thread at a time. Unless it `is_patient`, it waits for no long indexing of papers."""
+    """For one thread at a time. One that `is_patient` searches for all, and waits for any indexing."""
 
     def __init__(self, site: Site, is_patient: bool) -> None:
-        self._site, self._is_patient = site, is_patient
-        self._tried = dict[
-            tuple[str, int], float
-        ]()  # when, by a question and its requests by knowledge so far
+        self._site, self._is_patient, self._warnings = site, is_patient, Warnings(log)
+        self._searches = dict[str, _Search]()
 
     @cached_property
     def _finder(self) -> ExpertFinder:
@@ -38,29 +48,50 @@ class OfferMaker:
         self._finder.library.catch_up(self._is_patient)
 
     def offers(self, demand: Demand, question_ids: Sequence[str]) -> Offers:
+        """`question_ids` are the waiting ones, the newest last."""
+        served = set(demand.with_specialist)
+        lacking = [id for id in reversed(question_ids) if id not in served]
+        self._searches = {id: self._searches[id] for id in lacking if id in self._searches}
+        try:
+            self._search_for(lacking)
+            self._warnings.forget()
+        except Exception as error:
+            if is_outage(error):
+                raise
+            self._warnings.warn("Cannot find specialists, so likely answerers get all requests", error)
+            self._searches = dict.fromkeys(lacking, _Search(-math.inf, [])) | self._searches
+        ready = [id for id in question_ids if id in served or id in self._searches]
+        rows = [row for search in self._searches.values() for row in search.rows]
+        return Offers(ready, pd.DataFrame(rows, columns=EXPERT_COLUMNS), len(ready) < len(question_ids))
+
+    def _search_for(self, question_ids: Sequence[str]) -> None:
+        """First those that have had no search, and then those whose search is oldest."""
+        made_at = {
+            id: self._searches[id].made_at if id in self._searches else -math.inf for id in question_ids
+        }
+        due = [
+            id
+            for id in sorted(made_at, key=made_at.__getitem__)
+            if made_at[id] < time.monotonic() - FRESH_SECONDS
+        ]
+        if not due:
+            return
+        self.catch_up()
+        encoded = max(MOST_ENCODED // len(due), FEWEST_ENCODED)
+        deadline = math.inf if self._is_patient else time.monotonic() + BATCH_SECONDS
+        for id in self._site.progress(due, "Finding specialists", len(due)) if self._is_patient else due:
+            self._searches[id] = _Search(time.monotonic(), self._rows(id, encoded))
+            if time.monotonic() > deadline:
+                return
+
+    def _rows(self, question_id: str, most_encoded: int) -> list[tuple[Any, ...]]:
         """Any doctor whom the site marks as an expert comes before those whom it does not."""
-        rows = []
-        if lacking := self._to_try(demand, question_ids):
-            self.catch_up()
-        encoded = max(MOST_ENCODED // max(len(lacking), 1), FEWEST_ENCODED)
-        for id in self._site.progress(lacking, "Finding specialists", len(lacking)) if lacking else ():
-            with suppress(NotFound):
-                found = enumerate(self._finder.for_question(id, DEPTH, encoded), 1)
-                rows += [
-                    (id, rank, each.id, (each.is_expert + each.score) / 2, each.reason, each.reason_id)
-                    for rank, each in found
-                    if each.is_real
-                ]
-        now, requests = time.monotonic(), _requests(demand)
-        self._tried |= {(id, requests[id]): now for id in lacking}
-        return Offers(question_ids, pd.DataFrame(rows, columns=EXPERT_COLUMNS))
-
-    def _to_try(self, demand: Demand, question_ids: Sequence[str]) -> list[str]:
-        """Where all experts are full, many questions wait, and a new one must not wait for them all."""
-        self._tried = {key: at for key, at in self._tried.items() if at > time.monotonic() - RETRY_SECONDS}
-        served, requests = set(demand.with_specialist), _requests(demand)
-        return [id for id in question_ids if id not in served and (id, requests[id]) not in self._tried]
-
-
-def _requests(demand: Demand) -> Counter[str]:
-    return Counter(demand.history.loc[demand.history["by_knowledge"], "question_id"])
+        try:
+            found = self._finder.for_question(question_id, DEPTH, most_encoded)
+        except UnknownQuestion:
+            return []
+        return [
+            (question_id, rank, each.id, (each.is_expert + each.score) / 2, each.reason, each.reason_id)
+            for rank, each in enumerate(found, 1)
+            if each.is_real
+        ]

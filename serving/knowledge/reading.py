@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from psycopg.errors import LockNotAvailable
-from sqlalchemy import Row
 from sqlalchemy.exc import DBAPIError
 
 from ...etl.pages import pages
@@ -19,7 +18,7 @@ DIGEST = "hashtextextended(concat_ws(chr(31), key, part, title, topics, body), 0
 _OF_KEYS = "FROM ({}) AS works WHERE key = ANY (%(keys)s::text[])"
 
 
-def read_rows(site: Site, statement: str, /, **parameters: Any) -> Sequence[Row[Any]]:
+def read_rows(site: Site, statement: str, /, **parameters: Any) -> Sequence[Any]:
     while True:
         try:
             with site.engine.begin() as connection:
@@ -34,7 +33,7 @@ def read_keys(site: Site, source: Source) -> list[str]:
     return [key for (key,) in read_rows(site, source.keys)]
 
 
-def read_digests(site: Site, source: Source, keys: Sequence[str]) -> Sequence[Row[Any]]:
+def read_digests(site: Site, source: Source, keys: Sequence[str]) -> Sequence[Any]:
     """Each work's key and digest."""
     return read_rows(site, f"SELECT key, {DIGEST} {_OF_KEYS.format(source.works)}", keys=list(keys))
 

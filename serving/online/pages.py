@@ -84,20 +84,6 @@ class RankedExpert(NamedTuple):
     specialty: str | None = None
 
 
-class Specialist(NamedTuple):
-    """`score` is from 0 to 1, and is no probability. `is_real` says that their evidence is on the subject."""
-
-    id: str
-    score: float
-    reason: str
-    reason_id: str | None
-    reason_text: str
-    name: str | None
-    specialty: str | None
-    is_expert: bool
-    is_real: bool
-
-
 class RankedFeed(NamedTuple):
     """`as_of` is the moment up to which the ranking knows of the site, if that is known."""
 

@@ -11,7 +11,8 @@ from ...store.encoders import encoder_lack, encoder_name, encoder_of, fetch_enco
 from ...store.failures import Warnings
 from ...store.settings import Settings
 from ...store.site import Site
-from .errors import Refused, Unavailable
+from ..knowledge.results import UnknownQuestion
+from .errors import NotFound, Unavailable
 from .processes import answer
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ class SearchWorker:
 
 class KnowledgeWorker:
     def __init__(self, site: Site) -> None:
-        self._site, self._warn = site, Warnings(log).warn
+        self._site, self._warnings = site, Warnings(log)
         self._finder: ExpertFinder | None = None
         self._encoder_name: str | None = None
 
@@ -100,11 +101,12 @@ class KnowledgeWorker:
         try:
             finder = self._loaded()
             finder.library.catch_up()
+            self._warnings.forget()
             return SearchReply(method and getattr(finder, method)(*arguments))
-        except Refused as error:
-            return SearchReply(error=error)
+        except UnknownQuestion:
+            return SearchReply(error=NotFound("id", "there is no such question"))
         except Exception as error:
-            self._warn("Cannot find experts", error)
+            self._warnings.warn("Cannot find experts", error)
             self._site.close()  # a local server may come back on another port
             return SearchReply(error=Unavailable("experts cannot be found; the server's log says why"))
 

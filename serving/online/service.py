@@ -22,12 +22,13 @@ from ...store.site import Site
 from ...text.search.engine import Hit
 from ...text.search.words import Filter
 from ..impressions import Impression
+from ..knowledge.results import Specialist
 from .dispatcher import Dispatcher
 from .errors import Busy, Refused, Unavailable
 from .executors import Executor, PostgresExecutor
 from .filtering import EligibilityFilter, Row
 from .impression_log import ImpressionLog
-from .pages import DEEPEST, Cursor, FeedQuery, RankedExpert, RankedFeed, SimilarQuestion, Specialist
+from .pages import DEEPEST, Cursor, FeedQuery, RankedExpert, RankedFeed, SimilarQuestion
 from .recent import ChangedPairs
 from .search_client import SearchClient
 from .stored import audiences_of, stored_feed, stored_related, warm_up, with_profiles

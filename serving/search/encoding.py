@@ -6,6 +6,7 @@ from ...etl.pages import pages
 from ...store.encoders import encoder_of, fetch_encoder
 from ...store.site import Site
 from ...text.encoder import Encoder
+from ...text.vector_cache import caches_in
 from ..knowledge.doctors import doctors_by_field
 from ..knowledge.reading import read_keys, read_works
 from ..knowledge.sources import ABOUTS
@@ -19,8 +20,9 @@ TEXTS_AT_ONCE, BATCHES_A_LINE = 256, 20
 def encode_site(site: Site) -> Encoder | None:
     """Gives the site's encoder, which is fetched if need be. Vectors of texts that are gone are dropped."""
     fetch_encoder(site.settings)
+    drop_spent_vectors(site)
     if encoder := encoder_of(site.settings):
-        encoder.keep_only(texts := _passages(site))
+        texts = _passages(site)
         kept = set(encoder.kept(texts))
         batches = pages([text for text in texts if text not in kept], TEXTS_AT_ONCE)
         for done, batch in enumerate(site.progress(batches, "Encoding texts", len(batches)), 1):
@@ -31,8 +33,9 @@ def encode_site(site: Site) -> Encoder | None:
 
 
 def drop_spent_vectors(site: Site) -> None:
-    if encoder := encoder_of(site.settings):
-        encoder.keep_only(_passages(site))
+    texts = _passages(site) if (caches := caches_in(site.home / "cache")) else []
+    for cache in caches:
+        cache.keep_only(texts)
 
 
 def _passages(site: Site) -> list[str]:

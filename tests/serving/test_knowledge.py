@@ -64,6 +64,9 @@ def test_a_specialist_is_found_by_words_and_shorthand_and_only_for_their_subject
         assert knowers(finder, f"Hep {letter.upper()} in pregnancy")[0].id == f"dr-liver_{letter}"
     assert real(finder, "Which mattress is best for low back pain after four weeks?") == []
     assert knowers(finder, "?!") == []
+    publish(site, "dr-liver_c", "skin", "birth", title="Cesarean delivery and scars", abstract=None)
+    publish(site, "dr-skin", "skin", "acne", title="Acne scars", abstract=None)
+    assert knowers(finder, "C-section scar")[0].id == "dr-liver_c"
 
     insert(
         site, "synonyms", [{"term": "MET", "means": "tamsulosin"}, {"term": "UC", "means": "ureteric colic"}]
@@ -148,6 +151,8 @@ def test_an_anonymous_questions_ranking_is_the_same_whoever_of_a_cohort_asked_it
     for number, id in enumerate(doctors):
         publish(site, id, "stones", f"p{number}", years=number)
     insert(site, "questions", [{"id": "q", "title": COLIC, "is_anonymous": True, "created_at": NOW}])
+    sql(site, "UPDATE mednet.questions SET author_id = 'd0'")
+    assert knowers(finder, question="q") == []  # before the first sync there are no cohorts
     sync_site(site)
     cohort = [id for (id,) in sql(site, "SELECT id FROM mednet.doctors WHERE mednet.cohort(id) % 2 = 0")]
 
@@ -159,7 +164,7 @@ def test_an_anonymous_questions_ranking_is_the_same_whoever_of_a_cohort_asked_it
     assert {id for id, _ in rankings[0]} & set(doctors) == set(doctors) - set(cohort)
 
 
-def test_an_erased_doctor_is_in_no_ranking_and_no_file(site, finder, mednet):
+def test_an_erased_doctor_is_in_no_ranking_and_no_file(site, finder, mednet, monkeypatch):
     id, about = "zanzibar-7", "Quokka bites and their sequelae"
     insert(site, "doctors", [{"id": id, "about": about}])
     publish(site, id, "stones", "theirs")
@@ -167,6 +172,7 @@ def test_an_erased_doctor_is_in_no_ranking_and_no_file(site, finder, mednet):
     assert id in real(finder, COLIC) and real(finder, "quokka bites") == [id]
     assert encoder_of(site.settings).kept([about])
 
+    monkeypatch.setenv("MEDNET_TEXT_ENCODER", "tfidf")  # the earlier encoder's vectors must go too
     mednet("erase", id, "--yes")
 
     assert real(finder, COLIC) == ["dr-stones"] and real(finder, "quokka bites") == []

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import psycopg
 import pytest
 
 from mednet.serving import publisher as rounds
@@ -32,7 +33,7 @@ def site(site, monkeypatch):
 
 
 def ask(site, id, title=COLIC):
-    insert(site, "questions", [{"id": id, "title": title, "created_at": newest_event(site)}])
+    insert(site, "questions", [{"id": id, "title": title, "created_at": newest_event(site) or NOW}])
 
 
 def requests(site, question):
@@ -95,7 +96,7 @@ def test_a_question_that_comes_during_a_search_keeps_its_place_and_a_failed_sear
 
     def failing_once(*given):
         monkeypatch.setattr(offers.OfferMaker, "offers", interrupted_once)
-        raise ConnectionError
+        raise psycopg.OperationalError
 
     def interrupted_once(*given):
         monkeypatch.setattr(offers.OfferMaker, "offers", find)
@@ -106,11 +107,64 @@ def test_a_question_that_comes_during_a_search_keeps_its_place_and_a_failed_sear
     drain(publisher)
     monkeypatch.setattr(offers.OfferMaker, "offers", failing_once)
     ask(site, "colic")
-    with pytest.raises(ConnectionError):
+    with pytest.raises(psycopg.OperationalError):
         drain(publisher)
     drain(publisher)
 
     assert (by_knowledge(site, "colic"), by_knowledge(site, "meanwhile")) == (["dr-stones"], ["dr-clots"])
+
+
+def test_the_next_is_asked_when_a_request_is_closed_and_an_invited_expert_keeps_a_place(site, mednet):
+    mednet("refresh")
+    insert(site, "doctors", [{"id": "second"}])
+    publish(site, "second", "stones", "old", years=20)
+    sql(site, "UPDATE mednet.doctors SET routable = id IN ('dr-stones', 'second', 'dr-clots')")
+    sql(site, "UPDATE mednet.doctors SET is_expert = id = 'dr-clots'")
+    sql(site, "DELETE FROM mednet.routes")
+    site.settings.open_requests_cap, site.settings.experts_per_question = 1, 1
+    sql(site, "UPDATE mednet.questions SET status = 'closed'")
+    publisher = Publisher(site, catch_up(site))
+    ask(site, "colic")
+    drain(publisher)
+    assert by_knowledge(site, "colic") == ["dr-stones"]
+
+    sql(site, "UPDATE mednet.doctors SET routable = false WHERE id = 'dr-stones'")
+    drain(publisher)
+    assert by_knowledge(site, "colic") == ["second"]
+
+    for id, title in ("ears", "Frostbite of the earlobes?"), ("clot", "Apixaban in pulmonary embolism?"):
+        ask(site, id, title)
+        drain(publisher)
+    assert (requests(site, "ears"), by_knowledge(site, "clot")) == ({}, ["dr-clots"])
+
+
+def test_a_burst_is_routed_in_batches_from_the_newest_and_a_broken_search_stops_no_route(
+    site, mednet, monkeypatch, caplog
+):
+    mednet("refresh")
+    publisher = Publisher(site, catch_up(site))
+    drain(publisher)
+    monkeypatch.setattr(offers, "BATCH_SECONDS", 0)
+    for id in "abc":
+        ask(site, id)
+    drain(publisher)
+    asked = "SELECT question_id FROM mednet.routes WHERE by_knowledge AND doctor_id = 'dr-stones' ORDER BY id"
+    assert sql(site, asked) == [("c",), ("b",), ("a",)]
+
+    monkeypatch.setattr(offers.ExpertFinder, "for_question", lambda *_: 1 / 0)
+    ask(site, "d")
+    drain(publisher)
+    assert len(requests(site, "d")) == 3 and "Cannot find specialists" in caplog.text
+
+
+def test_a_follower_starts_on_a_site_whose_questions_are_gone(site, mednet):
+    mednet("refresh")
+    sql(site, "TRUNCATE mednet.questions CASCADE")
+    publisher = Publisher(site, catch_up(site))
+    drain(publisher)
+    ask(site, "colic")
+    drain(publisher)
+    assert by_knowledge(site, "colic") == ["dr-stones"]
 
 
 def test_stored_lists_and_digests_name_a_newcomers_paper_until_it_is_retracted(site, mednet):

@@ -10,7 +10,7 @@ from mednet.store.settings import Settings
 from mednet.text.default_encoder import FILES
 from mednet.text.encoder import Encoder, named_encoder
 from mednet.text.errors import TextError
-from mednet.text.vector_cache import VectorCache
+from mednet.text.vector_cache import cache_of
 
 
 def counting(folder, encoded):
@@ -18,7 +18,7 @@ def counting(folder, encoded):
         encoded.extend(texts)
         return np.array([[len(text), 1] for text in texts], np.float32)
 
-    return Encoder("any", encode, VectorCache(folder, "any"))
+    return Encoder("any", encode, cache_of(folder, "any"))
 
 
 def test_a_text_is_encoded_once_by_any_process_until_it_is_dropped(tmp_path):
@@ -27,7 +27,7 @@ def test_a_text_is_encoded_once_by_any_process_until_it_is_dropped(tmp_path):
     second = counting(tmp_path, encoded).vectors(["bb", "ccc"])
     assert encoded == ["a", "bb", "ccc"] and (first[1] == second[0]).all()
 
-    counting(tmp_path, encoded).keep_only(["bb"])
+    cache_of(tmp_path, "any").keep_only(["bb"])
 
     assert list(counting(tmp_path, encoded).kept(encoded)) == ["bb"]
 

@@ -59,7 +59,7 @@ class WorkReader:
     def digests(self, keys: Sequence[str] | None) -> set[int]:
         """Of the works with these keys, or of all."""
         query = Query.all_query() if keys is None else Query.term_set_query(SCHEMA, "key", keys)
-        count = self._searcher.search(query, 1).count
+        count = self._searcher.search(query, 1).count  # pyright: ignore[reportAttributeAccessIssue]
         hits = self._searcher.search(query, count, count=False).hits if count else []
         digests = self._searcher.fast_field_values("digest", [address for _, address in hits])
         return {int(digest or 0) for digest in digests}

@@ -86,7 +86,7 @@ class WorkQuery:
 
 def _wordings(concepts: Sequence[Concept]) -> Iterator[tuple[Wording, ...]]:
     """In the index's terms. A qualifier joins each wording of what it follows: hep C is hepatitis C."""
-    endings = list[str]()
+    endings = [""]
     for concept in (concept for concept in concepts if not concept.is_doubtful):
         befores = endings if is_qualifier(concept.typed.terms[0]) else [""]
         wordings = (
@@ -94,6 +94,5 @@ def _wordings(concepts: Sequence[Concept]) -> Iterator[tuple[Wording, ...]]:
             for each in concept.wordings
             for before in befores
         )
-        if befores:
-            yield tuple(dict.fromkeys(wordings))
+        yield tuple(dict.fromkeys(wordings))
         endings = [each.terms[-1] for each in concept.wordings]

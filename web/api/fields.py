@@ -67,6 +67,7 @@ PathTopic = Annotated[Topic, BeforeValidator(_unquoted), Path(description="Any t
 Title = Annotated[Annotated[str, at_most(LONGEST_LINE)] | None, read_by(values.read_text)]
 Body = Annotated[Annotated[str, at_most(LONGEST_BODY)] | None, read_by(values.read_text)]
 About = Annotated[Annotated[str, at_most(LONGEST_TYPED)] | None, read_by(values.read_text)]
+Keywords = Annotated[Annotated[str, at_most(LONGEST_TYPED)] | None, read_by(values.read_keywords)]
 Orcid = Annotated[str | None, read_by(values.read_orcid)]
 Tag = Annotated[Annotated[str, at_most(LONGEST_LABEL)] | None, read_by(values.read_text)]
 Specialty = Annotated[Annotated[str, at_most(LONGEST_LINE)] | None, read_by(values.read_label)]

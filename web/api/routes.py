@@ -12,10 +12,11 @@ from sqlalchemy import Table
 from ...etl.values import read_topic
 from ...gnn.data.relations import Task
 from ...schema.tables import answers, doctors, publications, questions
+from ...serving.knowledge.results import Specialist
 from ...serving.online import publications as papers
 from ...serving.online import writes
 from ...serving.online.errors import Refused
-from ...serving.online.pages import Cursor, FeedQuery, RankedExpert, SimilarQuestion, Specialist
+from ...serving.online.pages import Cursor, FeedQuery, RankedExpert, SimilarQuestion
 from ...serving.online.service import Service
 from ...serving.online.spelling import as_stored, both_spellings, one_as_stored
 from ...serving.online.stored import open_requests

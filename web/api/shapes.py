@@ -86,7 +86,7 @@ class Publication(Given):
     title: fields.Title = None
     published_at: fields.RoughTime = None
     abstract: fields.Body = None
-    keywords: fields.About = None
+    keywords: fields.Keywords = None
     is_retracted: Flag = Field(None, description="False for a new paper")
 
 

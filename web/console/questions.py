@@ -57,11 +57,16 @@ async def waiting(
 async def question(request: Request, console: Console, id: Id, edit: Number = 0) -> Response:
     found, service = await console.read(questions.read_question, id), console.service
     wants_experts = found.is_open and not found.is_answered
-    related, experts, specialists, routes, placed, specialties, edits = await asyncio.gather(
+    nobody = partial(asyncio.sleep, 0, [])
+    related, experts, specialists = await asyncio.gather(
         console.ranked(service.related(id, None, RELATED, fresh=False)),
-        console.ranked(service.experts(id, EXPERTS, fresh=False) if wants_experts else asyncio.sleep(0, [])),
-        console.ranked(service.specialists(id, EXPERTS) if wants_experts else asyncio.sleep(0, [])),
+        console.ranked(service.experts(id, EXPERTS, fresh=False) if wants_experts else nobody()),
+        console.ranked(service.specialists(id, EXPERTS) if wants_experts else nobody()),
+    )
+    ranked = [each.id for each in (*(experts or ()), *(specialists or ()))]
+    routes, loads, placed, specialties, edits = await asyncio.gather(
         console.read(questions.routes_of, id),
+        console.read(questions.loads_of, ranked),
         console.read(placements.list_placements, id),
         console.read(placements.specialties),
         console.read(list_edits, 20, id),
@@ -73,9 +78,7 @@ async def question(request: Request, console: Console, id: Id, edit: Number = 0)
         wants_experts=wants_experts,
         experts=experts,
         specialists=specialists,
-        loads=await console.read(
-            questions.loads_of, [each.id for each in (*(experts or ()), *(specialists or ()))]
-        ),
+        loads=loads,
         cap=console.site.settings.open_requests_cap,
         routes=routes,
         related=related,

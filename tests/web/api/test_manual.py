@@ -36,6 +36,7 @@ def test_the_examples_for_apps_run_in_turn(api, tmp_path):
         '{"written":1}',
         '{"id":"7"}',
         "About anticoagulation, which you follow",
+        '{"id":"bob","reason_text":"Wrote “Vitamin K for a high INR on warfarin”"}',
     ):
         assert shown in done.stdout
 

@@ -100,6 +100,26 @@ def test_the_overview_plots_clicks_and_answers_and_works_by_keyboard(page, api):
     expect(page.locator("h1")).to_have_text("Questions")
 
 
+def test_a_questions_page_has_both_rankings_and_a_specialist_can_be_asked(page, api):
+    id, disease = f"specialist {page.width}", f"{page.width}pox"
+    api.call("PUT", "doctors", id, json={"name": f"Dr {disease}", "is_expert": True})
+    api.call("PUT", "doctors", id, "publications", json=[{"id": id, "title": f"{disease} {MARKUP}"}])
+    api.call("PUT", "questions", id, json={"title": f"What about {disease}?"})
+    api.page(id, fresh=True)
+    page.goto(f"{api.base_url}/question?id={id}")
+    once_there(page, page.locator("#experts li button"))
+    once_there(page, page.locator("#specialists li button"))
+
+    first = page.locator("#specialists li").first
+    expect(first).to_contain_text(f"Wrote “{disease} {MARKUP}”")
+    expect(first).to_contain_text("On its subject · invited expert · 0 of 5")
+    look(page, "specialists")
+    press(page, f"Ask Dr {disease}", within=first)
+    page.locator("#asked").get_by_role("link", name=f"Dr {disease}").click()
+    once_there(page, page.get_by_text(f"In the field of your paper “{disease}"))
+    look(page, "specialist")
+
+
 def test_an_editor_asks_withdraws_pins_and_blocks(page, api, live):
     id, title = f"q/{page.width} 100%?#&", f"Warfarin {page.width} {MARKUP}"
     api.call("PUT", "questions", id, json={"title": title, "body": MARKUP, "created_at": "1999-01-01T00:00Z"})
