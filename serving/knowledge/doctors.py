@@ -39,6 +39,8 @@ def askable(site: Site, doctor_ids: Collection[str], question_id: str | None) ->
 
     An anonymous question is kept from its author's whole cohort, so that no gap names them.
     """
+    if not doctor_ids:
+        return {}
     statement = FOR_A_QUESTION if question_id else FOR_A_TEXT
     found = [*map(Profile._make, read_rows(site, statement, doctors=list(doctor_ids), question=question_id))]
     for cohort, basis in read_rows(site, AUTHORS_COHORT, question=question_id) if question_id else ():

@@ -88,7 +88,8 @@ class ExpertFinder:
         for source, reader in readers.items():
             words = reader.best(query.of(reader), source.depth, source.encoded)
             keys, parts = [key for key, _ in words], [part for _, part in words]
-            found.append((source, words, read_rows(self._site, source.authors, keys=keys, parts=parts)))
+            authors = read_rows(self._site, source.authors, keys=keys, parts=parts) if keys else []
+            found.append((source, words, authors))
         profiles = askable(self._site, {row.doctor_id for *_, rows in found for row in rows}, question_id)
         shortlists = [
             self._shortlist(source, words, [row for row in rows if row.doctor_id in profiles], most_encoded)
