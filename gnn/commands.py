@@ -6,7 +6,7 @@ Each imports what it needs when it runs, so that `--help` is quick.
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from enum import StrEnum
@@ -21,6 +21,7 @@ from .errors import GnnError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from ..text.encoder import Encoder
     from .models.base import Context, Model
 
 log = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ class Defaults:
     seed: int = 0
     horizon_days: float = 7
     cache: Path | None = None
+    find_encoder: Callable[[], Encoder | None] | None = None
 
 
 class Commands:
@@ -237,7 +239,7 @@ class Commands:
             raise GnnError("this command runs in one process; start it without torchrun")
         seed, horizon_days = defaults.seed if seed is None else seed, horizon_days or defaults.horizon_days
         with cluster.joined(choose_device(device or defaults.device)) as own, self.progress() as progress:
-            yield Context(own, seed, horizon_days, progress, defaults.cache)
+            yield Context(own, seed, horizon_days, progress, defaults.cache, defaults.find_encoder)
 
     def defaults(self) -> Defaults:
         return Defaults()

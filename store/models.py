@@ -3,11 +3,13 @@
 import secrets
 import shutil
 from datetime import UTC, datetime
+from functools import partial
 
 from ..gnn.devices import choose_device
 from ..gnn.lifecycle.storage import load_model, save_model
 from ..gnn.models.base import Context
 from ..gnn.ranking.trained import TrainedModel
+from .encoders import encoder_of
 from .errors import SiteError
 from .experiments import Experiment, running_experiment
 from .releases import REPLACE_MODEL, Release, all_releases, live_release, model_folder
@@ -19,7 +21,8 @@ PREFIX = "release-"  # other folders there are the user's, and are never pruned
 def context_of(site: Site) -> Context:
     settings = site.settings
     device = choose_device(settings.device)
-    return Context(device, settings.seed, settings.horizon_days, site.progress, site.home / "cache")
+    cache, encoder = site.home / "cache", partial(encoder_of, settings)
+    return Context(device, settings.seed, settings.horizon_days, site.progress, cache, encoder)
 
 
 def store_model(site: Site, trained: TrainedModel) -> str:

@@ -1,7 +1,7 @@
 """The one interface of every model and baseline, a user's own included."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -11,6 +11,7 @@ import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 
+from ...text.encoder import Encoder
 from ..data.progress import Progress, silent
 from ..data.relations import DAY, Task
 from ..data.snapshot import Snapshot
@@ -32,6 +33,7 @@ class Context:
     horizon_days: float = 7
     progress: Progress = silent
     cache: Path | None = None
+    find_encoder: Callable[[], Encoder | None] | None = None  # a server may never need to load it
 
     @property
     def horizon(self) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...gnn import commands
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 class SiteCommands(commands.Commands):
     def defaults(self) -> commands.Defaults:
+        from ...store.encoders import encoder_of
+
         settings = read_settings()
         return commands.Defaults(
             model=settings.model,
@@ -24,6 +27,7 @@ class SiteCommands(commands.Commands):
             seed=settings.seed,
             horizon_days=settings.horizon_days,
             cache=settings.home / "cache",
+            find_encoder=partial(encoder_of, settings),
         )
 
     def progress(self) -> AbstractContextManager[Progress]:

@@ -1,5 +1,7 @@
 """Models small enough for tests, and a small site that has a little of everything."""
 
+import zlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from mednet.gnn.models.hybrid.evidence.evidence import Evidence
 from mednet.gnn.models.hybrid.evidence.slow_state import SlowState
 from mednet.gnn.models.hybrid.evidence.words import TextReader, Words
 from mednet.gnn.models.hybrid.training import trainer
+from mednet.text.encoder import Encoder
 from support.tiny import FIELDS, START
 
 SMALL = {"width": 16, "epochs": 2}
@@ -30,12 +33,20 @@ def take_few_steps(patch):
     patch.setattr(trainer, "MIN_STEPS", 2)
 
 
+def random_vectors(texts):
+    vectors = np.array([np.random.default_rng(zlib.crc32(text.encode())).normal(size=16) for text in texts])
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+WITH_ENCODER = Context(find_encoder=lambda: Encoder("random", random_vectors))
+
+
 def reader_of(snapshot):
     return TextReader(Vocabulary.fit(term_counts(snapshot, stem=True)), "tfidf", stem=True)
 
 
 def evidence_of(state, reader=None):
-    words = Words(state, reader or reader_of(state.snapshot()), Context())
+    words = Words(state, reader or reader_of(state.snapshot()), WITH_ENCODER)
     return Evidence(state, words, SlowState(state, words.arrays.vectors, state.now, Context()), 7)
 
 

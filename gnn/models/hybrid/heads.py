@@ -13,6 +13,7 @@ import pandas as pd
 from .evidence.evidence import Evidence
 from .kernel.edges import LIKENESS_WIDTH, READER_WIDTH, event_edges, reader_edges
 from .kernel.event_index import EventIndex
+from .kernel.expert_features import EXPERT_FEATURES, describe_leanings
 from .kernel.experts import describe_experts, find_experts, likeness_to
 from .kernel.mixture import GUESSES, Candidates, Guesses, Mixture
 from .kernel.naming import Feature
@@ -219,6 +220,7 @@ class ExpertsHead(Head):
 
     name = "experts"
     other = "doctor"
+    features: ClassVar[list[Feature]] = [*Head.features, *EXPERT_FEATURES]
 
     def _find(self, site: SiteArrays, anchors: np.ndarray, found: Candidates) -> np.ndarray:
         _, _, guesses, mixture = self._scratch()
@@ -230,9 +232,21 @@ class ExpertsHead(Head):
     def _candidates(self, site: SiteArrays, anchors: np.ndarray) -> Candidates:
         found = self._empty(len(anchors))
         likeness = self._find(site, anchors, found)
-        cells = np.argwhere(found.nodes >= 0)[np.argsort(found.nodes[found.nodes >= 0])]
-        describe_experts(site, self._scratch().profile, anchors, likeness, np.ascontiguousarray(cells), found)
+        describe_experts(site, self._scratch().profile, anchors, likeness, _by_node(found.nodes), found)
         return found
+
+    def _describe(
+        self, site: SiteArrays, anchors: np.ndarray, nodes: np.ndarray, columns: np.ndarray
+    ) -> None:
+        shared, own = np.split(columns, [-len(EXPERT_FEATURES)], axis=-1)
+        super()._describe(site, anchors, nodes, shared)
+        profile, (meanings, usual) = self._scratch().profile, self.evidence.meanings
+        describe_leanings(site, profile, meanings, usual, anchors, nodes, _by_node(nodes), own)
+
+
+def _by_node(nodes: np.ndarray) -> np.ndarray:
+    """The list and slot of each candidate, in the order of their nodes."""
+    return np.ascontiguousarray(np.argwhere(nodes >= 0)[np.argsort(nodes[nodes >= 0])])
 
 
 HEADS = HorizonHead, ExpertsHead, VisitHead

@@ -19,6 +19,7 @@ from ..following import Followable
 from .config import HybridConfig
 from .evidence.words import TextReader, Words
 from .heads import HEADS, Head
+from .kernel.expert_features import EXPERT_FEATURES
 from .kernel.pair_features import PAIR_FEATURES
 from .network.scoring import ScoringNetwork
 from .scorer import HybridScorer
@@ -102,7 +103,8 @@ class Hybrid(Model, Followable):
             if len(examples) > start.learned["lists"][head.name]:
                 trainer.resume()
         else:
-            is_used = [self.config.pair_evidence or feature not in PAIR_FEATURES for feature in head.features]
+            of_pairs = {*PAIR_FEATURES, *EXPERT_FEATURES}
+            is_used = [self.config.pair_evidence or feature not in of_pairs for feature in head.features]
             self.history = [row for row in self.history if row["stage"] != head.name]
             for epoch, loss in enumerate(trainer.fit(is_used), 1):
                 self.history.append({"stage": head.name, "epoch": epoch, "validation_loss": loss})

@@ -124,6 +124,18 @@ def test_a_pairs_features_from_either_side(kind):
             assert found[name] == pytest.approx(expected, abs=1e-3), name
 
 
+def test_how_far_an_expert_leans_to_what_a_question_means():
+    vectors, _ = evidence().meanings
+    usual = vectors[SITE.edges[VIEWED]["target"].unique()].mean(0)
+    for doctor, question, found in described(ExpertsHead):
+        read = dict.fromkeys({*linked(VIEWED)[doctor], *linked(ASKED)[doctor]}, 1)
+        answered = {each: 1 / (1 + days(at) / 56) for each, at in linked(ANSWERED)[doctor].items()}
+        for name, weights in ("leaning read", read), ("leaning answered", answered):
+            leaning = np.array([*weights.values()]) @ (vectors[[*weights]] - usual)
+            assert found[name] == pytest.approx(5 * unit(leaning) @ vectors[question], abs=1e-3), name
+    assert vectors.shape[1] == 16  # the encoder's, and not the model's own
+
+
 def log_count(times, half_life_days):
     return np.log(sum(2 ** (-days(at) / half_life_days) for at in times.values()) + 0.02)
 

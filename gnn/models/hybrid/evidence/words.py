@@ -1,7 +1,7 @@
 """The questions' words: each one's terms, its meaning, and the others that are worded most like it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +11,7 @@ from .....text.encoder import named_encoder
 from ....algebra.heap import offer
 from ....compiled import compiled
 from ....data.snapshot import Snapshot
+from ....features.question_rows import QuestionRows
 from ....features.text import BUCKETS, TFIDF, Vocabulary, sentence_vectors, term_counts
 from ....state.links import Links
 from ....state.ragged import padded, row
@@ -80,6 +81,17 @@ class Words:
             self._update(np.flatnonzero(self._state.questions.edited > self._version))
             self._version = self._state.node_version
         return self._arrays()
+
+    @property
+    def meanings(self) -> np.ndarray:
+        """By the site's encoder. Without one the model's own vectors stand in, which beats zeros."""
+        return self._sentences.current() if self._sentences else self.arrays.vectors
+
+    @cached_property
+    def _sentences(self) -> QuestionRows[np.ndarray] | None:
+        find = self._context.find_encoder
+        encoder = find() if find and self.reader.encoder == TFIDF else None
+        return QuestionRows(self._state, partial(sentence_vectors, encoder=encoder)) if encoder else None
 
     def _arrays(self) -> WordArrays:
         return WordArrays(self._terms.forward.rows, self._terms.backward.rows, self._vectors, self._alike)
