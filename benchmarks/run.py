@@ -51,6 +51,7 @@ STAGES = {
     "encode": search.encode,
     "search": search.search,
     "specialists": knowledge.specialists,
+    "added-to-refresh": knowledge.added_to_refresh,
     "placements": editing.placements,
     "digest": editing.digest,
     "console": console.console,

@@ -15,6 +15,7 @@ from .vector_cache import VectorCache, cache_of
 
 OPENING_CHARACTERS = 500  # of a body or an answer; its start says most of what it is about
 MOST_TOKENS = 128  # as the default model was trained
+CHARACTERS_FOR_THREADS = 4000  # of the texts of one call; fewer are encoded on one core
 LAST_LATIN = "\u024f"
 
 Encode = Callable[[Sequence[str]], np.ndarray]
@@ -84,7 +85,7 @@ def _onnx_model(folder: Path) -> tuple[Encode, str]:
         return mean / np.linalg.norm(mean) * _is_latin(text)
 
     def encode(texts: Sequence[str]) -> np.ndarray:
-        if len(texts) < 32:
+        if sum(map(len, texts)) < CHARACTERS_FOR_THREADS:
             return np.array([vector_of(text) for text in texts])
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             return np.array(list(pool.map(vector_of, texts)))

@@ -6,8 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mednet.serving.binding import recommender_of
 from mednet.serving.knowledge.library import INDEX_NAME, PAPERS_FOLDER, paper_indexer
+from mednet.serving.knowledge.offers import OfferMaker
+from mednet.serving.routing import OLD_QUESTIONS, read_demand
 from mednet.serving.search.encoding import encode_site
+from mednet.store.models import model_of
+from mednet.store.releases import require_live_release
+from mednet.store.snapshots import catch_up
 
 from . import api
 from .measuring import Bench, Row, command, seconds
@@ -15,6 +21,8 @@ from .visitors import Server
 
 PAPERS = "SELECT count(*), avg(cardinality(string_to_array(abstract, ' '))) FROM mednet.publications"
 SOMEONE = "SELECT min(id) FROM mednet.doctors WHERE routable AND status = 'active' AND about IS NULL"
+SOME_QUESTIONS = f"SELECT id FROM mednet.questions ORDER BY md5(id) LIMIT {OLD_QUESTIONS}"
+SAMPLED_DOCTORS, TURNS = 10_240, 4
 GIVE_UP_SECONDS = 120
 
 
@@ -29,15 +37,11 @@ def index_papers(bench: Bench) -> Iterator[Row]:
         "experts --text, indexing all papers", *first, note=f"{count:,} of {words:.0f} words; {size >> 20} MB"
     )
     yield Row("  a later one", *command("experts", "--text", "gout"))
-    yield Row(
-        "  comparing them all, as a refresh does", seconds(lambda: paper_indexer(bench.site).catch_up(True))
-    )
 
 
 def specialists(bench: Bench) -> Iterator[Row]:
     encode_site(bench.site)
-    for file in (bench.site.home / PAPERS_FOLDER).glob("sentences-*"):
-        file.unlink()
+    _forget_vectors(bench)
     with api.serving(bench) as server:
         visitors = api.warm_visitors(bench, server)
         server.call(
@@ -77,3 +81,37 @@ def _until_counted(bench: Bench, server: Server) -> float:
     waited = time.time() - started
     bench.sql(f"DELETE FROM mednet.publications WHERE id = '{id}'")
     return waited
+
+
+def added_to_refresh(bench: Bench) -> Iterator[Row]:
+    """What knowledge adds to a refresh, a part at a time. The lists of a sample stand for all doctors'."""
+    site = bench.site
+    yield Row(
+        "comparing all papers with the index", seconds(lambda: paper_indexer(site).catch_up(whole=True))
+    )
+    _forget_vectors(bench)
+    demand, ids = read_demand(site, with_old=True), [id for (id,) in bench.sql(SOME_QUESTIONS)]
+    yield Row(
+        f"specialists for {len(ids)} questions, no vectors kept",
+        seconds(lambda: OfferMaker(site, is_patient=True).offers(demand, ids)),
+    )
+    trained, snapshot = model_of(site, require_live_release(site)), catch_up(site).snapshot
+    plain, knowing = (
+        recommender_of(site, trained, snapshot, own_words=None),
+        recommender_of(site, trained, snapshot),
+    )
+    doctors, times = np.random.default_rng(bench.seed).permutation(len(snapshot.doctors)), np.zeros(2)
+    for turn, sample in enumerate(np.array_split(doctors[:SAMPLED_DOCTORS], TURNS + 1)):
+        took = [
+            seconds(lambda each=each, sample=sample: list(each.lists(sample))) for each in (plain, knowing)
+        ]
+        times += took if turn else 0  # the first turn warms up
+    without, with_fields = times * len(doctors) / min(len(doctors), SAMPLED_DOCTORS) * (TURNS + 1) / TURNS
+    yield Row(
+        "newcomers' fields in all lists", with_fields - without, note=f"ranking takes {without:.0f} s without"
+    )
+
+
+def _forget_vectors(bench: Bench) -> None:
+    for file in (bench.site.home / PAPERS_FOLDER).glob("sentences-*"):
+        file.unlink()

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...text.knowledge.index import WorkId
 from ...text.knowledge.query import WorkQuery
 from ...text.knowledge.scores import LEAST_MATCH, POOLING, SPECIALTY, Evidence, best_first, matches
-from ...text.knowledge.works import Work
+from ...text.knowledge.works import Work, WorkId
 from ...text.markup import plain_text
 from ...text.search.query import Concept, spelled_out
 from ...text.terms import terms
@@ -47,7 +46,7 @@ class ExpertFinder:
         self.library, self._site = library, library.site
 
     def for_question(self, question_id: str, k: int, most_encoded: int = PAPERS.encoded) -> list[Specialist]:
-        """Only doctors who may be asked it. Encoding a paper takes 20 ms, the first time."""
+        """Only doctors who may be asked it. Up to `most_encoded` papers are newly encoded, at 20 ms each."""
         if not (rows := read_rows(self._site, QUESTION, question=question_id)):
             raise UnknownQuestion
         return self._find(Work(question_id, "", 0, *rows[0]), k, most_encoded)
@@ -60,9 +59,11 @@ class ExpertFinder:
         body = self.library.concepts(plain_text(question.body))
         if not heading and not body:
             return []
-        shortlists, profiles = self._shortlists(heading, body, question.key or None, most_encoded)
+        shortlists, profiles = self._shortlists(heading, body, question.key or None)
         vector = self._meaning(question, [*heading, *body], shortlists)
-        evidence = [each for shortlist in shortlists for each in self._evidence(shortlist, vector)]
+        evidence = [
+            each for shortlist in shortlists for each in self._evidence(shortlist, vector, most_encoded)
+        ]
         named = {term for concept in (*heading, *body) for term in concept.typed.terms}
         if len(best_first(evidence)) < min(k, ENOUGH):
             by_field = doctors_by_field(self._site, ENOUGH)
@@ -80,7 +81,7 @@ class ExpertFinder:
         ]
 
     def _shortlists(
-        self, heading: Sequence[Concept], body: Sequence[Concept], question_id: str | None, most_encoded: int
+        self, heading: Sequence[Concept], body: Sequence[Concept], question_id: str | None
     ) -> tuple[list[_Shortlist], dict[str, Profile]]:
         readers = self.library.readers()
         query = WorkQuery(heading, body, list(readers.values()))
@@ -92,14 +93,12 @@ class ExpertFinder:
             found.append((source, words, authors))
         profiles = askable(self._site, {row.doctor_id for *_, rows in found for row in rows}, question_id)
         shortlists = [
-            self._shortlist(source, words, [row for row in rows if row.doctor_id in profiles], most_encoded)
+            self._shortlist(source, words, [row for row in rows if row.doctor_id in profiles])
             for source, words, rows in found
         ]
         return shortlists, profiles
 
-    def _shortlist(
-        self, source: Source, words: Mapping[WorkId, float], authors: list[Any], most_encoded: int
-    ) -> _Shortlist:
+    def _shortlist(self, source: Source, words: Mapping[WorkId, float], authors: list[Any]) -> _Shortlist:
         """One doctor's many papers on a subject must not keep all others from being read."""
         authors.sort(key=lambda row: (-words[row.key, row.part], row.key, row.part))
         counts, kept = Counter[str](), []
@@ -108,8 +107,8 @@ class ExpertFinder:
             if counts[row.doctor_id] <= 2 * len(POOLING):
                 kept.append(row)
         scores = {(row.key, row.part): words[row.key, row.part] for row in kept}
-        chosen = list(scores)[: min(source.encoded, most_encoded)] if self.library.encoder else []
-        works = {work[:2]: work for work in read_works(self._site, source, [key for key, _ in chosen])}
+        chosen = list(scores)[: source.encoded] if self.library.encoder else []
+        works = {work.id: work for work in read_works(self._site, source, [key for key, _ in chosen])}
         return _Shortlist(source, scores, kept, [works[id] for id in chosen if id in works])
 
     def _meaning(
@@ -117,19 +116,22 @@ class ExpertFinder:
     ) -> np.ndarray | None:
         if not (encoder := self.library.encoder):
             return None
-        scored = [(each.words[work[:2]], work) for each in shortlists for work in each.works[:WITNESSES]]
+        scored = [(each.words[work.id], work) for each in shortlists for work in each.works[:WITNESSES]]
         witnesses = (set(terms(work.passage)) for _, work in sorted(scored, reverse=True)[:WITNESSES])
         [vector] = encoder.encode([spelled_out(question.paper_passage, concepts, witnesses)])
         if question.title and question.body:  # which may be a long case, while the title says what is asked
             vector = vector + TITLE * encoder.encode([plain_text(question.title)])[0]
         return vector / np.linalg.norm(vector) if vector.any() else None
 
-    def _evidence(self, shortlist: _Shortlist, vector: np.ndarray | None) -> Iterator[Evidence]:
+    def _evidence(
+        self, shortlist: _Shortlist, vector: np.ndarray | None, most_encoded: int
+    ) -> Iterator[Evidence]:
         source, words, authors, works = shortlist
         cosines = {}
         if vector is not None:
-            vectors = self.library.vectors(source, works)
-            cosines = {work[:2]: own @ vector for work, own in zip(works, vectors, strict=True) if own.any()}
+            cosines = {
+                id: own @ vector for id, own in self.library.vectors(source, works, most_encoded).items()
+            }
         found = matches(np.array(list(words.values())), np.array([cosines.get(id, np.nan) for id in words]))
         match_of = dict(zip(words, found.tolist(), strict=True))
         for row in authors:

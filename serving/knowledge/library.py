@@ -17,7 +17,7 @@ from ...store.encoders import encoder_of
 from ...store.failures import Warnings
 from ...store.site import Site
 from ...text.knowledge.index import WorkReader
-from ...text.knowledge.works import Work
+from ...text.knowledge.works import Work, WorkId
 from ...text.search.query import Concept, QueryReader
 from ...text.search.spelling import Spelling
 from ...text.shorthand import Shorthand
@@ -68,12 +68,15 @@ class Library:
     def concepts(self, text: str) -> list[Concept]:
         return self._reader.concepts(text)
 
-    def vectors(self, source: Source, works: Sequence[Work]) -> np.ndarray:
-        """Each is encoded once, by whichever process first needs it."""
-        assert self.encoder and self._paper_encoder
-        if source is PAPERS:
-            return self._paper_encoder.vectors([work.paper_passage for work in works])
-        return self.encoder.vectors([work.passage for work in works])
+    def vectors(self, source: Source, works: Sequence[Work], most_new: int) -> dict[WorkId, np.ndarray]:
+        """Those that any process has kept, and the first few of the others. An unreadable work has none."""
+        encoder = self._paper_encoder if source is PAPERS else self.encoder
+        assert encoder
+        passages = {work.id: work.paper_passage if source is PAPERS else work.passage for work in works}
+        known = encoder.kept(passages.values())
+        if new := [text for text in passages.values() if text not in known][:most_new]:
+            known |= zip(new, encoder.vectors(new), strict=True)
+        return {id: known[text] for id, text in passages.items() if text in known and known[text].any()}
 
     def _index_papers(self) -> None:
         try:

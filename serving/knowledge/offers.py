@@ -20,8 +20,8 @@ from .results import UnknownQuestion
 log = logging.getLogger(__name__)
 
 DEPTH = 500  # of a ranking, since the first may have no room
-# Papers that are read for meaning, for all questions together and for each. A refresh routes hundreds.
-MOST_ENCODED, FEWEST_ENCODED = 5000, 12
+# Papers that are newly encoded, for all questions together and for each. A refresh routes hundreds.
+MOST_ENCODED, FEWEST_ENCODED = 2400, 8
 BATCH_SECONDS = 1  # after which a follower starts no further search, and routes what it has
 FRESH_SECONDS = 60  # of a search; where all experts are full, many questions wait for days
 

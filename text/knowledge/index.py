@@ -9,9 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 from tantivy import Document, Index, Query, Schema, SchemaBuilder
 
-from .works import Work
-
-WorkId = tuple[str, str]  # its key and its part
+from .works import Work, WorkId
 
 WRITER_BYTES = 100_000_000
 COMMIT_EVERY = 50_000  # works, so that readers see a long first indexing grow, and a kill loses little

@@ -9,6 +9,8 @@ from ..terms import is_qualifier, terms
 
 READ_CHARACTERS = 5000  # of a body; the longest abstracts have about that many
 
+WorkId = tuple[str, str]
+
 
 class Work(NamedTuple):
     """It names no author. The change log knows it by its `key`, which its `part`s share.
@@ -22,6 +24,10 @@ class Work(NamedTuple):
     title: str
     topics: Sequence[str]
     body: str
+
+    @property
+    def id(self) -> WorkId:
+        return self.key, self.part
 
     @property
     def terms(self) -> list[str]:
