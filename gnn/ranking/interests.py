@@ -49,7 +49,8 @@ class Interests:
         vectors = self._unit(count_terms([text for *_, text in texts], True, subject_terms))
         _, owners = np.unique([doctor for doctor, *_ in texts], return_inverse=True)
         found = defaultdict[str, dict[Reason, list[int]]](partial(defaultdict, list))
-        for at, question in zip(*self._nearest(vectors, owners, allowed), strict=True):
+        questions = self._in_field(vectors, owners, allowed)
+        for at, question in self._nearest_texts(vectors, owners, questions):
             doctor, code, id, _ = texts[at]
             found[doctor][code, id].append(question)
         return {id: {reason: np.array(each) for reason, each in own.items()} for id, own in found.items()}
@@ -63,26 +64,30 @@ class Interests:
             self._by_term, self._weighed = self._questions.T.tocsr(), counts
 
     def _unit(self, counts: sp.csr_array) -> sp.csr_array:
-        weighed = sp.csr_array(
-            (counts.data * self._idf[counts.indices], counts.indices, counts.indptr), counts.shape
-        )
+        weighed = counts.copy()
+        weighed.data *= self._idf[weighed.indices]
         return sp.csr_array(normalize(weighed, copy=False)) if weighed.nnz else weighed
 
-    def _nearest(
-        self, vectors: sp.csr_array, owners: np.ndarray, allowed: np.ndarray
-    ) -> tuple[list[int], ...]:
-        """Pairs of a text and a question. A subject that many of a doctor's texts have comes first."""
+    def _in_field(self, vectors: sp.csr_array, owners: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """Doctors x their best questions, or -1. A subject that many of their texts have comes first."""
         texts = np.arange(len(owners))
         fields = sp.csr_array((np.ones(len(owners), np.float32), (owners, texts))) @ vectors
         fits = (normalize(fields) @ self._by_term).toarray()
         is_open = (allowed & self._state.placements.open["view"])[: fits.shape[1]]
-        questions = best(fits, (fits >= LEAST_FIT) & is_open, MOST_QUESTIONS).indexes[owners]
-        rows, places = np.nonzero(questions >= 0)
-        cosines = (vectors[rows] * self._questions[questions[rows, places]]).sum(axis=1)
-        order = np.lexsort((-cosines, places, owners[rows]))
-        _, firsts = np.unique((owners[rows] * MOST_QUESTIONS + places)[order], return_index=True)
-        chosen = order[firsts][cosines[order[firsts]] >= LEAST_COSINE]
-        return rows[chosen].tolist(), questions[rows, places][chosen].tolist()
+        return best(fits, (fits >= LEAST_FIT) & is_open, MOST_QUESTIONS).indexes
+
+    def _nearest_texts(
+        self, vectors: sp.csr_array, owners: np.ndarray, questions: np.ndarray
+    ) -> Iterable[tuple[int, int]]:
+        """Each of a doctor's questions, after that text of theirs which is nearest to it, if near enough."""
+        texts, places = np.nonzero(questions[owners] >= 0)
+        paired = questions[owners[texts], places]
+        cosines = (vectors[texts] * self._questions[paired]).sum(axis=1)
+        nearest_first = np.argsort(-cosines, kind="stable")
+        cells = owners[texts] * MOST_QUESTIONS + places
+        chosen = nearest_first[np.unique(cells[nearest_first], return_index=True)[1]]
+        chosen = chosen[cosines[chosen] >= LEAST_COSINE]
+        return zip(texts[chosen].tolist(), paired[chosen].tolist(), strict=True)
 
 
 def are_newcomers(state: State, doctors: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...text.knowledge.query import WorkQuery
-from ...text.knowledge.scores import LEAST_MATCH, POOLING, SPECIALTY, Evidence, best_first, matches
+from ...text.knowledge.scores import LEAST_MATCH, POOLING, Evidence, Knower, best_first, matches
 from ...text.knowledge.works import Work, WorkId
 from ...text.markup import plain_text
 from ...text.search.query import Concept, spelled_out
@@ -18,11 +18,11 @@ from .library import Library
 from .reading import read_rows, read_works
 from .results import Specialist, UnknownQuestion
 from .sources import PAPERS, Source
+from .specialties import Specialties
 
 WITNESSES = 3  # the best works by words, which say what an abbreviation means here
 TITLE = 0.5  # the weight of its vector, beside that of the whole question
 ENOUGH = 10  # doctors; if fewer have works on a subject, others are given for their specialty alone
-NAMED_FIELD = 0.6  # the match of a specialty that the question names
 QUESTION = """
     SELECT coalesce(title, ''),
            ARRAY(SELECT topic FROM mednet.question_topics WHERE question_id = id ORDER BY 1),
@@ -57,28 +57,25 @@ class ExpertFinder:
     def _find(self, question: Work, k: int, most_encoded: int) -> list[Specialist]:
         heading = self.library.concepts("\n".join([plain_text(question.title), *question.topics]))
         body = self.library.concepts(plain_text(question.body))
-        if not heading and not body:
+        if not (concepts := [*heading, *body]):
             return []
-        shortlists, profiles = self._shortlists(heading, body, question.key or None)
-        vector = self._meaning(question, [*heading, *body], shortlists)
-        evidence = [
-            each for shortlist in shortlists for each in self._evidence(shortlist, vector, most_encoded)
-        ]
-        named = {term for concept in (*heading, *body) for term in concept.typed.terms}
-        if len(best_first(evidence)) < min(k, ENOUGH):
-            by_field = doctors_by_field(self._site, ENOUGH)
-            fitting = self._fits(list(by_field), named, vector)
-            others = {id for field in fitting for id in by_field[field]}
-            profiles |= askable(self._site, others, question.key or None)
-        fits = self._fits(list({each.field for each in profiles.values()} - {""}), named, vector)
-        evidence += [
-            Evidence(each.id, "specialty", None, each.field, SPECIALTY, fits[each.field])
-            for each in profiles.values()
-            if each.field in fits
-        ]
-        return [
-            _specialist(score, best, profiles[best.doctor_id]) for score, best in best_first(evidence)[:k]
-        ]
+        question_id = question.key or None
+        shortlists, profiles = self._shortlists(heading, body, question_id)
+        vector = self._meaning(question, concepts, shortlists)
+        evidence = list[Evidence]()
+        for shortlist in shortlists:
+            evidence += self._evidence(shortlist, vector, most_encoded)
+
+        specialties = Specialties(concepts, vector, self.library.encoder)
+        if len({each.doctor_id for each in evidence if each.match >= LEAST_MATCH}) < min(k, ENOUGH):
+            profiles |= self._in_fitting_fields(specialties, question_id)
+        evidence += specialties.evidence(list(profiles.values()))
+        return [_specialist(knower, profiles) for knower in best_first(evidence)[:k]]
+
+    def _in_fitting_fields(self, specialties: Specialties, question_id: str | None) -> dict[str, Profile]:
+        by_field = doctors_by_field(self._site, ENOUGH)
+        ids = [id for field in specialties.fitting(by_field) for id in by_field[field]]
+        return askable(self._site, ids, question_id)
 
     def _shortlists(
         self, heading: Sequence[Concept], body: Sequence[Concept], question_id: str | None
@@ -127,34 +124,18 @@ class ExpertFinder:
         self, shortlist: _Shortlist, vector: np.ndarray | None, most_encoded: int
     ) -> Iterator[Evidence]:
         source, words, authors, works = shortlist
-        cosines = {}
-        if vector is not None:
-            cosines = {
-                id: own @ vector for id, own in self.library.vectors(source, works, most_encoded).items()
-            }
-        found = matches(np.array(list(words.values())), np.array([cosines.get(id, np.nan) for id in words]))
+        vectors = {} if vector is None else self.library.vectors(source, works, most_encoded)
+        cosines = [vectors[id] @ vector if id in vectors else np.nan for id in words]
+        found = matches(np.array(list(words.values())), np.array(cosines))
         match_of = dict(zip(words, found.tolist(), strict=True))
         for row in authors:
             named, match = row.key if source.is_named else None, match_of[row.key, row.part]
             yield Evidence(row.doctor_id, source.reason, named, row.title, source.weight(row), match)
 
-    def _fits(self, fields: Sequence[str], named: set[str], vector: np.ndarray | None) -> dict[str, float]:
-        """The match of each specialty that fits."""
-        cosines = np.zeros(len(fields))
-        if self.library.encoder and vector is not None:
-            cosines = self.library.encoder.vectors(fields) @ vector
-        fits = {
-            field: max(cosine, NAMED_FIELD * _names(named, field))
-            for field, cosine in zip(fields, cosines.tolist(), strict=True)
-        }
-        return {field: fit for field, fit in fits.items() if fit >= LEAST_MATCH}
 
-
-def _names(named: set[str], field: str) -> bool:
-    return any((own := terms(name)) and named.issuperset(own) for name in field.split(","))
-
-
-def _specialist(score: float, best: Evidence, profile: Profile) -> Specialist:
+def _specialist(knower: Knower, profiles: Mapping[str, Profile]) -> Specialist:
+    score, best = knower
+    profile = profiles[best.doctor_id]
     words = KNOWLEDGE_SENTENCES[best.reason].format(shortened(best.title or best.reason_id or ""))
     return Specialist(
         profile.id,

@@ -66,14 +66,9 @@ class OfferMaker:
 
     def _search_for(self, question_ids: Sequence[str]) -> None:
         """First those that have had no search, and then those whose search is oldest."""
-        made_at = {
-            id: self._searches[id].made_at if id in self._searches else -math.inf for id in question_ids
-        }
-        due = [
-            id
-            for id in sorted(made_at, key=made_at.__getitem__)
-            if made_at[id] < time.monotonic() - FRESH_SECONDS
-        ]
+        fresh_from = time.monotonic() - FRESH_SECONDS
+        stale = {id: search.made_at for id, search in self._searches.items() if search.made_at < fresh_from}
+        due = [id for id in question_ids if id not in self._searches] + sorted(stale, key=stale.__getitem__)
         if not due:
             return
         self.catch_up()

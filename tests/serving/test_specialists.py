@@ -209,6 +209,7 @@ def test_over_http_a_new_doctors_papers_count_from_the_next_request(site, mednet
         [expert] = api.call("POST", "experts", json={"text": COLIC, "limit": 1})["items"]
         assert (expert["id"], expert["reason_text"]) == ("dr-stones", f"Wrote “{STONES}”")
 
+        assert "wrote" not in {item["reason"] for item in api.page("dr-skin")["items"]}
         at, read = newest_event(site), [f"read-{number}" for number in range(20)]
         insert(site, "questions", [{"id": id, "created_at": at - timedelta(days=1)} for id in read])
         views = [{"doctor_id": "new", "question_id": id, "kind": "view", "occurred_at": at} for id in read]
