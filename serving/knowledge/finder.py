@@ -40,7 +40,7 @@ class _Shortlist(NamedTuple):
 
 
 class ExpertFinder:
-    """For one thread at a time. The caller has the `library` catch up."""
+    """The caller has the `library` catch up, between searches."""
 
     def __init__(self, library: Library) -> None:
         self.library, self._site = library, library.site

@@ -4,7 +4,8 @@ import logging
 import math
 import time
 from collections.abc import Sequence
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -21,7 +22,8 @@ log = logging.getLogger(__name__)
 
 DEPTH = 500  # of a ranking, since the first may have no room
 # Papers that are newly encoded, for all questions together and for each. A refresh routes hundreds.
-MOST_ENCODED, FEWEST_ENCODED = 2400, 8
+MOST_ENCODED, FEWEST_ENCODED = 1800, 6
+THREADS = 2  # a search mostly waits for Postgres, the index or the encoder
 BATCH_SECONDS = 1  # after which a follower starts no further search, and routes what it has
 FRESH_SECONDS = 60  # of a search; where all experts are full, many questions wait for days
 
@@ -72,21 +74,27 @@ class OfferMaker:
         if not due:
             return
         self.catch_up()
-        encoded = max(MOST_ENCODED // len(due), FEWEST_ENCODED)
-        deadline = math.inf if self._is_patient else time.monotonic() + BATCH_SECONDS
-        for id in self._site.progress(due, "Finding specialists", len(due)) if self._is_patient else due:
-            self._searches[id] = _Search(time.monotonic(), self._rows(id, encoded))
+        search = partial(self._search, most_encoded=max(MOST_ENCODED // len(due), FEWEST_ENCODED))
+        if self._is_patient:
+            with ThreadPoolExecutor(THREADS) as pool:
+                found = self._site.progress(pool.map(search, due), "Finding specialists", len(due))
+                self._searches |= zip(due, found, strict=True)
+            return
+        deadline = time.monotonic() + BATCH_SECONDS
+        for id in due:
+            self._searches[id] = search(id)
             if time.monotonic() > deadline:
                 return
 
-    def _rows(self, question_id: str, most_encoded: int) -> list[tuple[Any, ...]]:
+    def _search(self, question_id: str, most_encoded: int) -> _Search:
         """Any doctor whom the site marks as an expert comes before those whom it does not."""
         try:
             found = self._finder.for_question(question_id, DEPTH, most_encoded)
         except UnknownQuestion:
-            return []
-        return [
+            found = []
+        rows = [
             (question_id, rank, each.id, (each.is_expert + each.score) / 2, each.reason, each.reason_id)
             for rank, each in enumerate(found, 1)
             if each.is_real
         ]
+        return _Search(time.monotonic(), rows)
