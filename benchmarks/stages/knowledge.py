@@ -6,12 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mednet.serving.binding import recommender_of
 from mednet.serving.knowledge.library import INDEX_NAME, PAPERS_FOLDER, paper_indexer
-from mednet.serving.knowledge.offers import OfferMaker
-from mednet.serving.routing import OLD_QUESTIONS, read_demand
 from mednet.serving.search.encoding import encode_site
-from mednet.store.models import model_of
 from mednet.store.releases import require_live_release
 from mednet.store.snapshots import catch_up
 
@@ -21,8 +17,8 @@ from .visitors import Server
 
 PAPERS = "SELECT count(*), avg(cardinality(string_to_array(abstract, ' '))) FROM mednet.publications"
 SOMEONE = "SELECT min(id) FROM mednet.doctors WHERE routable AND status = 'active' AND about IS NULL"
-SOME_QUESTIONS = f"SELECT id FROM mednet.questions ORDER BY md5(id) LIMIT {OLD_QUESTIONS}"
-SAMPLED_DOCTORS, TURNS = 10_240, 4
+SOME_QUESTIONS = "SELECT id FROM mednet.questions ORDER BY md5(id) LIMIT {}"
+SAMPLED_DOCTORS, TURNS = 16_000, 3
 GIVE_UP_SECONDS = 120
 
 
@@ -85,12 +81,21 @@ def _until_counted(bench: Bench, server: Server) -> float:
 
 def added_to_refresh(bench: Bench) -> Iterator[Row]:
     """What knowledge adds to a refresh, a part at a time. The lists of a sample stand for all doctors'."""
+    # These load torch, and a command's peak memory counts from that of this process.
+    from mednet.serving.binding import recommender_of
+    from mednet.serving.knowledge.offers import OfferMaker
+    from mednet.serving.routing import OLD_QUESTIONS, read_demand
+    from mednet.store.models import model_of
+
     site = bench.site
     yield Row(
         "comparing all papers with the index", seconds(lambda: paper_indexer(site).catch_up(whole=True))
     )
     _forget_vectors(bench)
-    demand, ids = read_demand(site, with_old=True), [id for (id,) in bench.sql(SOME_QUESTIONS)]
+    demand, ids = (
+        read_demand(site, with_old=True),
+        [id for (id,) in bench.sql(SOME_QUESTIONS.format(OLD_QUESTIONS))],
+    )
     yield Row(
         f"specialists for {len(ids)} questions, no vectors kept",
         seconds(lambda: OfferMaker(site, is_patient=True).offers(demand, ids)),

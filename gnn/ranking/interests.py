@@ -19,8 +19,8 @@ from ..state.timelines import VIEW
 from .top import best
 
 Reason = tuple[str, str | None]
-# For some doctors' ids: (doctor, a reason's code, its id, the text).
-OwnWords = Callable[[Sequence[str]], Iterable[Sequence[str]]]
+Texts = Sequence[Sequence[str]]  # each a doctor's id, a reason's code and id, and the text
+OwnWords = Callable[[Sequence[str]], Texts]  # of some doctors, by their ids
 
 MOST_READS = 20  # from which a doctor's history says more
 MOST_QUESTIONS = 30  # of one doctor
@@ -38,12 +38,16 @@ class Interests:
         read = partial(term_counts, stem=True, analyzer=subject_terms, characters=OPENING_CHARACTERS)
         self._counts, self._weighed = QuestionRows(state, read), None
 
-    def of(self, doctors: np.ndarray, allowed: np.ndarray) -> dict[str, dict[Reason, np.ndarray]]:
-        """By each doctor's id, those of the `allowed` questions that each of their texts is nearest to."""
+    def texts_of(self, doctors: np.ndarray) -> Texts:
+        """Of the newcomers among them."""
         if not self._own_words:
-            return {}
+            return []
         newcomers = self._state.doctors.ids[doctors[are_newcomers(self._state, doctors)]].tolist()
-        if not newcomers or not (texts := list(self._own_words(newcomers))):
+        return self._own_words(newcomers) if newcomers else []
+
+    def of(self, texts: Texts, allowed: np.ndarray) -> dict[str, dict[Reason, np.ndarray]]:
+        """By each doctor's id, those of the `allowed` questions that each of their texts is nearest to."""
+        if not texts:
             return {}
         self.catch_up()
         vectors = self._unit(count_terms([text for *_, text in texts], True, subject_terms))

@@ -1,6 +1,7 @@
 """The one way from a scorer's scores to lists and experts: rules, order, probabilities and reasons."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,7 +23,7 @@ from ..state.eligibility import Eligibility
 from ..state.state import State
 from . import variety
 from .calibration import at_visit, liveliness
-from .interests import Interests, OwnWords, Reason
+from .interests import Interests, OwnWords, Reason, Texts
 from .steering import Passes, Steer, Steering
 from .top import Top, best, eligible_scores, top_doctors
 from .trained import TrainedModel
@@ -89,7 +90,7 @@ class ListMaker:
         self.trained, self.state, self.scorer, self.options = trained, state, scorer, options
         self.rules = Eligibility(state, anonymity, options.private)
         self._steering = Steering(state, options.passes, interests, options.private)
-        self._traffic = traffic
+        self._interests, self._traffic = interests, traffic
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -98,12 +99,15 @@ class ListMaker:
 
     def lists(self, doctors: np.ndarray) -> Iterator[Lists]:
         """Both lists of each doctor who is not deactivated, a batch at a time, in the order given."""
-        for rows in self.batches(doctors):
-            yield Lists(self.state.doctors.ids[rows].tolist(), self._both(rows, self._is_known(rows)))
+        batches = self.batches(doctors)
+        with ThreadPoolExecutor(1) as ahead:  # reading papers mostly waits for the disk
+            for rows, texts in zip(batches, ahead.map(self._interests.texts_of, batches), strict=True):
+                both = self._both(rows, texts, self._is_known(rows))
+                yield Lists(self.state.doctors.ids[rows].tolist(), both)
 
     def general_lists(self, doctor: int, k: int) -> pd.DataFrame:
         """The lists of a doctor without a history, with the model's own reasons, to be shown to anyone."""
-        return self._both(np.array([doctor]), np.ones(1, bool), k)[LIST_COLUMNS[1:]]
+        return self._both(np.array([doctor]), [], np.ones(1, bool), k)[LIST_COLUMNS[1:]]
 
     def pages(
         self, task: Task, doctors: np.ndarray, pages: Sequence[Page], general: np.ndarray
@@ -111,7 +115,8 @@ class ListMaker:
         """A page for each doctor. A `general` one keeps the model's reasons."""
         depth, ids = max(page.size + len(page.shown) for page in pages), self.state.questions.ids
         among = [self._steering.about(page.topics) if page.topics else None for page in pages]
-        top, own = self._arranged(task, doctors, self._steering.of(doctors)[task], depth, among)
+        steers = self._steering.of(doctors, self._interests.texts_of(doctors))[task]
+        top, own = self._arranged(task, doctors, steers, depth, among)
         places = np.zeros((len(pages), max(page.size for page in pages)), int)
         sizes = []
         for row, page in enumerate(pages):
@@ -159,8 +164,11 @@ class ListMaker:
             frames.append(_columns(top, chances, reasons, question_id=owners, doctor_id=listed))
         return _frame(frames, EXPERT_COLUMNS)
 
-    def _both(self, doctors: np.ndarray, known: np.ndarray, k: int | None = None) -> pd.DataFrame:
-        steers, owners, frames = self._steering.of(doctors), self.state.doctors.ids[doctors][:, None], []
+    def _both(
+        self, doctors: np.ndarray, texts: Texts, known: np.ndarray, k: int | None = None
+    ) -> pd.DataFrame:
+        steers = self._steering.of(doctors, texts)
+        owners, frames = self.state.doctors.ids[doctors][:, None], []
         for task, size in self.options.sizes.items():
             top, own = self._arranged(task, doctors, steers[task], k or size)
             reasons = self._reasons(task, doctors, top.indexes, known)

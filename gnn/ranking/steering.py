@@ -10,7 +10,7 @@ import numpy as np
 from ..data.relations import ABOUT, FOLLOWS, Task
 from ..data.rules import EVERYONE, FOLLOWED, PINNED, folded
 from ..state.state import State
-from .interests import Interests, Reason, reads_of
+from .interests import Interests, Reason, Texts, reads_of
 
 FREE_PASSES = 2  # after so many showings, each further one doubles a question's place in the list
 MOST_DOUBLINGS = 20
@@ -92,11 +92,11 @@ class Steering:
         self._is_liftable = ~state.questions["is_anonymous"] | is_private
         self._pins: dict[str, list[int]] = {}
 
-    def of(self, doctors: np.ndarray) -> dict[Task, list[Steer]]:
+    def of(self, doctors: np.ndarray, texts: Texts) -> dict[Task, list[Steer]]:
         ids = self._state.doctors.ids[doctors].tolist()
         passes, specialties = self._passed_over(ids), self._state.doctors["specialty"][doctors]
         steers: dict[Task, list[Steer]] = {"view": [], "answer": []}
-        interests = self._interests.of(doctors, self._is_liftable)
+        interests = self._interests.of(texts, self._is_liftable)
         for doctor, id, specialty in zip(doctors.tolist(), ids, specialties, strict=True):
             pins, followed = self._pins_for(specialty), self._follows(doctor, interests.get(id, {}))
             steers["view"].append(Steer(pins, *followed, passes.get((id, "view"), {})))
