@@ -177,7 +177,8 @@ def test_stored_lists_and_digests_name_a_newcomers_paper_until_it_is_retracted(s
     assert {reason for _, reason, _ in stored_list(site, "dr-skin")}.isdisjoint({"wrote", "about"})
     for command in "recommend", "digest":
         assert (
-            f"In the field of your paper “{STONES}”" in mednet(command, "dr-stones", "--format", "csv").stdout
+            f"Shares words with your paper “{STONES}”"
+            in mednet(command, "dr-stones", "--format", "csv").stdout
         )
 
     sql(site, "UPDATE mednet.publications SET is_retracted = true WHERE id = 'stones'")
@@ -198,7 +199,7 @@ def test_over_http_a_new_doctors_papers_count_from_the_next_request(site, mednet
 
         first = api.page("new", fresh=True)["items"][0]
         assert (first["id"], first["reason"], first["reason_id"]) == ("gout", "wrote", "pmid:1")
-        assert first["reason_text"] == f"In the field of your paper “{paper['title']}”"
+        assert first["reason_text"] == f"Shares words with your paper “{paper['title']}”"
         [expert] = api.call("GET", "questions", "gout", "experts", by="knowledge")["items"]
         assert (expert["id"], expert["rank"], expert["name"], expert["reason_id"]) == (
             "new",

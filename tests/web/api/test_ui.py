@@ -116,7 +116,7 @@ def test_a_questions_page_has_both_rankings_and_a_specialist_can_be_asked(page, 
     look(page, "specialists")
     press(page, f"Ask Dr {disease}", within=first)
     page.locator("#asked").get_by_role("link", name=f"Dr {disease}").click()
-    once_there(page, page.get_by_text(f"In the field of your paper “{disease}"))
+    once_there(page, page.get_by_text(f"Shares words with your paper “{disease}"))
     look(page, "specialist")
 
 
