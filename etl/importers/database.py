@@ -50,6 +50,13 @@ def connected(address: str, folder: Path) -> Iterator[sa.Connection]:
         yield connection
 
 
+def has_table(connection: sa.Connection, name: str) -> bool:
+    """Also one that we may not read, so that a missing grant is an error and never a silent fallback."""
+    schema, _, table = name.rpartition(".")
+    with _explained(connection.engine.url, f"Cannot look for the table {name}", "check the database"):
+        return sa.inspect(connection).has_table(table, schema or None)
+
+
 class _TimeOrText(Loader):
     """A time that Python lacks, such as `infinity`, comes as its text, and so fails no query."""
 

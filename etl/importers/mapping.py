@@ -17,7 +17,7 @@ from ..errors import EtlError
 from ..times import DateOrder
 from ..values import composed
 from .arrow import pc
-from .database import Query, connected
+from .database import Query, connected, has_table
 from .folder import file_source
 from .hiding import refuse_hiding_columns
 from .lists import with_lists_split
@@ -52,6 +52,7 @@ class MappedSite(ExitStack):
             file = self._path.parent / os.path.expanduser(part.file)  # noqa: PTH111 (Path's raises for ~nobody)
             source = _mapped(partial(file_source, file, table, options=options), wanted, part)
             return replace(source, upkeep=self._upkeep(table, part))
+        part = part.model_copy(update={"select": self._with_subqueries(part.select or "")})
         query = Query(self._database, name, part.select or "", options.zone)
         time_column = part.time_column and query.column(part.columns.get(part.time_column, part.time_column))
         deleted_column = part.deleted_column and query.column(wanted.headers[DELETED])
@@ -64,6 +65,23 @@ class MappedSite(ExitStack):
             return replace(selected(None), upkeep=self._upkeep(table, part))
         since = self._advance(table, part, query.newest(time_column))
         return replace(selected(since), upkeep=self._upkeep(table, part, since, selected))
+
+    def _with_subqueries(self, select: str) -> str:
+        """Puts each in place of its `{name}`. The last goes first, since it may name those before it."""
+        for name, subquery in reversed(self._mapping.subqueries.items()):
+            if f"{{{name}}}" in select:
+                text = subquery if isinstance(subquery, str) else self._first_version(name, subquery)
+                select = select.replace(f"{{{name}}}", f"({text.strip().removesuffix(';')}\n)")
+        return select
+
+    def _first_version(self, name: str, versions: dict[str, str]) -> str:
+        for table, select in versions.items():
+            if has_table(self._database, table):
+                return select
+        raise EtlError(
+            f"The subquery {name} needs one of the tables {', '.join(versions)}; "
+            "check the mapping's database, or add a version for a table that it has."
+        )
 
     def _upkeep(
         self,

@@ -92,6 +92,7 @@ class MappingFile(_Section):
     database: str | None = Field(None, repr=False)
     database_env: str | None = None
     bad_rows: BadRows = "refuse"
+    subqueries: dict[str, str | dict[str, str]] = {}  # a SELECT, or its versions by the table that each needs
     tables: dict[str, Parts] = Field(min_length=1)
 
     @model_validator(mode="after")
