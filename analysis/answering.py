@@ -11,9 +11,7 @@ from ..gnn.data.rules import FEWEST_DOCTORS
 DAYS = 90
 WAITS = {"an hour": 1, "6 hours": 6, "a day": 24, "3 days": 72, "a week": 168}  # in hours
 MOST_TOPICS = 20
-REQUEST_KIND = (
-    "CASE WHEN source = 'editor' THEN 'editor' WHEN by_knowledge THEN 'knowledge' ELSE 'chance' END"
-)
+REQUEST_KIND = "CASE WHEN source <> 'model' THEN source WHEN by_knowledge THEN 'knowledge' ELSE 'chance' END"
 
 # The site's own now, so that an old dump has figures too. A question counts once it has had that long.
 SPEED = text(f"""

@@ -30,7 +30,7 @@ from mednet.gnn.lifecycle.trial import train
 from mednet.gnn.models.base import Context
 from mednet.gnn.ranking.expertise import Expertise
 from mednet.gnn.ranking.recommender import Recommender
-from mednet.gnn.ranking.routing import Demand, Specialists, plan_routes
+from mednet.gnn.ranking.routing import Caps, Demand, Specialists, plan_routes
 from mednet.gnn.splits import Split, time_splits
 from mednet.schema import tables
 from mednet.serving.knowledge.offers import OfferMaker
@@ -62,16 +62,16 @@ def main() -> None:
 def _replay(
     recommender: Recommender, upcoming: Split, site: Site, options: argparse.Namespace
 ) -> dict[str, pd.DataFrame]:
-    past, wanted, cap = upcoming.past, options.experts, options.cap
+    past, wanted, caps = upcoming.past, options.experts, Caps(options.cap)
     is_new = past.questions["created_at"].to_numpy() > past.now
     questions = np.flatnonzero(is_new & upcoming.rules.questions["answer"])
     _store(site, past)
     demand, ids = (
-        Demand(NO_ROUTES, wanted, cap, options.horizon_days),
+        Demand(NO_ROUTES, wanted, caps, options.horizon_days),
         past.questions.index[questions].tolist(),
     )
     offers = OfferMaker(site, is_patient=True).offers(demand, ids)
-    plan = partial(plan_routes, recommender, questions, demand.open, cap=cap)
+    plan = partial(plan_routes, recommender, questions, demand.open, caps=caps)
     arms = {
         "by likelihood alone": plan(wanted, prefer_evidence=False),
         USUAL: plan(wanted),

@@ -66,6 +66,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The share of fallback lists rose by {{ $value | humanizePercentage }}"}
 
+      - alert: MednetWebhookBehind
+        expr: mednet_webhook_lag_seconds > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Notifications have waited {{ $value | humanizeDuration }} for the webhook"}
+
       - alert: MednetDiskLow
         expr: mednet_disk_free_bytes < 5 * 2^30
         for: 10m

@@ -2,6 +2,7 @@
 
 from ..gnn.data.relations import VIEWED, Task
 from ..gnn.data.rules import BARRED_STATUSES, DONE, EVERYONE, OPEN_STATUSES, PINNED
+from ..schema.graph import IS_ROUTABLE_SQL
 from ..schema.tables import ACTIVITY_KINDS
 
 IS_BLOCKED_FOR_ALL = f"'{EVERYONE}' IN coalesce(q.blocked_for, [])"
@@ -42,9 +43,9 @@ def is_deactivated_sql(status: str = "status") -> str:
 
 IS_DEACTIVATED_SQL = f"({is_deactivated_sql()})"
 # As in the graph, an anonymous author's own answer does not count.
-IS_ANSWERED_SQL = """EXISTS (
-    SELECT FROM mednet.events WHERE question_id = q.id AND kind = 'answer'
-        AND (q.is_anonymous AND doctor_id = q.author_id) IS NOT TRUE)"""
+ANSWERS_SQL = """mednet.events AS a WHERE a.question_id = q.id AND a.kind = 'answer'
+    AND (q.is_anonymous AND a.doctor_id = q.author_id) IS NOT TRUE"""
+IS_ANSWERED_SQL = f"EXISTS (SELECT FROM {ANSWERS_SQL})"
 
 
 def is_open_sql(task: Task, specialty: str = "NULL") -> str:
@@ -61,16 +62,30 @@ def is_eligible_sql(task: Task) -> str:
 
 
 def is_wanted_sql(task: Task) -> str:
-    """The doctor's side of eligibility, whatever the question's status and blocks.
-
-    OFFSET 0 keeps Postgres from listing every muted pair on the site, which are millions.
-    """
+    """The doctor's side of eligibility, whatever the question's status and blocks."""
     kinds = ACTIVITY_KINDS if VIEWED in DONE[task] else ("answer", "dismiss")
-    return f"""({is_deactivated_sql("d.status")}) IS NOT TRUE AND (q.author_id = d.id) IS NOT TRUE
-    AND NOT EXISTS (SELECT FROM mednet.events
-                    WHERE doctor_id = d.id AND question_id = q.id AND kind IN {kinds})
-    AND NOT EXISTS (SELECT FROM mednet.doctor_topics JOIN mednet.question_topics USING (topic)
-                    WHERE doctor_id = d.id AND stance = 'mute' AND question_id = q.id OFFSET 0)"""
+    return f"""{IS_SERVED_SQL} AND (q.author_id = d.id) IS NOT TRUE
+        AND NOT {_has_done_sql(*kinds)} AND NOT {IS_MUTED_SQL}"""
 
 
-IS_WORTH_ROUTING_SQL = f"(d.routable AND {is_eligible_sql('answer')} AND NOT {IS_ANSWERED_SQL})"
+def _has_done_sql(*kinds: str) -> str:
+    return f"""EXISTS (SELECT FROM mednet.events
+        WHERE doctor_id = d.id AND question_id = q.id AND kind = ANY (ARRAY{list(kinds)}))"""
+
+
+IS_SERVED_SQL = f"({is_deactivated_sql('d.status')}) IS NOT TRUE"
+# OFFSET 0 keeps Postgres from listing every muted pair on the site, which are millions.
+IS_MUTED_SQL = """EXISTS (SELECT FROM mednet.doctor_topics JOIN mednet.question_topics USING (topic)
+    WHERE doctor_id = d.id AND stance = 'mute' AND question_id = q.id OFFSET 0)"""
+IS_WORTH_ROUTING_SQL = f"({IS_ROUTABLE_SQL} AND {is_eligible_sql('answer')} AND NOT {IS_ANSWERED_SQL})"
+# Whether the doctor may be told of the question at all, and whether they want news of it.
+IS_VISIBLE_SQL = f"({IS_SERVED_SQL} AND {is_open_sql('view', 'd.specialty')})"
+IS_WELCOME_SQL = f"({IS_VISIBLE_SQL} AND NOT {_has_done_sql('dismiss')} AND NOT {IS_MUTED_SQL})"
+
+
+def turns_sql(since: str) -> str:
+    """The subjects and keys that the clock has changed since a moment. No trigger logs those."""
+    return f"""
+        SELECT 'question', question_id FROM mednet.placements
+        WHERE starts_at > {since} AND starts_at <= now() OR ends_at > {since} AND ends_at <= now()
+        UNION SELECT 'doctor', id FROM mednet.doctors WHERE away_until > {since} AND away_until <= now()"""

@@ -79,6 +79,9 @@ Part = Node | Link
 
 ROWS = Path(__file__).parent / "rows"
 
+IS_AWAY_SQL = "coalesce(d.away_until > now(), false)"
+IS_ROUTABLE_SQL = f"(d.routable AND NOT {IS_AWAY_SQL})"
+
 # A flag that few have is left off the others, so that a graph from before it needs no rewriting.
 DOCTOR = Node(
     "Doctor",
@@ -91,8 +94,8 @@ DOCTOR = Node(
         "joined_at": datetime,
         "is_expert": bool,
     },
-    """SELECT id, name, specialty, subspecialty, status, routable, joined_at,
-              nullif(is_expert, false) AS is_expert FROM mednet.doctors""",
+    f"""SELECT id, name, specialty, subspecialty, status, {IS_ROUTABLE_SQL} AS routable, joined_at,
+               nullif(is_expert, false) AS is_expert FROM mednet.doctors AS d""",
 )
 QUESTION = Node(
     "Question",

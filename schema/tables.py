@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     Boolean,
     CheckConstraint,
@@ -32,7 +33,10 @@ ACTIVITY_KINDS = ("view", "answer", "comment", "save", "dismiss")
 STANCES = ("follow", "mute")
 ACTIONS = ("pin", "block")
 IMPRESSION_TASKS = ("view", "answer")
-ROUTE_OUTCOMES = ("answered", "answered_by_other", "dismissed", "expired", "withdrawn", "closed")
+ROUTE_OUTCOMES = (
+    *("answered", "answered_by_other", "dismissed", "expired", "withdrawn", "closed"),
+    *("referred", "away"),
+)
 ROLES = ("app", "editor", "analyst")
 MAX_ID_BYTES = 2000  # Postgres compresses longer keys, which Neo4j's indexes would then refuse
 
@@ -86,7 +90,11 @@ doctors = Table(
     Column("orcid", Text),
     Column("about", Text),
     Column("is_expert", Boolean, nullable=False, server_default=false()),
+    _time("away_until"),
+    Column("max_requests", Integer),
     _indexable("id"),
+    Index("doctors_away", "away_until", postgresql_where=text("away_until IS NOT NULL")),
+    Index("doctors_with_caps", "max_requests", postgresql_where=text("max_requests IS NOT NULL")),
 )
 
 questions = Table(
@@ -259,7 +267,8 @@ attributions = Table(
     Index("attributions_by_question", "question_id"),
 )
 
-# Who was asked to answer what. A route is open while it has no outcome. Writers hold the graph lock.
+# Who was asked to answer what. A route is open while it has no outcome. One that `is_old` counts towards
+# the day's old questions. `referred_from` is the route of the colleague who passed the question on.
 routes = Table(
     "routes",
     metadata,
@@ -277,11 +286,59 @@ routes = Table(
     Column("reason_id", Text),
     Column("id", BigInteger, Identity(), primary_key=True),
     Column("by_knowledge", Boolean, nullable=False, server_default=false()),
-    _one_of("source", ("model", "editor")),
+    Column("is_old", Boolean, nullable=False, server_default=false()),
+    Column("referred_from", BigInteger),
+    _one_of("source", ("model", "editor", "colleague")),
     _one_of("outcome", ROUTE_OUTCOMES),
     Index("open_routes", "doctor_id", "question_id", unique=True, postgresql_where=text("outcome IS NULL")),
     Index("routes_by_question", "question_id"),
     Index("routes_by_doctor", "doctor_id"),
+    Index("routes_by_expiry", "expires_at", postgresql_where=text("outcome IS NULL")),
+)
+
+# Triggers add a row in the transaction that causes it. It outlasts what it names.
+# A reader gives it its `position` once it has committed, so that no cursor can pass it by.
+notifications = Table(
+    "notifications",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("position", BigInteger),
+    Column("kind", Text, nullable=False),
+    Column("doctor_id", Text, nullable=False),
+    Column("question_id", Text, nullable=False),
+    Column("created_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Column("route_id", BigInteger),
+    Column("outcome", Text),
+    Column("answer_id", Text),
+    _time("answered_at"),
+    _one_of("kind", ("asked", "ended", "answered")),
+    Index("notifications_in_order", "position", unique=True),
+    Index("notifications_by_question", "question_id"),
+)
+
+# One row. No answer up to `history_until` is news. The rest is the webhook's: the last position that it
+# `delivered`, and how its last attempt went.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("history_until", DateTime(timezone=True), nullable=False, server_default="-infinity"),
+    Column("delivered", BigInteger, nullable=False, server_default="0"),
+    _time("tried_at"),
+    Column("failure", Text),
+    Index("one_outbox", text("(true)"), unique=True),
+)
+
+# What a send gave a doctor, so that a retry gives the same. `number` counts that doctor's digests, so of two
+# that were made at once only one is stored. An entry is a question's id, a score, a reason and its id.
+digests = Table(
+    "digests",
+    metadata,
+    Column("doctor_id", Text, primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("send_id", Text, nullable=False),
+    Column("made_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Column("request_id", Text, nullable=False),
+    Column("entries", JSON, nullable=False),
 )
 
 # `digest` is SHA-256 of the key, which is random and long, and so needs no salt.

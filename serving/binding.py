@@ -44,9 +44,10 @@ def live_recommender_of(
     anonymity: Anonymity,
     **options: Any,
 ) -> LiveRecommender:
-    trained, chosen = model_of(site, release), _options(site, snapshot, options)
+    trained, chosen = model_of(site, release), _options(site, snapshot, {"visit": True} | options)
     setting = snapshot, context_of(site), chosen, anonymity
-    if experiment is None or (experiment.is_interleaved and not chosen.private):  # no stored list is mixed
+    # An experiment is about visits, and no stored list is mixed.
+    if experiment is None or not chosen.visit or (experiment.is_interleaved and not chosen.private):
         return LiveRecommender(trained, *setting)
     challenger = LiveRecommender(challenger_of(site, experiment), *setting)
     return ContestedRecommender(trained, *setting).against(challenger, experiment.assignment)

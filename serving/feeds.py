@@ -31,7 +31,7 @@ class FeedRow(NamedTuple):
     doctor_id: str
     question_id: str
     rank: int
-    score: float
+    score: float | None
     title: str | None
     reason: str
 

@@ -65,7 +65,7 @@ class Follower:
         release, experiment = require_live_release(site), running_experiment(site)
         self._site, self.release = site, release.id
         self._lineup = Lineup(release.id, experiment.model_folder if experiment else None)
-        subjects = (*OF_THE_GRAPH, *OF_STORED_LISTS) if only_synced else OF_THE_GRAPH
+        subjects = (*OF_THE_GRAPH, *OF_STORED_LISTS) if only_synced else (*OF_THE_GRAPH, "answer")
         statement = unseen_sql(
             [changed_rows_sql(), *ANONYMITY_COLUMNS, *columns], only_synced, subjects=subjects
         )
@@ -73,7 +73,8 @@ class Follower:
         self._anonymous, self._cohort_basis = read_anonymous(site)
         anonymity = anonymity_of(self._anonymous, *self._cohort_basis)
         self.recommender = live_recommender_of(site, release, experiment, snapshot, anonymity, **options)
-        self.recommender.prepare_related(encoder_of(site.settings))  # now, and not at the first new question
+        if options.get("visit", True):  # now, and not at the first new question; digests need none
+            self.recommender.prepare_related(encoder_of(site.settings))
         self.recommender.prepare_interests()
         self._loaded_at, self._taken_at = time.monotonic(), -float("inf")
 

@@ -16,10 +16,11 @@ from ..store.site import Site
 from ..store.snapshots import Affected, CaughtUp, prune, settle
 from ..store.sync import HAS_UNSYNCED, spread_pins_one_step, sync_changes
 from .backlog import Backlog, Chore
+from .demand import read_demand
 from .follower import Follower
 from .knowledge.offers import OfferMaker
 from .related import publish_related_lists
-from .routing import add_routes, read_demand
+from .routing import add_routes
 
 ROUND_SECONDS = 0.1  # after which a round starts nothing more, since new events are waiting
 MOST_AT_ONCE = 150  # doctors who have just acted, and visitors for whom the budget is saved up
@@ -36,6 +37,7 @@ SPACING = {
     "sweep": 60,
     "prune": 60,
 }
+IS_BEHIND = f"SELECT ({HAS_UNSYNCED}), min(expires_at) <= now() FROM mednet.routes WHERE outcome IS NULL"
 
 
 class Publisher:
@@ -105,8 +107,8 @@ class Publisher:
 
     def _sync(self) -> None:
         with self._site.locks.session() as connection:
-            [(has_unsynced,)] = connection.execute(HAS_UNSYNCED).fetchall()
-        if self._is_due("sweep"):  # the clock ends routes and placements, and logs nothing
+            [(has_unsynced, has_expired)] = connection.execute(IS_BEHIND).fetchall()
+        if has_expired or self._is_due("sweep"):  # the clock ends routes and placements, and logs nothing
             sync_changes(self._site)
             self._postpone("sweep")
         elif has_unsynced:
@@ -165,7 +167,7 @@ class Publisher:
         self._postpone(chore)
 
     def _seek_specialists(self) -> None:
-        demand = read_demand(self._site, with_old=self._budget is not None and "routes" not in self.counts)
+        demand = read_demand(self._site)
         if ids := self.follower.recommender.waiting_ids(demand):
             self._offers = self._aside.submit(self._offer_maker.offers, demand, ids)
             self.backlog.chores["routes"] = self.backlog.chores["specialists"]

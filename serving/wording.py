@@ -1,6 +1,9 @@
 """Reasons in words."""
 
 from collections.abc import Mapping
+from typing import Any
+
+from ..etl.rules import is_open_sql
 
 SENTENCES = {
     "similar": "Like “{}”, which you read or asked",
@@ -15,6 +18,9 @@ SENTENCES = {
     "seen": "You read it and have not answered",
     "followed": "About {}, which you follow",
     "pinned": "Picked by the editors",
+    "asked": "A new answer to a question that you asked",
+    "saved": "A new answer to a question that you saved",
+    "read": "A new answer to a question that you opened",
     "trending": "Drawing readers on the site",
     "new": "Recently asked",
     "fallback": "A general suggestion, for want of history",
@@ -28,6 +34,7 @@ EXPERT_SENTENCES = {
     "about": "Has it among the interests on their profile",
     "specialty": "Works in a specialty that it fits",
     "editor": "Asked by an editor",
+    "referred": "Referred by {}",
     "active": "Active on the site",
     "fallback": SENTENCES["fallback"],
     "predicted": SENTENCES["predicted"],
@@ -42,10 +49,29 @@ REQUEST_SENTENCES = SENTENCES | {
     "topic": "About {}, on which you have answered",
     "active": "You are active on the site",
     "editor": "An editor asks you",
+    "referred": "Referred to you by {}",
+}
+ENDINGS = {
+    "answered": "Thank you for your answer",
+    "answered_by_other": "A colleague has answered it",
+    "dismissed": "You declined it",
+    "referred": "You referred it to a colleague",
+    "away": "You are away",
+    "expired": "It has expired",
+    "withdrawn": "It was withdrawn",
+    "closed": "It no longer applies",
 }
 NAMING_PAPERS, NAMING_TOPICS = ("cites_you", "same_paper", "wrote"), ("topic", "followed")
 NAMING_QUESTIONS = ("similar", "answered_similar")
 LONGEST_QUOTE = 300
+
+# The columns that `route_sentence` needs of a route `r`, beside its reason.
+ROUTE_SUBJECTS = f"""
+    (SELECT CASE WHEN {is_open_sql("view")} THEN title ELSE '…' END
+     FROM mednet.questions AS q WHERE q.id = r.reason_id) AS named_question,
+    (SELECT title FROM mednet.publications WHERE id = r.reason_id) AS named_paper,
+    (SELECT name FROM mednet.routes AS own JOIN mednet.doctors ON doctors.id = own.doctor_id
+     WHERE own.id = r.referred_from) AS referrer"""
 
 
 def shortened(quote: str) -> str:
@@ -55,6 +81,12 @@ def shortened(quote: str) -> str:
 
 def may_name_question(code: str | None) -> bool:
     return code not in NAMING_PAPERS + NAMING_TOPICS
+
+
+def route_sentence(templates: Mapping[str, str], route: Any) -> str:
+    if route.reason == "referred":
+        return templates["referred"].format(route.referrer or "another doctor")
+    return sentence(templates, route.reason, route.reason_id, route.named_question, route.named_paper)
 
 
 def sentence(

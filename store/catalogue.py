@@ -6,10 +6,9 @@ from typing import Literal
 from .cron import OFF
 
 # "lists" is for a whole publication. "live" is for what a follower writes: lists for the visit, and routes.
-# "digest" is for a run that records digests.
-Lock = Literal["digest", "training", "lists", "live", "graph"]
+Lock = Literal["training", "lists", "live", "graph"]
 # Always taken in this order, so none can deadlock. Jobs of any release know a lock by its number.
-LOCKS: dict[Lock, int] = {"digest": 4, "training": 0, "lists": 1, "live": 3, "graph": 2}
+LOCKS: dict[Lock, int] = {"training": 0, "lists": 1, "live": 3, "graph": 2}
 
 
 @dataclass(frozen=True)

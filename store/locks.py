@@ -18,6 +18,7 @@ RUN_SPACE = LOCK_SPACE + 1  # a run holds its id here while it lives, which tell
 TURN_SPACE = LOCK_SPACE + 2  # a scheduler holds a job's number here while it runs that job
 FOLLOWER = (LOCK_SPACE + 3, 0)  # held by the one follower that publishes
 EDIT_SPACE = LOCK_SPACE + 4  # an edit in the console holds its id here, as a run does
+WEBHOOK_SENDER = (LOCK_SPACE + 5, 0)  # held by the one process that sends webhooks
 
 HOLDER = """
     SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid)

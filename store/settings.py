@@ -2,7 +2,9 @@
 
 import re
 import shlex
+from base64 import b64decode
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,10 +13,13 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    HttpUrl,
     NonNegativeInt,
     PositiveInt,
     SecretStr,
     ValidationError,
+    ValidationInfo,
+    field_validator,
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
@@ -23,6 +28,7 @@ from .cron import OFF, checked_line
 from .errors import SiteError
 from .misspellings import is_from_kubernetes, meant_by
 
+FEWEST_KEY_BYTES = 16
 NEO4J_URL = re.compile(r"(bolt|neo4j)(\+s|\+ssc)?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?/?(\?.*)?", re.I)
 
 
@@ -30,6 +36,21 @@ def _neo4j_url(url: str) -> str:
     if not NEO4J_URL.fullmatch(url):
         raise ValueError("write it as bolt://HOST:7687 or neo4j+s://HOST, without user or password")
     return url
+
+
+def _webhook_url(url: SecretStr) -> SecretStr:
+    with suppress(ValidationError):
+        return SecretStr(str(HttpUrl(url.get_secret_value())))
+    raise ValueError("write it as https://HOST/PATH")
+
+
+def webhook_key(secret: SecretStr | None) -> bytes:
+    """What signs a webhook. Standard Webhooks writes it in base64, after `whsec_`."""
+    written = secret.get_secret_value().strip().removeprefix("whsec_").rstrip("=") if secret else ""
+    with suppress(ValueError):
+        if len(key := b64decode(written + "=" * (-len(written) % 4), validate=True)) >= FEWEST_KEY_BYTES:
+            return key
+    raise ValueError("a webhook needs one such as `echo whsec_$(openssl rand -base64 32)` prints")
 
 
 def _shell_words(options: str) -> str:
@@ -88,11 +109,16 @@ class Settings(BaseSettings):
     experts_per_question: NonNegativeInt = 3
     open_requests_cap: NonNegativeInt = 5
     route_days: Positive = 7
+    old_questions_per_day: NonNegativeInt = 10
 
     api_host: str = "127.0.0.1"
     api_port: Annotated[int, Field(ge=0, le=65535)] = 8000
     api_rate: Positive = 500
     keep_impressions_days: Positive = 90
+
+    webhook_url: Annotated[SecretStr, AfterValidator(_webhook_url)] | None = None
+    webhook_secret: SecretStr | None = None
+    keep_notifications_days: Positive = 30
 
     schedule_sync: CronLine = SYNC.cron
     schedule_update: CronLine = UPDATE.cron
@@ -112,6 +138,13 @@ class Settings(BaseSettings):
     min_free_disk_mb: NonNegativeInt = 500
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
     log_format: Annotated[Literal["text", "json"], AnyCase] = "text"
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _can_sign(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if info.data.get("webhook_url"):
+            webhook_key(secret)
+        return secret
 
     @classmethod
     def settings_customise_sources(

@@ -117,7 +117,7 @@ def read_from_tables(site: Site) -> tuple[Snapshot, Mark]:
 
 def _change_since(connection: Connection, then: Position, only_synced: bool) -> tuple[Change | None, Mark]:
     """None if only an export will do, as after an erasure, when the log no longer says whom to take out."""
-    # The snapshot's time is not saved, so every placement that the clock has turned is read again.
+    # The snapshot's time is not saved, so all that the clock has ever turned is read again.
     mark = Mark(then, datetime.fromtimestamp(0, UTC))
     unseen = unseen_since(connection, mark, unseen_sql([changed_rows_sql()], only_synced, MOST_PATCHED))
     if (keys := unseen.changes) is None or keys.bulk or keys.size > MOST_PATCHED:

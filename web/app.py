@@ -10,11 +10,12 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import generate_latest
 from starlette.exceptions import HTTPException
 
-from ..serving.online.errors import NotFound, Refused, Unavailable
+from ..serving.errors import NotFound, Refused, Unavailable
 from ..serving.online.service import Service
+from .api import loop, routes
 from .api.metrics import ApiMetrics
 from .api.middleware import AuthMiddleware, problem
-from .api.routes import refusal_of, router
+from .api.routes import refusal_of
 from .console import ROUTERS
 from .console.backend import Backend, RunCommand
 from .monitor import monitor_routes
@@ -42,7 +43,8 @@ def create_app(service: Service, run_command: RunCommand) -> FastAPI:
     )
     app.state.service, app.state.metrics = service, (metrics := ApiMetrics(service))
     # AuthMiddleware checks the key. This only puts it into the description.
-    app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False, scheme_name="key"))])
+    for router in (routes.router, loop.router):
+        app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False, scheme_name="key"))])
     app.include_router(monitor_routes(service.site.settings, lambda: generate_latest(metrics.registry)))
     app.state.console = Backend(service, run_command)
     for pages in ROUTERS:

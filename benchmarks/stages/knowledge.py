@@ -83,8 +83,8 @@ def added_to_refresh(bench: Bench) -> Iterator[Row]:
     """What knowledge adds to a refresh, a part at a time. The lists of a sample stand for all doctors'."""
     # These load torch, and a command's peak memory counts from that of this process.
     from mednet.serving.binding import recommender_of
+    from mednet.serving.demand import read_demand
     from mednet.serving.knowledge.offers import OfferMaker
-    from mednet.serving.routing import OLD_QUESTIONS, read_demand
     from mednet.store.models import model_of
 
     site = bench.site
@@ -93,8 +93,8 @@ def added_to_refresh(bench: Bench) -> Iterator[Row]:
     )
     _forget_vectors(bench)
     demand, ids = (
-        read_demand(site, with_old=True),
-        [id for (id,) in bench.sql(SOME_QUESTIONS.format(OLD_QUESTIONS))],
+        read_demand(site),
+        [id for (id,) in bench.sql(SOME_QUESTIONS.format(300))],
     )
     yield Row(
         f"specialists for {len(ids)} questions, no vectors kept",

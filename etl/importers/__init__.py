@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import cast
 
 import psycopg
-from sqlalchemy import Engine
+from sqlalchemy import Connection, Engine, text
 
 from ...gnn.data.progress import Progress, silent
 from ..errors import EtlError
@@ -24,6 +24,9 @@ from .stackexchange import StackExchangeSite
 __all__ = ["DateOrder", "ImportOptions", "ImportReport", "import_path"]
 
 TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('mednet.import'))"
+END_HISTORY = text("""
+    INSERT INTO mednet.outbox (history_until) VALUES (coalesce(CAST(:moment AS timestamptz), now()))
+    ON CONFLICT ((true)) DO UPDATE SET history_until = excluded.history_until""")
 _DEFAULTS = ImportOptions()
 
 
@@ -89,9 +92,20 @@ def _transaction(engine: Engine) -> Iterator[psycopg.Connection]:
         outer.exec_driver_sql(TAKE_TURN)
         outer.exec_driver_sql("SET LOCAL work_mem = '128MB'; SET LOCAL jit = off")
         try:
-            yield cast(psycopg.Connection, outer.connection.driver_connection)
+            with _silent_if_first(outer):
+                yield cast(psycopg.Connection, outer.connection.driver_connection)
         except psycopg.IntegrityError as error:
             raise EtlError(
                 f"Postgres refused a row ({error.diag.message_primary}). Nothing was imported; "
                 "if the site deleted rows meanwhile, run the import again."
             ) from error
+
+
+@contextmanager
+def _silent_if_first(connection: Connection) -> Iterator[None]:
+    """All that a site's first import brings is history, however it is dated, and notifies nobody."""
+    if is_first := connection.scalar(text("SELECT NOT EXISTS (TABLE mednet.questions)")):
+        connection.execute(END_HISTORY, {"moment": "infinity"})
+    yield
+    if is_first:
+        connection.execute(END_HISTORY, {"moment": None})

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...schema.graph import QUESTION
 from ..graph import Graph
-from ..rules import IS_BLOCKED, IS_HIDDEN, IS_UNPINNED
+from ..rules import IS_BLOCKED, IS_HIDDEN, IS_UNPINNED, turns_sql
 from .tables import Log, Tables
 
 BATCH = 50_000  # relationships in a transaction
@@ -25,11 +25,8 @@ AT_QUESTIONS = (
 AT_DOCTORS = f"{_DOCTORS} MATCH (d)-[r:RECOMMENDED]->(q) WHERE {IS_HIDDEN} OR {IS_UNPINNED}"
 HAS_LISTS = "RETURN COUNT { ()-[:RECOMMENDED]->() } + COUNT { ()-[:RELATED]->() } > 0"
 
-# The clock starts and ends placements, and no trigger sees that.
-LOG_TURNS = """
-    INSERT INTO mednet.changes (subject, key)
-    SELECT DISTINCT 'question', question_id FROM mednet.placements, mednet.sync_state
-    WHERE starts_at > synced_at AND starts_at <= now() OR ends_at > synced_at AND ends_at <= now()"""
+_SYNCED_AT = "(SELECT synced_at FROM mednet.sync_state)"
+LOG_TURNS = f"INSERT INTO mednet.changes (subject, key) {turns_sql(_SYNCED_AT)}"
 
 
 def steer_lists(tables: Tables, graph: Graph, log: Log | None, reworded: Collection[str] = ()) -> int:

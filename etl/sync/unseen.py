@@ -8,6 +8,7 @@ from typing import Any, Self
 from sqlalchemy import Connection, select
 
 from ...schema.tables import LINEUP_SQL, sync_state
+from ..rules import turns_sql
 from .position import Position
 from .queue import ERASURE, Queued
 
@@ -26,8 +27,7 @@ _COMMITTED = """
     WHERE NOT pg_visible_in_snapshot(xid::text::xid8, %(seen)s::pg_snapshot)
       AND subject IN {subjects}
     UNION
-    SELECT 'question', question_id, NULL FROM mednet.placements
-    WHERE starts_at > %(at)s AND starts_at <= now() OR ends_at > %(at)s AND ends_at <= now()"""
+    SELECT *, NULL FROM ({turns}) AS turns"""
 _SYNCED = """
     SELECT DISTINCT subject, key, other FROM mednet.update_queue
     WHERE position > %(position)s AND subject IN {subjects}"""
@@ -81,7 +81,7 @@ def unseen_sql(
     The further `columns` may read the keys from `changed`, which is empty if there are over `most_keys`.
     """
     moment = f"synced_at, '{NOTHING_SEEN}'" if only_synced else "now(), pg_current_snapshot()::text"
-    unseen = (_SYNCED if only_synced else _COMMITTED).format(subjects=subjects)
+    unseen = (_SYNCED if only_synced else _COMMITTED).format(subjects=subjects, turns=turns_sql("%(at)s"))
     return f"""
         WITH unseen AS MATERIALIZED ({unseen}),
         changed AS (SELECT * FROM unseen WHERE (SELECT count(*) FROM unseen) <= {most_keys})

@@ -57,11 +57,15 @@ class ShownIds(Protocol):
 
 
 class Page(NamedTuple):
-    """The next `size` entries after those that were `shown`, wherever these now stand, on any of `topics`."""
+    """The next `size` entries after those that were `shown`, wherever these now stand, on any of `topics`.
+
+    `among` is a mask of the questions that it may hold.
+    """
 
     size: int
     shown: ShownIds = ()
     topics: Sequence[str] = ()
+    among: np.ndarray | None = None
 
 
 class Arranged(NamedTuple):
@@ -114,7 +118,7 @@ class ListMaker:
     ) -> list[list[ListEntry]]:
         """A page for each doctor. A `general` one keeps the model's reasons."""
         depth, ids = max(page.size + len(page.shown) for page in pages), self.state.questions.ids
-        among = [self._steering.about(page.topics) if page.topics else None for page in pages]
+        among = [self._among(page) for page in pages]
         steers = self._steering.of(doctors, self._interests.texts_of(doctors))[task]
         top, own = self._arranged(task, doctors, steers, depth, among)
         places = np.zeros((len(pages), max(page.size for page in pages)), int)
@@ -145,6 +149,12 @@ class ListMaker:
         narrower.rules = self.rules.without(pairs)
         return narrower
 
+    def asking(self, doctors: np.ndarray) -> Self:
+        """A copy whose experts are among the doctors of a mask."""
+        narrower = copy(self)
+        narrower.rules = self.rules.asking(doctors)
+        return narrower
+
     def batches(self, doctors: np.ndarray) -> list[np.ndarray]:
         return chunks(doctors[self.rules.served[doctors]], self.state.questions.count)
 
@@ -163,6 +173,12 @@ class ListMaker:
             owners, listed = state.questions.ids[rows][:, None], state.doctors.ids[top.indexes]
             frames.append(_columns(top, chances, reasons, question_id=owners, doctor_id=listed))
         return _frame(frames, EXPERT_COLUMNS)
+
+    def _among(self, page: Page) -> np.ndarray | None:
+        if not page.topics:
+            return page.among
+        on_topics = self._steering.about(page.topics)
+        return on_topics if page.among is None else on_topics & page.among
 
     def _both(
         self, doctors: np.ndarray, texts: Texts, known: np.ndarray, k: int | None = None

@@ -1,9 +1,8 @@
-"""A trained model on a site that keeps changing: lists for the visit, readers and routes, all by ids."""
+"""A trained model on a site that keeps changing: lists, readers and routes, all by ids."""
 
 import time
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from itertools import compress
 
@@ -21,7 +20,7 @@ from ..data.rules import ANYONE
 from ..data.snapshot import Snapshot
 from ..features.question_rows import QuestionRows
 from ..features.text import term_counts
-from ..models.base import Context
+from ..models.base import Context, Scorer
 from ..models.following import Followable
 from ..state.eligibility import Eligibility
 from ..state.ragged import padded
@@ -55,17 +54,14 @@ class LiveRecommender:
         anonymity: Anonymity | None = None,
     ) -> None:
         self._trained, self._context, self._anonymity = trained, context, anonymity
-        self._options = replace(options or ListOptions(), visit=True)
+        self._options = options or ListOptions(visit=True)
         self._traffic = expected_traffic(snapshot, trained.horizon_days * DAY)
         self.state = State(snapshot, time.time())
         self.state.make_room()
         anyone = pd.DataFrame({"routable": False}, index=[ANYONE])
         self.state.take(Change({"doctor": NodeChange([ANYONE], anyone)}))
-        model = trained.model
-        self._scorer = (
-            model.follow(self.state, context).for_visit() if isinstance(model, Followable) else None
-        )
         self._made: ListMaker | None = None
+        self.renew()
         self._rates = VisitRates(self.state)
         self._terms = QuestionRows(self.state, partial(term_counts, stem=True))
         self._interests = Interests(self.state, self._options.own_words)
@@ -76,6 +72,12 @@ class LiveRecommender:
     def rest_seconds(self) -> float:
         """How long to leave it between changes, so that binding takes at most half of the time."""
         return self._bind_seconds
+
+    def renew(self) -> None:
+        """What the model computes in bulk is computed again, as at a load."""
+        model, self._made = self._trained.model, None
+        is_followable = isinstance(model, Followable)
+        self._scorer = self._for_purpose(model.follow(self.state, self._context)) if is_followable else None
 
     def take(self, change: Change, anonymity: Anonymity | None = None) -> None:
         """`anonymity` replaces what was given before."""
@@ -187,13 +189,18 @@ class LiveRecommender:
 
     def _new_maker(self) -> ListMaker:
         started = time.monotonic()
-        scorer = self._scorer or self._trained.model.bind(self.state.snapshot(), self._context).for_visit()
+        scorer = self._scorer or self._for_purpose(
+            self._trained.model.bind(self.state.snapshot(), self._context)
+        )
         setting = self._options, self._anonymity, self._traffic, self._interests
         maker = ListMaker(self._trained, self.state, scorer, *setting)
         if not self._scorer:
             maker.top("view", np.arange(1))  # much of a model's binding may be lazy
             self._bind_seconds = time.monotonic() - started
         return maker
+
+    def _for_purpose(self, scorer: Scorer) -> Scorer:
+        return scorer.for_visit() if self._options.visit else scorer
 
     def _shown(self, scores: np.ndarray, doctor_id: str | None, k: int) -> Related:
         with self.state.lock:

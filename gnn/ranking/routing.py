@@ -1,7 +1,7 @@
 """Share open questions out among experts, so that nobody is asked too much."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ from .lists import ListMaker
 COST_STEPS = 10**9
 DEPTHS = (50, 300)  # experts considered for each question at a time, at least and at most
 ROUNDS = 3  # of experts who are asked in turn, before a question counts as old
+HANDED_BACK = ("dismissed", "referred", "away", "withdrawn")  # outcomes after which another is asked at once
 IMPERSONAL_REASONS = ("active", "fallback", "new", "predicted", "trending")
 
 
@@ -43,6 +44,28 @@ class Specialists(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Caps:
+    """The most open requests that a doctor may have. Some have their `own`, by id."""
+
+    usual: int
+    own: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def largest(self) -> int:
+        return max([self.usual, *self.own.values()])
+
+    def of(self, doctor_ids: pd.Index) -> np.ndarray:
+        caps = np.full(len(doctor_ids), self.usual)
+        if self.own:
+            rows = doctor_ids.get_indexer(pd.Index(list(self.own), dtype=doctor_ids.dtype))
+            caps[rows[rows >= 0]] = np.array(list(self.own.values()))[rows >= 0]
+        return caps
+
+    def halved(self) -> "Caps":
+        return Caps(self.usual // 2, {id: cap // 2 for id, cap in self.own.items()})
+
+
+@dataclass(frozen=True)
 class Demand:
     """What routing starts from. Nobody is asked the same thing twice.
 
@@ -52,7 +75,7 @@ class Demand:
 
     history: pd.DataFrame
     per_question: int
-    cap: int
+    caps: Caps
     days: float
     old_questions: int = 0  # at most so many beyond the `days` get the capacity that is spare
     answered: Sequence[str] = ()  # questions, beside those with an edge that says so
@@ -77,10 +100,13 @@ class Demand:
         return snapshot.questions.index[np.concatenate([old, urgent])].tolist()
 
     def questions(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
-        """Of the open and unanswered ones with too few routes: the urgent, and the newest of the rest."""
+        """Of the open and unanswered ones with too few routes: the urgent, and some of the rest.
+
+        Of those, the least asked come first, and then the newest.
+        """
         is_wanted = (
             is_open(snapshot, "answer")
-            & (self.cap > 0)
+            & (self.caps.largest > 0)
             & ~snapshot.questions.index.isin(self.answered)
             & np.isfinite(snapshot.questions["created_at"].to_numpy())
         )
@@ -90,10 +116,9 @@ class Demand:
         questions = waiting(snapshot, np.flatnonzero(is_wanted), self.open, self.per_question)
         ids = snapshot.questions.index[questions]
         created_at = snapshot.questions["created_at"].to_numpy()[questions]
-        just_ended = self.history.loc[self.history["age"] < self.days * DAY, "question_id"]
-        has_rounds_left = _uses(self.history["question_id"], ids) < ROUNDS * self.per_question
-        is_urgent = (created_at >= snapshot.now - self.days * DAY) | (ids.isin(just_ended) & has_rounds_left)
-        old = questions[~is_urgent][np.argsort(-created_at[~is_urgent], kind="stable")]
+        ages, requests = snapshot.now - created_at, _uses(self.history["question_id"], ids)
+        is_urgent = (ages <= self.days * DAY) | self._has_next_round(ids, ages, requests)
+        old = questions[~is_urgent][np.lexsort((ages[~is_urgent], requests[~is_urgent]))]
         return questions[is_urgent], np.sort(old[: self.old_questions])
 
     def plan(
@@ -111,14 +136,22 @@ class Demand:
             specialists = Specialists(
                 offered.loc[~offered["question_id"].isin(self.with_specialist)], self.invited
             )
-        for questions, cap in (urgent, self.cap), (old, self.cap // 2):
+        for questions, caps, is_old in (urgent, self.caps, False), (old, self.caps.halved(), True):
             new = plan_routes(
-                recommender, questions, routes, self.per_question, cap, True, counts, specialists
+                recommender, questions, routes, self.per_question, caps, True, counts, specialists
             )
             if len(new):
                 routes = pd.concat([routes, new[routes.columns]], ignore_index=True)
-                added.append(new)
+                added.append(new.assign(is_old=is_old))
         return pd.concat(added, ignore_index=True) if added else pd.DataFrame(columns=EXPERT_COLUMNS)
+
+    def _has_next_round(self, ids: pd.Index, ages: np.ndarray, requests: np.ndarray) -> np.ndarray:
+        """An old question whose requests have merely expired waits for its turn again."""
+        just_ended = self.history.loc[self.history["age"] < self.days * DAY]
+        handed_back = just_ended.loc[just_ended["outcome"].isin(HANDED_BACK)]
+        is_young = ages < ROUNDS * self.days * DAY
+        is_owed = ids.isin(handed_back["question_id"]) | (is_young & ids.isin(just_ended["question_id"]))
+        return is_owed & (requests < ROUNDS * self.per_question)
 
 
 def waiting(snapshot: Snapshot, questions: np.ndarray, routes: pd.DataFrame, per_question: int) -> np.ndarray:
@@ -131,7 +164,7 @@ def plan_routes(
     questions: np.ndarray,
     existing: pd.DataFrame,
     per_question: int,
-    cap: int,
+    caps: Caps,
     prefer_evidence: bool = True,
     counts: sp.csr_array | None = None,
     specialists: Specialists | None = None,
@@ -140,11 +173,13 @@ def plan_routes(
 
     The rest go to likely answerers: those with evidence while any has room, and then others.
     """
-    plan = _Plan(recommender, existing, per_question, cap)
-    if specialists and cap:
+    if not len(questions) or not caps.largest:
+        return pd.DataFrame(columns=EXPERT_COLUMNS)
+    plan = _Plan(recommender, existing, per_question, caps)
+    if specialists:
         plan.ask_specialists(plan.waiting(questions), specialists.offers)
         plan.keep_places(specialists.invited)
-    if len(questions := plan.waiting(questions)) and cap:
+    if len(questions := plan.waiting(questions)):
         if prefer_evidence:
             plan.ask_with_evidence(questions, Expertise(recommender.snapshot, questions, counts))
         plan.ask_anyone(plan.waiting(questions))
@@ -154,9 +189,11 @@ def plan_routes(
 class _Plan:
     """Routes as they are added, in rounds that each take up the room that the earlier ones left."""
 
-    def __init__(self, recommender: ListMaker, existing: pd.DataFrame, per_question: int, cap: int) -> None:
-        self._recommender, self._snapshot = recommender, recommender.snapshot
-        self._routes, self._per_question, self._cap = existing, per_question, cap
+    def __init__(self, recommender: ListMaker, existing: pd.DataFrame, per_question: int, caps: Caps) -> None:
+        self._snapshot = recommender.snapshot
+        self._routes, self._per_question, self._caps = existing, per_question, caps
+        self._doctors_caps = caps.of(self._snapshot.doctors.index)
+        self._recommender = recommender.asking(self._doctors_caps > 0)  # or the others could fill the depth
         self.added: list[pd.DataFrame] = []
 
     def waiting(self, questions: np.ndarray) -> np.ndarray:
@@ -170,7 +207,7 @@ class _Plan:
         for question in np.intersect1d(questions, rows):
             [allowed] = self._recommender.rules.for_questions(np.array([question]))
             is_allowed |= (rows == question) & (doctors >= 0) & allowed[doctors]
-        chosen = assign(offers.loc[is_allowed], self._routes, self._per_question, self._cap, at_most=1)
+        chosen = assign(offers.loc[is_allowed], self._routes, self._per_question, self._caps, at_most=1)
         self._add(chosen.assign(score=np.nan), by_knowledge=True)
 
     def keep_places(self, doctor_ids: Sequence[str]) -> None:
@@ -181,24 +218,27 @@ class _Plan:
     def ask_with_evidence(self, questions: np.ndarray, expertise: Expertise) -> None:
         doctors = self._snapshot.doctors.index
         while len(questions):
-            depth, has_room = self._depth(questions), _uses(self._routes["doctor_id"], doctors) < self._cap
+            depth = self._depth(questions)
+            has_room = _uses(self._routes["doctor_id"], doctors) < self._doctors_caps
             offers = pd.concat(
                 self._recommender.experts(rows, depth, expertise.among(rows, has_room))
                 for rows in chunks(questions, len(doctors))
             )
-            self._add(self._explained(assign(offers, self._routes, self._per_question, self._cap), expertise))
+            self._add(
+                self._explained(assign(offers, self._routes, self._per_question, self._caps), expertise)
+            )
             # A question that is still short has used up its offers, but there may be more beyond the depth.
             offered = _uses(offers["question_id"], self._snapshot.questions.index[questions])
             questions = self.waiting(questions[offered == depth])
 
     def ask_anyone(self, questions: np.ndarray) -> None:
         offers = self._recommender.experts(questions, self._depth(questions))
-        self._add(assign(offers, self._routes, self._per_question, self._cap))
+        self._add(assign(offers, self._routes, self._per_question, self._caps))
 
     def _depth(self, questions: np.ndarray) -> int:
         """The same few doctors top many lists, so look deep enough to find room for every request."""
         requests = len(questions) * self._per_question + len(self._routes)
-        return max(int(np.clip(2 * requests / self._cap, *DEPTHS)), self._per_question)
+        return max(int(np.clip(2 * requests / max(self._caps.usual, 1), *DEPTHS)), self._per_question)
 
     def _explained(self, routes: pd.DataFrame, expertise: Expertise) -> pd.DataFrame:
         questions = self._snapshot.questions.index.get_indexer(pd.Index(routes["question_id"]))
@@ -217,7 +257,7 @@ class _Plan:
 
 
 def assign(
-    experts: pd.DataFrame, existing: pd.DataFrame, per_question: int, cap: int, at_most: int | None = None
+    experts: pd.DataFrame, existing: pd.DataFrame, per_question: int, caps: Caps, at_most: int | None = None
 ) -> pd.DataFrame:
     """The rows of `experts` to add to the `existing` routes: as many as fit, with the largest total score.
 
@@ -228,9 +268,9 @@ def assign(
     offers = experts[~pd.MultiIndex.from_frame(experts[pair]).isin(pd.MultiIndex.from_frame(existing[pair]))]
     if offers.empty:
         return offers
-    questions, wanted = _room(offers["question_id"], existing["question_id"], per_question)
+    questions, wanted = _room(offers["question_id"], existing["question_id"], Caps(per_question))
     wanted = wanted.clip(max=at_most or per_question)
-    doctors, free = _room(offers["doctor_id"], existing["doctor_id"], cap)
+    doctors, free = _room(offers["doctor_id"], existing["doctor_id"], caps)
     costs = np.round((1 - offers["score"].to_numpy()) * COST_STEPS) + offers["rank"].to_numpy()
 
     flow = cast(Any, SimpleMinCostFlow())  # its annotations accept no NumPy array
@@ -247,10 +287,10 @@ def assign(
     return chosen.assign(rank=earlier.astype(int) + chosen.groupby("question_id").cumcount() + 1)
 
 
-def _room(ids: pd.Series, taken: pd.Series, limit: int) -> tuple[np.ndarray, np.ndarray]:
+def _room(ids: pd.Series, taken: pd.Series, caps: Caps) -> tuple[np.ndarray, np.ndarray]:
     """The ids as numbers from zero, and how many more routes each of those may have."""
     codes, distinct = pd.factorize(ids)
-    return codes, np.maximum(limit - _uses(taken, pd.Index(distinct)), 0)
+    return codes, np.maximum(caps.of(pd.Index(distinct)) - _uses(taken, pd.Index(distinct)), 0)
 
 
 def _uses(taken: pd.Series, ids: pd.Index) -> np.ndarray:

@@ -47,6 +47,12 @@ class Eligibility:
         narrower._apart = np.hstack([self._apart, self._pairs(pairs)])
         return narrower
 
+    def asking(self, doctors: np.ndarray) -> Self:
+        """A copy that lets only the doctors of a mask be asked."""
+        narrower = copy(self)
+        narrower.routable = self.routable & doctors[: len(self.routable)]
+        return narrower
+
     def for_doctors(self, task: Task, doctors: np.ndarray) -> np.ndarray:
         """These doctors x all questions: which pairs a list may hold, if the doctor is served."""
         state = self._state

@@ -27,6 +27,7 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the HTTP API for apps, and the console for editors and analysts, until stopped."""
+    from ...serving.mail.webhooks import sending_webhooks
     from ...serving.online.service import Service
     from ...store.errors import SiteError
     from ...store.site import Site
@@ -47,7 +48,8 @@ def serve(
                 f"Cannot listen on {host}:{port} ({error.strerror}); mend --host or --port."
             ) from error
         log.info("Serving the console at %s, and the API, described at /docs", server.url_of(listener))
-        server.serve(api, listener)
+        with sending_webhooks(settings):
+            server.serve(api, listener)
     log.info("Stopped")
 
 

@@ -1,11 +1,15 @@
 """Commands that read recommendations."""
 
+import uuid
+from collections.abc import Callable
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import typer
 
 from .output import Format, open_site, print_rows
+
+Value = TypeVar("Value")
 
 app = typer.Typer()
 PANEL = "Lists"
@@ -113,14 +117,38 @@ def digest(
     doctors: Annotated[list[str] | None, typer.Argument(metavar="[DOCTOR]...", show_default="all")] = None,
     k: Annotated[int, typer.Option(min=1, max=1000, help="How many questions for each doctor.")] = 10,
     record: Annotated[bool, typer.Option("--record", help="Note them as sent, so none is repeated.")] = False,
+    send_id: Annotated[
+        str | None, typer.Option(help="Record them under this name. Run again, it gives the same.")
+    ] = None,
+    answered: Annotated[
+        bool | None,
+        typer.Option("--answered/--unanswered", help="Only such questions.", show_default="answered first"),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only questions asked or last answered after this.")
+    ] = None,
     format: Format = Format.table,
 ) -> None:
     """Show what to e-mail. It is written as doctors are ranked."""
-    from ...serving.digests import digests
+    from ...etl.values import read_id, read_time
     from ...serving.feeds import FeedRow
+    from ...serving.mail.digests import Send, digest_rows
 
-    with open_site() as site, digests(site, doctors or [], k, record) as entries:
+    name = _read("--send-id", send_id, read_id) or (uuid.uuid4().hex if record else None)
+    send = Send(name, k, answered, _read("--since", since, read_time))
+    with open_site() as site:
+        entries = digest_rows(site, send, doctors or [])
         if format != Format.table:
             return print_rows(FeedRow._fields, entries, format)
         while rows := list(islice(entries, TABLE_ROWS)):  # what is recorded must not wait for the end
             print_rows(FeedRow._fields, rows)
+
+
+def _read(option: str, given: str | None, reader: Callable[[str], Value | None]) -> Value | None:
+    try:
+        value = None if given is None else reader(given)
+    except ValueError as error:
+        raise typer.BadParameter(f"it {error}", param_hint=option) from None
+    if given is not None and value is None:
+        raise typer.BadParameter("it is empty", param_hint=option)
+    return value

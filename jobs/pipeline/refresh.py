@@ -21,6 +21,7 @@ from ...gnn.ranking.trained import TrainedModel
 from ...serving.binding import recommender_of
 from ...serving.impressions import prune_impressions
 from ...serving.knowledge.library import paper_indexer
+from ...serving.mail.pruning import prune_mail
 from ...serving.related import write_related
 from ...serving.search.encoding import encode_site
 from ...store.catalogue import REFRESH
@@ -116,6 +117,7 @@ def refresh(
             record_observed(site, fresh.snapshot)
             settle_experiment(site)
             prune_impressions(site, fresh.snapshot.now)
+            prune_mail(site)
             prune_models(site)
         with run.stage("vectors"):
             index_questions(site, snapshot)

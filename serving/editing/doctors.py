@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, select, text
+from sqlalchemy import Connection, func, select, text
 
 from ...schema.tables import doctors, questions
-from ..online.errors import NotFound
+from ..errors import NotFound
 from ..online.pages import Item
 
 MOST_FOUND = 25
@@ -35,7 +35,8 @@ def find_doctors(connection: Connection, words: str) -> list[Any]:
 
 
 def read_doctor(connection: Connection, doctor_id: str) -> Any:
-    if not (found := connection.execute(doctors.select().filter_by(id=doctor_id)).first()):
+    columns = select(doctors, (doctors.c.away_until > func.now()).label("is_away"))
+    if not (found := connection.execute(columns.filter_by(id=doctor_id)).first()):
         raise NotFound("id", "there is no such doctor")
     return found
 

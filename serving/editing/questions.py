@@ -6,8 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from ...etl.rules import IS_ANSWERED_SQL, is_open_sql
-from ..online.errors import NotFound
-from ..wording import EXPERT_SENTENCES, sentence
+from ..errors import NotFound
 
 PAGE = 25
 _IS_OPEN_ROUTE = "outcome IS NULL AND expires_at > now()"
@@ -36,12 +35,6 @@ QUESTION = text(f"""
            ARRAY(SELECT topic FROM mednet.question_topics WHERE question_id = q.id ORDER BY topic) AS topics
     FROM mednet.questions AS q LEFT JOIN mednet.doctors AS d ON d.id = author_id AND NOT is_anonymous
     WHERE q.id = :question""")
-ROUTES = text(f"""
-    SELECT r.*, d.name, d.specialty, {_LOAD},
-           (SELECT title FROM mednet.questions WHERE id = reason_id) AS named_question,
-           (SELECT title FROM mednet.publications WHERE id = reason_id) AS named_paper
-    FROM mednet.routes AS r JOIN mednet.doctors AS d ON d.id = doctor_id
-    WHERE question_id = :question ORDER BY outcome IS NOT NULL, r.id DESC LIMIT 100""")
 LOADS = text(f"SELECT id, {_LOAD} FROM mednet.doctors AS d WHERE id = ANY (:doctors)")
 
 
@@ -55,13 +48,6 @@ def read_question(connection: Connection, question_id: str) -> Any:
     if not (found := connection.execute(QUESTION, {"question": question_id}).first()):
         raise NotFound("id", "there is no such question")
     return found
-
-
-def routes_of(connection: Connection, question_id: str) -> list[dict[str, Any]]:
-    return [
-        {**row._mapping, "reason_text": sentence(EXPERT_SENTENCES, row.reason, row.reason_id, *row[-2:])}
-        for row in connection.execute(ROUTES, {"question": question_id})
-    ]
 
 
 def loads_of(connection: Connection, doctor_ids: Sequence[str]) -> dict[str, int]:

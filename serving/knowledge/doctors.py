@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ...etl.rules import is_deactivated_sql, is_open_sql, is_wanted_sql
+from ...etl.rules import IS_SERVED_SQL, is_open_sql, is_wanted_sql
+from ...schema.graph import IS_ROUTABLE_SQL
 from ...store.site import Site
 from ..anonymity import ANONYMOUS, COHORT_BASIS, anonymity_of
 from .reading import read_rows
@@ -11,12 +12,12 @@ from .reading import read_rows
 FIELD = "concat_ws(', ', d.specialty, d.subspecialty)"
 MOST_FIELDS = 300  # the commonest; a site may let doctors type their own
 PROFILES = f"SELECT d.id, d.name, d.specialty, {FIELD}, d.is_expert FROM mednet.doctors AS d"
-_ARE_ROUTABLE = f"d.routable AND NOT {is_deactivated_sql('d.status')}"
+_ARE_ROUTABLE = f"{IS_ROUTABLE_SQL} AND {IS_SERVED_SQL}"
 FOR_A_TEXT = f"{PROFILES} WHERE d.id = ANY (%(doctors)s::text[]) AND {_ARE_ROUTABLE}"
 # A question that is closed to all, such as a draft, still has its experts.
 FOR_A_QUESTION = f"""
     {PROFILES} JOIN mednet.questions AS q ON q.id = %(question)s
-    WHERE d.id = ANY (%(doctors)s::text[]) AND d.routable AND {is_wanted_sql("answer")}
+    WHERE d.id = ANY (%(doctors)s::text[]) AND {IS_ROUTABLE_SQL} AND {is_wanted_sql("answer")}
         AND ({is_open_sql("answer", "d.specialty")} OR NOT ({is_open_sql("answer")}))"""
 AUTHORS_COHORT = f"SELECT cohort, ({COHORT_BASIS}) FROM ({ANONYMOUS}) AS anonymous WHERE id = %(question)s"
 FIELDS = f"""

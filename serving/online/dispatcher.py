@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from anyio import move_on_after
 
 from ...store.settings import Settings
-from .errors import Busy, Unavailable
+from ..errors import Busy, Unavailable
 from .executors import Executor
 from .pages import FeedQuery
 from .processes import exchange, helper_process

@@ -11,7 +11,7 @@ from sqlalchemy import text
 
 from ...store.failures import explain
 from ...store.site import Site
-from .errors import Unavailable
+from ..errors import Unavailable
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)

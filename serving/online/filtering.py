@@ -12,9 +12,10 @@ from sqlalchemy import Connection, text
 
 from ...etl.rules import is_eligible_sql, is_open_sql
 from ...gnn.data.relations import TASKS, Task
+from ...schema.graph import IS_ROUTABLE_SQL
 from ...text.search.engine import Hit
+from ..errors import Unavailable
 from ..wording import NAMING_QUESTIONS, SENTENCES, may_name_question
-from .errors import Unavailable
 from .executors import PostgresExecutor
 from .pages import Item, RankedExpert, SimilarQuestion
 from .recent import ANSWERS, ANY, PROFILE, Pair, RecentChanges
@@ -34,7 +35,7 @@ ELIGIBLE = {
 }
 ASKABLE = text(f"""
     SELECT d.id FROM mednet.doctors AS d JOIN mednet.questions AS q ON q.id = :question
-    WHERE d.id = ANY (:doctors) AND d.routable AND {is_eligible_sql("answer")}""")
+    WHERE d.id = ANY (:doctors) AND {IS_ROUTABLE_SQL} AND {is_eligible_sql("answer")}""")
 # A reason of a user's own model may name something other than a question.
 UNQUOTABLE = text(f"""
     SELECT id FROM unnest(CAST(:named AS text[])) AS named (id) LEFT JOIN mednet.questions AS q USING (id)

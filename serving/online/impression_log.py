@@ -9,8 +9,8 @@ from contextlib import suppress
 from sqlalchemy import Connection
 from sqlalchemy.exc import DataError, IntegrityError
 
+from ..errors import Unavailable
 from ..impressions import Impression, record_impressions
-from .errors import Unavailable
 from .executors import PostgresExecutor
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple, Self
 
 from ...gnn.data.relations import Task
-from .errors import Refused
+from ..errors import Refused
 
 DEEPEST = 500  # entries of a feed, which keeps a cursor within what proxies allow a URL
 VERSION, WIDTH = "1", 6  # a question takes so many bytes
@@ -55,6 +55,12 @@ class FeedQuery(NamedTuple):
     size: int
     shown: Cursor
     topics: Sequence[str]
+    answered: bool | None = None
+    since: datetime | None = None
+
+    @property
+    def goes_by_answers(self) -> bool:
+        return self.answered is not None or self.since is not None
 
 
 class Item(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...store.logs import configure_logging
 from ...store.settings import Settings
-from .errors import Unavailable
+from ..errors import Unavailable
 
 
 @contextmanager

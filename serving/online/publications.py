@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ...etl.paper_ids import MARK_RETRACTED, other_names
 from ...schema.tables import doctors, held_rows, paper_ids, publication_authors, publications
-from .errors import NotFound
+from ..errors import NotFound
 from .writes import TAKE_TURNS, _upsert, stored_among
 
 _GIVEN = "SELECT * FROM json_to_recordset(:rows) AS given (id text, title text)"

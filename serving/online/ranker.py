@@ -12,11 +12,12 @@ from ...gnn.data.rules import ANYONE
 from ...gnn.ranking.lists import ListEntry, Page
 from ...store.site import Site
 from ...store.snapshots import read_from_tables
+from .. import answer_times
+from ..errors import NotFound
 from ..follower import CHANGED_QUESTIONS, Follower, Polled
 from ..impressions import PASSED_OVER
 from ..own_words import OWN_WORDS
 from ..wording import EXPERT_SENTENCES, SENTENCES, sentence
-from .errors import NotFound
 from .pages import FeedQuery, Item, RankedExpert, RankedFeed, SimilarQuestion
 
 QUICK_SECONDS, PATIENT_SECONDS = 0.5, 30  # for Postgres
@@ -31,6 +32,7 @@ COLUMNS = (
         f"""{CITED} WHERE question_id = ANY ({CHANGED_QUESTIONS})
             OR publication_id = ANY (ARRAY(SELECT key FROM changed WHERE subject = 'publication'))""",
     ),
+    answer_times.CHANGED,
 )
 
 
@@ -44,6 +46,7 @@ class FeedRanker:
         self.follower = Follower(site, *read_from_tables(site), columns=COLUMNS, **options)
         self._recommender = self.follower.recommender
         with site.engine.connect() as connection:
+            self._answer_times = answer_times.AnswerTimes(self._recommender.state.questions, connection)
             self._papers = {
                 id: title for id, title in connection.exec_driver_sql(f"SELECT id, title FROM {CITED}")
             }
@@ -73,9 +76,7 @@ class FeedRanker:
             places_by_task[query.task].append(place)
         for task, places in places_by_task.items():
             owners = [self._owner(queries[place].doctor_id) for place in places]
-            pages = [
-                Page(queries[place].size, queries[place].shown, queries[place].topics) for place in places
-            ]
+            pages = [self._page(queries[place]) for place in places]
             lists = self._recommender.pages(task, owners, pages)
             feeds |= zip(places, map(self._feed, owners, lists), strict=True)
         return [feeds[place] for place in range(len(queries))]
@@ -101,12 +102,13 @@ class FeedRanker:
             return False
         self._poll = None
         polled = poll.result()
-        self._passes, self._own_words, papers = (rows or [] for rows in polled.columns)
+        self._passes, self._own_words, papers, answers = (rows or [] for rows in polled.columns)
         if polled.keys.size and not fresh and (self.follower.is_resting or self._reading.locked()):
             self._caught_up.clear()
             return False
         self._papers.update(papers)
         self.follower.take(polled)
+        self._answer_times.take(answers)
         self._caught_up.set()
         return True
 
@@ -115,6 +117,10 @@ class FeedRanker:
 
     def _own_words_of(self, doctor_ids: Sequence[str]) -> list[Any]:
         return [row for row in self._own_words if row[0] in doctor_ids]
+
+    def _page(self, query: FeedQuery) -> Page:
+        among = self._answer_times.matching(query.answered, query.since) if query.goes_by_answers else None
+        return Page(query.size, query.shown, query.topics, among)
 
     def _owner(self, doctor_id: str) -> str:
         return doctor_id if self._recommender.knows("doctor", doctor_id) else ANYONE

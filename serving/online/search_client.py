@@ -7,8 +7,8 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ...store.settings import Settings
+from ..errors import Unavailable
 from .dispatcher import IDLE_SECONDS, MOST_WAITING, PATIENT_SECONDS, RETRY_SECONDS
-from .errors import Unavailable
 from .executors import Executor
 from .processes import exchange, helper_process
 from .search_worker import SearchReply, work

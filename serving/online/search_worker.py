@@ -11,8 +11,8 @@ from ...store.encoders import encoder_lack, encoder_name, encoder_of, fetch_enco
 from ...store.failures import Warnings
 from ...store.settings import Settings
 from ...store.site import Site
+from ..errors import NotFound, Unavailable
 from ..knowledge.results import UnknownQuestion
-from .errors import NotFound, Unavailable
 from .processes import answer
 
 if TYPE_CHECKING:

@@ -21,10 +21,12 @@ from ...store.keys import TRUSTED_SECONDS, Holder, digest_of, valid_keys
 from ...store.site import Site
 from ...text.search.engine import Hit
 from ...text.search.words import Filter
+from ..answer_times import matching_ids
+from ..errors import Busy, Refused, Unavailable
 from ..impressions import Impression
 from ..knowledge.results import Specialist
+from .digest_client import DigestClient
 from .dispatcher import Dispatcher
-from .errors import Busy, Refused, Unavailable
 from .executors import Executor, PostgresExecutor
 from .filtering import EligibilityFilter, Row
 from .impression_log import ImpressionLog
@@ -56,7 +58,7 @@ class SearchPage(NamedTuple):
 class Service:
     def __init__(self, site: Site) -> None:
         self.site, self.dispatcher = site, Dispatcher(site.settings)
-        self.searcher = SearchClient(site.settings)
+        self.searcher, self.digests = SearchClient(site.settings), DigestClient(site.settings)
         self._postgres, self._neo4j = PostgresExecutor(site, 4, queue=32), Executor("Neo4j", 4, queue=64)
         # Each has threads of its own, which slow writes cannot take.
         self._for_keys, self.impressions = PostgresExecutor(site, 1), ImpressionLog(PostgresExecutor(site, 1))
@@ -72,7 +74,7 @@ class Service:
         logging_impressions = asyncio.create_task(self.impressions.keep_writing(until=flushing))
         polling = self._filter.keep_polling(lambda: self.dispatcher.as_of)
         loops = polling, self.searcher.run(), self._keep_keys(), self._keep_warm(), self._keep_trending()
-        upkeep = [asyncio.create_task(each) for each in loops]
+        upkeep = [asyncio.create_task(each) for each in (*loops, self.digests.run())]
         try:
             yield
         finally:
@@ -213,6 +215,9 @@ class Service:
             items = [item for item in trending.items if item.id not in query.shown]
             ranked, as_of = RankedFeed("trending", items, trending.release), None  # it knows nothing of them
         items = await self._filter.questions(query.task, query.doctor_id, ranked.items, as_of)
+        if query.goes_by_answers:
+            matching = await self.read(matching_ids, [item.id for item in items], query.answered, query.since)
+            items = [item for item in items if item.id in matching]
         return ranked._replace(items=items)
 
     async def _keep_warm(self) -> None:

@@ -12,12 +12,11 @@ from ...etl.rules import (
     done_types,
     is_deactivated_sql,
     is_open,
-    is_open_sql,
 )
 from ...gnn.data.rules import EVERYONE, folded
 from ...schema.queries import query as shipped_query
-from ..wording import REQUEST_SENTENCES, SENTENCES, sentence
-from .errors import NotFound
+from ..errors import NotFound
+from ..wording import REQUEST_SENTENCES, ROUTE_SUBJECTS, SENTENCES, route_sentence, sentence
 from .pages import Cursor, FeedQuery, Item, RankedExpert, RankedFeed, SimilarQuestion
 
 # The list that the shipped query prefers, and then the other, so that there is more than one page.
@@ -44,10 +43,7 @@ WITH d, r, q WHERE {IS_SERVED} AND NOT {IS_HIDDEN} AND ($doctor IS NULL OR NOT q
 RETURN q.id, r.rank, r.score, q.title ORDER BY r.rank"""
 
 REQUESTS = text(f"""
-    SELECT q.id, q.title, r.score, r.reason, r.reason_id, r.routed_at, r.expires_at,
-           (SELECT CASE WHEN {is_open_sql("view")} THEN title ELSE '…' END
-            FROM mednet.questions AS q WHERE q.id = r.reason_id) AS named_question,
-           (SELECT title FROM mednet.publications WHERE id = r.reason_id) AS named_paper
+    SELECT q.id, q.title, r.score, r.reason, r.reason_id, r.routed_at, r.expires_at, {ROUTE_SUBJECTS}
     FROM mednet.routes AS r
     JOIN mednet.questions AS q ON q.id = r.question_id JOIN mednet.doctors AS d ON d.id = r.doctor_id
     WHERE d.id = :doctor AND r.outcome IS NULL AND r.expires_at > now() AND {IS_WORTH_ROUTING_SQL}
@@ -83,7 +79,7 @@ def stored_related(graph: Graph, question_id: str, doctor_id: str | None) -> lis
 
 def open_requests(connection: Connection, doctor_id: str) -> list[dict[str, Any]]:
     return [
-        {**row._mapping, "reason_text": sentence(REQUEST_SENTENCES, row.reason, row.reason_id, *row[-2:])}
+        {**row._mapping, "reason_text": route_sentence(REQUEST_SENTENCES, row)}
         for row in connection.execute(REQUESTS, {"doctor": doctor_id})
     ]
 

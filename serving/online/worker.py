@@ -19,7 +19,7 @@ from ...store.failures import Warnings, is_outage
 from ...store.releases import live_release_id
 from ...store.settings import Settings
 from ...store.site import Site
-from .errors import Refused, Unavailable
+from ..errors import Refused, Unavailable
 from .pages import FeedQuery
 from .processes import answer
 

@@ -1,4 +1,7 @@
-"""What an app writes. Each function is one transaction, which the caller commits."""
+"""What an app writes. Each function is one transaction, which the caller commits.
+
+The requests that a write ends end with it, so that their notifications wait for no job.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,11 +11,22 @@ from typing import Any
 from sqlalchemy import Column, Connection, Table, select, text
 from sqlalchemy.dialects.postgresql import insert
 
-from ...schema.tables import answers, doctor_topics, doctors, held_rows, question_topics, questions
+from ...etl.routes import close_routes
+from ...schema.tables import (
+    activity,
+    answers,
+    attributions,
+    doctor_topics,
+    doctors,
+    held_rows,
+    question_topics,
+    questions,
+)
 from ...store.locks import LOCK_SPACE
-from .errors import NotFound, Refused
+from ..errors import NotFound, Refused
 
 WRITE_SPACE = LOCK_SPACE + 100
+ENDING_KINDS = ("answer", "dismiss")  # of the events that can end a request
 _GIVEN = """json_to_recordset(:events)
     AS (doctor_id text, question_id text, kind text, occurred_at timestamptz, request_id text)"""
 UNKNOWN = text(f"""
@@ -21,7 +35,7 @@ UNKNOWN = text(f"""
     LEFT JOIN mednet.doctors AS d ON d.id = doctor_id LEFT JOIN mednet.questions AS q ON q.id = question_id
     WHERE (d.id IS NULL OR q.id IS NULL) AND NOT mednet.is_erased(doctor_id) ORDER BY place""")
 # In the order of the key, so that two batches cannot deadlock. An event without a time cannot be told from
-# its own repeat, so it is dropped if the same one came in the last minutes.
+# its own repeat, so it is dropped if the same one came in the last minutes. A view after a new answer is not.
 RECORD = text(f"""
     WITH given AS (SELECT * FROM {_GIVEN} WHERE EXISTS (SELECT FROM mednet.doctors WHERE id = doctor_id)),
     credited AS (
@@ -34,7 +48,10 @@ RECORD = text(f"""
         SELECT FROM mednet.activity AS stored
         WHERE (stored.doctor_id, stored.question_id, stored.kind)
               = (given.doctor_id, given.question_id, given.kind)
-          AND stored.occurred_at BETWEEN :now - interval '10 minutes' AND :now + interval '1 minute')
+          AND stored.occurred_at BETWEEN :now - interval '10 minutes' AND :now + interval '1 minute'
+          AND NOT EXISTS (SELECT FROM mednet.events AS a
+                          WHERE given.kind = 'view' AND a.question_id = given.question_id
+                            AND a.kind = 'answer' AND a.occurred_at BETWEEN stored.occurred_at AND :now))
     ORDER BY 1, 2, 3, 4 ON CONFLICT DO NOTHING""")
 # A write whose commit was in doubt may still be landing, and its repeat or its successor must see it.
 TAKE_TURNS = text(f"""
@@ -60,12 +77,24 @@ def record_events(
         faults[places[at]] = Refused(f"{places[at]}.{kind}_id", f"there is no such {kind}; PUT it first")
     good = [event for place, event in events.items() if place not in faults]
     written = connection.execute(RECORD, _as_values(good)).rowcount if partial or not faults else 0
+    if written and (ended := {event["question_id"] for event in good if event["kind"] in ENDING_KINDS}):
+        close_routes(connection, ([], list(ended)))
     return written, [faults[place] for place in sorted(faults)]
+
+
+def forget_event(connection: Connection, doctor_id: str, question_id: str, kind: str) -> None:
+    """With all its repeats. A request that a dismissal has ended stays so."""
+    connection.execute(TAKE_TURNS, {"doctors": [doctor_id]})
+    pair = {"doctor_id": doctor_id, "question_id": question_id}
+    connection.execute(activity.delete().filter_by(**pair, kind=kind))
+    if kind == "view":  # which would still say that they opened it
+        connection.execute(attributions.delete().filter_by(**pair))
 
 
 def put_doctor(connection: Connection, id: str, columns: Mapping[str, Any]) -> None:
     if not _upsert(connection, doctors, id, columns, {}):
         raise Refused("id", "this doctor was erased, and cannot come back")
+    close_routes(connection, ([id], []))
 
 
 def put_question(
@@ -81,6 +110,7 @@ def put_question(
         )
         if rows := [{"question_id": id, "topic": topic} for topic in sorted(set(topics))]:
             connection.execute(insert(question_topics).values(rows).on_conflict_do_nothing())
+    close_routes(connection, ([], [id]))
 
 
 def put_answer(connection: Connection, id: str, columns: Mapping[str, Any]) -> None:
@@ -94,6 +124,7 @@ def put_answer(connection: Connection, id: str, columns: Mapping[str, Any]) -> N
     if (doctor_id := columns.get("doctor_id")) and not connection.scalar(IS_KNOWN, {"id": doctor_id}):
         raise Refused("doctor_id", "there is no such doctor; PUT it first")
     _upsert(connection, answers, id, columns, {"question_id": question_id, "created_at": datetime.now(UTC)})
+    close_routes(connection, ([], [question_id]))
 
 
 def delete_answer(connection: Connection, id: str) -> None:
@@ -114,6 +145,7 @@ def put_stance(connection: Connection, doctor_id: str, spellings: Sequence[str],
         index_elements=["doctor_id", "topic"], set_={"stance": stance}
     )
     connection.execute(upsert.values(rows))
+    close_routes(connection, ([doctor_id], []))
 
 
 def forget_stance(connection: Connection, doctor_id: str, spellings: Sequence[str]) -> None:

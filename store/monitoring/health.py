@@ -15,7 +15,7 @@ PUBLISHERS = {job.name for job in (REFRESH, ROLLBACK, EXPERIMENT, RESUME)}
 
 def assess(settings: Settings) -> Status:
     status = look(settings)
-    checks = (_servers, _sync, _lists, _import, _release, _publishing, _jobs, _disk)
+    checks = (_servers, _sync, _lists, _webhook, _import, _release, _publishing, _jobs, _disk)
     status.problems = list(dict.fromkeys(line for check in checks for line in check(status, settings)))
     status.notes = list(filter(None, [*_notes(status), encoder_lack(settings)]))
     return status
@@ -70,6 +70,17 @@ def _lists(status: Status, settings: Settings) -> Iterator[str]:
             else "see that `mednet schedule` runs"
         )
         yield f"The lists are {duration(lists.lag_seconds)} behind Postgres; {remedy}."
+
+
+def _webhook(status: Status, settings: Settings) -> Iterator[str]:
+    if not (webhook := status.webhook):
+        return
+    waiting = f"notifications have waited for {duration(webhook.lag_seconds)}"
+    if webhook.failure:
+        cause = f"The webhook's receiver fails ({webhook.failure})"
+        yield f"{cause}, so {waiting}; mend it, or MEDNET_WEBHOOK_URL."
+    elif webhook.lag_seconds > settings.max_sync_lag_minutes * 60:
+        yield f"The webhook is behind: {waiting}; see that `mednet serve` or `mednet schedule` runs."
 
 
 def _import(status: Status, settings: Settings) -> Iterator[str]:

@@ -30,6 +30,7 @@ from .status import (
     ServerStatus,
     Status,
     SyncStatus,
+    WebhookStatus,
 )
 
 Row = TypeVar("Row")
@@ -53,6 +54,14 @@ LIST_LAG = """
 GRAPH = """
     RETURN COLLECT { MATCH (release:Release) RETURN max(release.id) }[0] AS release,
            COUNT { ()-[:RECOMMENDED]->() } AS recommendations
+"""
+# Whoever asks may lack the settings of the process that sends, so a recent attempt also shows that one does.
+WEBHOOK = """
+    SELECT waiting, lag_seconds, failure FROM (SELECT) AS one LEFT JOIN mednet.outbox ON true, LATERAL (
+        SELECT count(*), coalesce(extract(epoch FROM now() - min(created_at)), 0)::float
+        FROM mednet.notifications WHERE position IS NULL OR position > coalesce(delivered, 0)
+    ) AS undelivered (waiting, lag_seconds)
+    WHERE %s OR tried_at > now() - interval '5 minutes'
 """
 SET_ASIDE = "SELECT table_name, count(*) FROM mednet.set_aside_rows GROUP BY table_name"
 
@@ -107,6 +116,8 @@ def _read_postgres(site: Site) -> Facts:
         yield "sync", _rows(connection, SYNC, SyncStatus)[0]
         [(lag,)] = connection.execute(LIST_LAG).fetchall()
         yield "lists", ListsStatus(lag_seconds=lag, follower=holder_of(connection, FOLLOWER))
+        webhook = _rows(connection, WEBHOOK, WebhookStatus, bool(site.settings.webhook_url))
+        yield "webhook", next(iter(webhook), None)
         yield "jobs", {row.job: row for row in _rows(connection, _query("last_runs"), JobStatus)}
         yield "scheduled", {row.job: row for row in _rows(connection, _query("timetable"), ScheduledStatus)}
         none = {table.name: 0 for table in SITE_TABLES}
@@ -131,8 +142,8 @@ def _damage(folder: Path) -> str | None:
     return None
 
 
-def _rows(connection: psycopg.Connection, query: LiteralString, kind: type[Row]) -> list[Row]:
-    return connection.cursor(row_factory=class_row(kind)).execute(query).fetchall()
+def _rows(connection: psycopg.Connection, query: LiteralString, kind: type[Row], *values: Any) -> list[Row]:
+    return connection.cursor(row_factory=class_row(kind)).execute(query, values or None).fetchall()
 
 
 def _query(name: str) -> LiteralString:

@@ -40,6 +40,10 @@ def _site(status: Status) -> Iterator[Reading]:
         yield "list_lag_seconds", "Age of the oldest change that lists do not reflect", lists.lag_seconds
         yield "follower_publishing", "1 while a follower is publishing", bool(lists.follower)
         yield "followed", "1 when a follower is scheduled or publishing", is_followed(status)
+    if webhook := status.webhook:
+        yield "webhook_failing", "1 while the webhook's receiver fails", bool(webhook.failure)
+        yield "webhook_waiting", "Notifications that have not been delivered", webhook.waiting
+        yield "webhook_lag_seconds", "Age of the oldest of those", webhook.lag_seconds
     if status.graph:
         yield "recommendations", "RECOMMENDED relationships in the graph", status.graph.recommendations
 

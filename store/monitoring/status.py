@@ -22,6 +22,12 @@ class ListsStatus(BaseModel):
     follower: str | None  # the one that is publishing
 
 
+class WebhookStatus(BaseModel):
+    waiting: int
+    lag_seconds: float  # the age of the oldest notification that has not been delivered
+    failure: str | None  # of the last attempt
+
+
 class GraphStatus(BaseModel):
     release: int | None
     recommendations: int
@@ -68,6 +74,7 @@ class Status(BaseModel):
     neo4j: ServerStatus = ServerStatus()
     sync: SyncStatus | None = None
     lists: ListsStatus | None = None
+    webhook: WebhookStatus | None = None  # None while no webhook is in use
     graph: GraphStatus | None = None
     release: ReleaseStatus | None = None
     cut_off: list[str] = []  # the publishing that was begun and not finished

@@ -28,6 +28,8 @@ def _facts(status: Status) -> Iterator[tuple[str, str]]:
     if lists := status.lists:
         yield "List lag", duration(lists.lag_seconds) if lists.lag_seconds else "none"
         yield "Follower", lists.follower or "none"
+    if webhook := status.webhook:
+        yield "Webhook", f"{'failing' if webhook.failure else 'working'}, {webhook.waiting:,} waiting"
     if live := status.release:
         yield "Release", f"{live.id}, {live.model} ({live.outcome}), {duration(live.age_seconds)} old"
         if live.fallback_share is not None:

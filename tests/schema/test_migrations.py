@@ -77,6 +77,7 @@ def test_every_table_of_the_site_is_logged_and_keeps_erased_doctors_out(site):
         ("log", "A"),
         ("follow", "A"),
         ("keep", "A"),
+        ("notify", "A"),
         ("require", "O"),
         ("drop", "D"),
     }

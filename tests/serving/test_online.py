@@ -9,9 +9,9 @@ from datetime import timedelta
 import psycopg
 import pytest
 
+from mednet.serving.errors import Busy, Unavailable
 from mednet.serving.follower import Follower
 from mednet.serving.online import dispatcher, ranker
-from mednet.serving.online.errors import Busy, Unavailable
 from mednet.serving.online.executors import Executor
 from mednet.serving.online.pages import Cursor, FeedQuery
 from mednet.store.settings import Settings

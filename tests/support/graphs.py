@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 
-from mednet.etl.routes import record_routes
 from mednet.gnn.data.lists import EXPERT_COLUMNS, LIST_COLUMNS, Lists
 from mednet.schema.tables import SITE_TABLES
+from mednet.serving.routing import record_routes
 from mednet.store.sync import sync_site
 from support.rows import insert
 

@@ -42,7 +42,7 @@ def utc(*parts):
     return datetime(*parts, tzinfo=UTC)
 
 
-NO_PROFILE = (None, None, False)  # orcid, about and is_expert
+NO_PROFILE = (None, None, False, None, None)  # from orcid to max_requests
 CLEAN_TABLES = {
     "doctors": {
         ("007", "Zoë Müller", "Cardiology", None, "active", True, utc(2024, 3, 5, 14, 30), *NO_PROFILE),

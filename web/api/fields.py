@@ -73,6 +73,7 @@ Tag = Annotated[Annotated[str, at_most(LONGEST_LABEL)] | None, read_by(values.re
 Specialty = Annotated[Annotated[str, at_most(LONGEST_LINE)] | None, read_by(values.read_label)]
 DoctorStatus = Annotated[Annotated[str, at_most(LONGEST_LABEL)] | None, read_by(values.read_doctor_status)]
 Votes = Annotated[Annotated[int, Field(ge=-MOST_VOTES, le=MOST_VOTES)] | None, read_by(values.read_votes)]
+Count = Annotated[Annotated[int, Field(ge=0, le=MOST_VOTES)] | None, read_by(values.read_whole_number)]
 Flag = Annotated[bool | None, read_by(values.read_flag)]
 Time = Annotated[datetime | None, read_by(values.read_time), Field(description="UTC, unless it names a zone")]
 RoughTime = Annotated[datetime | None, read_by(values.read_rough_time), Field(description="A year will do")]

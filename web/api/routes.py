@@ -1,82 +1,28 @@
-"""The routes under /v1. Each parses, calls `serving`, and returns."""
+"""The routes for feeds, search and the site's own rows. Each parses, calls `serving`, and returns."""
 
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
-from functools import cache
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Depends, FastAPI, Query, Request
+from fastapi import Body, Query, Request
 from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from sqlalchemy import Table
 
 from ...etl.values import read_topic
 from ...gnn.data.relations import Task
 from ...schema.tables import answers, doctors, publications, questions
+from ...serving.errors import Refused
 from ...serving.knowledge.results import Specialist
 from ...serving.online import publications as papers
 from ...serving.online import writes
-from ...serving.online.errors import Refused
 from ...serving.online.pages import Cursor, FeedQuery, RankedExpert, SimilarQuestion
-from ...serving.online.service import Service
 from ...serving.online.spelling import as_stored, both_spellings, one_as_stored
-from ...serving.online.stored import open_requests
 from ...text.search.engine import Hit
 from ...text.search.words import Filter
 from . import fields, shapes
-from .fields import Id, PathId, PathTopic
+from .common import AnswerId, DoctorId, Limit, QuestionId, Serving, Since, api_router
+from .fields import Id, PathTopic
 from .middleware import fault, problem
-from .shapes import MOST_EVENTS, MOST_ITEMS, MOST_PAPERS, MOST_TOPICS, Items
-
-REFUSALS = {
-    400: "The body cannot be read",
-    401: "No valid key",
-    403: "The key's role is not `app`",
-    404: "No such doctor or question",
-    408: "The body did not arrive in time",
-    413: "The body is too large",
-    422: "A field is not valid",
-    429: "The key is over its rate",
-    503: "Overloaded, or a database is away; safe to repeat after `Retry-After`",
-}
-PAGING = ("offset", "page", "start", "skip", "after")  # as other APIs call it
-
-
-async def _service(request: Request) -> Service:
-    return request.app.state.service
-
-
-Serving = Annotated[Service, Depends(_service)]
-
-
-async def _doctor_id(service: Serving, id: PathId) -> str:
-    return await one_as_stored(service, "doctor", id)
-
-
-async def _question_id(service: Serving, id: PathId) -> str:
-    return await one_as_stored(service, "question", id)
-
-
-async def _answer_id(service: Serving, id: PathId) -> str:
-    return await one_as_stored(service, "answer", id)
-
-
-async def _refuse_unknown_parameters(request: Request) -> None:
-    """One that was ignored, such as `offset`, would give a wrong page without a word."""
-    known = _parameters(request.app)[request.scope["route"].name]
-    if unknown := next((name for name in request.query_params if name not in known), None):
-        meant = get_close_matches("cursor" if unknown in PAGING else unknown, known, n=1)
-        advice = f"use `{meant[0]}`" if meant else f"it takes {', '.join(known) or 'none'}"
-        raise Refused(unknown[:100], f"is not a parameter of this route; {advice}")
-
-
-@cache
-def _parameters(app: FastAPI) -> dict[str, list[str]]:
-    """Of each route's query, as its description gives them."""
-    operations = (each for methods in app.openapi()["paths"].values() for each in methods.values())
-    return {
-        each["operationId"]: [given["name"] for given in each.get("parameters", ()) if given["in"] == "query"]
-        for each in operations
-    }
+from .shapes import MOST_EVENTS, MOST_PAPERS, MOST_TOPICS, Items
 
 
 def _keeping_error(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -87,21 +33,14 @@ def _keeping_error(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         return error
 
 
-router = APIRouter(
-    prefix="/v1",
-    responses={code: {"model": shapes.Problem, "description": why} for code, why in REFUSALS.items()},
-    dependencies=[Depends(_refuse_unknown_parameters)],
-)
-DoctorId = Annotated[str, Depends(_doctor_id)]
-QuestionId = Annotated[str, Depends(_question_id)]
-AnswerId = Annotated[str, Depends(_answer_id)]
+router = api_router()
 Events = Annotated[list[Annotated[shapes.Event, WrapValidator(_keeping_error)]], Body(max_length=MOST_EVENTS)]
 Papers = Annotated[list[shapes.Publication], Body(max_length=MOST_PAPERS)]
-Limit = Annotated[int, Query(ge=1, le=MOST_ITEMS)]
 PageCursor = Annotated[str, Query(description="`next_cursor` of the page before")]
 Topics = Annotated[
     list[fields.Topic], Query(max_length=MOST_TOPICS, description="Only questions on any of these")
 ]
+Answered = Annotated[bool | None, Query(description="Only questions with an answer, or without")]
 Fresh = Annotated[bool, Query(description="Answer only after taking in all that was committed before")]
 
 
@@ -114,23 +53,19 @@ async def feed(
     limit: Limit = 20,
     cursor: PageCursor = "",
     topic: Topics = [],  # noqa: B006
+    answered: Answered = None,
+    since: Since = None,
     surface: Annotated[fields.Tag, Query(description="Where the app shows it, for reports")] = "feed",
     record: Annotated[bool, Query(description="Log the page as impressions")] = True,
     fresh: Fresh = False,
 ) -> Any:
     """The questions that a doctor is likeliest to read or to answer now, ranked at the request."""
-    query = FeedQuery(id, task, limit, Cursor.read(cursor), both_spellings(topic))
+    query = FeedQuery(id, task, limit, Cursor.read(cursor), both_spellings(topic), answered, since)
     shown_on = (surface or "feed") if record and request.method == "GET" else None  # HEAD shows nothing
     request_id, ranked, first, next_cursor = await service.feed(query, fresh, shown_on)
     request.app.state.metrics.feeds.labels(ranked.source).inc()
     items = [{**item._asdict(), "rank": rank} for rank, item in enumerate(ranked.items, first)]
     return {**ranked._asdict(), "request_id": request_id, "items": items, "next_cursor": next_cursor}
-
-
-@router.get("/doctors/{id}/requests", tags=["Doctors"], response_model=Items[shapes.OpenRequest])
-async def requests(service: Serving, id: DoctorId) -> Any:
-    """The questions that a doctor has been asked to answer, the first to expire first."""
-    return {"items": await service.read(open_requests, id)}
 
 
 @router.get("/doctors/{id}/topics", tags=["Doctors"], response_model=Items[shapes.Topic])
@@ -233,7 +168,7 @@ async def search(
     limit: Limit = 10,
     cursor: PageCursor = "",
     topic: Topics = [],  # noqa: B006
-    answered: Annotated[bool | None, Query(description="Only questions with an answer, or without")] = None,
+    answered: Answered = None,
     doctor: Annotated[Id | None, Query(description="Leave out what this doctor may not see")] = None,
 ) -> Any:
     """Questions, by their titles, bodies and answers."""
@@ -280,6 +215,14 @@ async def events(
         advice = "No event was written; `?partial=true` stores the good ones"
         return problem(422, f"{cause}. {advice}", field, refused=refused)
     return {"written": written, "refused": refused} if partial else {"written": written}
+
+
+@router.delete("/events", tags=["Events"], status_code=204)
+async def undo_event(service: Serving, doctor_id: Id, question_id: Id, kind: shapes.UndoneKind) -> None:
+    """Undo a save or a dismissal, or forget a view. It holds from the next request."""
+    doctor_id = await one_as_stored(service, "doctor", doctor_id)
+    question_id = await one_as_stored(service, "question", question_id)
+    await service.write(writes.forget_event, doctor_id, question_id, kind)
 
 
 def refusal_of(error: Mapping[str, Any], within: tuple[str | int, ...] = ()) -> Refused:

@@ -5,16 +5,19 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, model_validator
 
+from ...serving.mail.notifications import Notification
 from ...serving.online.pages import Source
 from . import fields
 from .fields import Flag, Id, Time, one_of
 
 MOST_BYTES = 1_000_000  # of a body
 MOST_EVENTS, MOST_PAPERS, MOST_TOPICS, MOST_ITEMS = 1000, 2000, 50, 100
+MOST_DIGESTS = MOST_NOTIFICATIONS = 1000
 
 Item = TypeVar("Item")
 QuestionStatus = Literal["published", "closed", "draft", "removed"]
 EventKind = Literal["view", "answer", "comment", "save", "dismiss"]
+UndoneKind = Literal["view", "save", "dismiss"]
 StanceName = Literal["follow", "mute"]
 
 
@@ -39,14 +42,17 @@ class Doctor(Given):
     orcid: fields.Orcid = None
     about: fields.About = Field(None, description="Their interests, in their own words")
     is_expert: Flag = Field(None, description="Invited faculty. False for a new doctor")
+    away_until: Time = Field(None, description="Until then they are not asked, and others get their requests")
+    max_requests: fields.Count = Field(None, description="Open at once. It replaces the site's cap for them")
 
     @model_validator(mode="wrap")
     @classmethod
     def _without_unset_time(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Self:
         """Go and .NET send the year 1 for a time that was left unset. Only null clears it."""
         doctor = validate(given)
-        if doctor.joined_at is None and given.get("joined_at") is not None:
-            doctor.model_fields_set.discard("joined_at")
+        for name in ("joined_at", "away_until"):
+            if getattr(doctor, name) is None and given.get(name) is not None:
+                doctor.model_fields_set.discard(name)
         return doctor
 
 
@@ -118,6 +124,21 @@ class Subject(Given):
     limit: int = Field(10, ge=1, le=MOST_ITEMS)
 
 
+class Asking(Given):
+    doctor_id: Id
+    referred_by: Id | None = Field(None, description="A doctor who was asked, and passes the question on")
+
+
+class Sending(Given):
+    send_id: Id = Field(
+        max_length=fields.LONGEST_LABEL, examples=["2026-W07"], description="One for each e-mail"
+    )
+    doctors: list[Id] = Field(max_length=MOST_DIGESTS)
+    limit: int = Field(10, ge=1, le=MOST_ITEMS, description="Of each digest")
+    answered: Flag = Field(None, description="Only questions with an answer, or without")
+    since: Time = Field(None, description="Only questions that were asked or last answered after this time")
+
+
 class Items(BaseModel, Generic[Item]):
     items: list[Item]
 
@@ -148,6 +169,41 @@ class OpenRequest(Explained):
     title: str | None
     routed_at: datetime
     expires_at: datetime
+
+
+class Route(BaseModel):
+    doctor_id: str
+    name: str | None
+    source: Literal["model", "editor", "colleague"]
+    referred_by: str | None
+    by_knowledge: bool
+    reason: str | None
+    reason_text: str
+    routed_at: datetime
+    expires_at: datetime
+    ended_at: datetime | None
+    outcome: str | None = Field(description="Null while it is open")
+
+
+class Routes(BaseModel):
+    items: list[Route]
+
+
+class Notifications(BaseModel):
+    items: list[Notification]
+    next_cursor: str
+
+
+class Update(BaseModel):
+    id: str
+    title: str | None
+    answered_at: datetime = Field(description="Of the newest answer")
+    reason: Literal["asked", "saved", "read"]
+    reason_text: str
+
+
+class Updates(BaseModel):
+    items: list[Update]
 
 
 class Expert(Explained):

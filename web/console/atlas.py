@@ -3,7 +3,7 @@
 from fastapi import Request, Response
 from fastapi.responses import FileResponse
 
-from ...serving.online.errors import NotFound
+from ...serving.errors import NotFound
 from ...store.summaries import Summary, read_summary
 from .backend import Console
 from .edits import make_edit

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from fastapi import Depends, Request
 
 from ...etl.far_times import read_far_times
-from ...serving.online.errors import NotFound, Unavailable
+from ...serving.errors import NotFound, Unavailable
 from ...serving.online.executors import Executor
 from ...serving.online.service import Service
 from ...store.edits import Edit, carry_out

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from ...serving.online.errors import NotFound
+from ...serving.errors import NotFound
 from ...store.edits import Edit, list_edits
 from ...store.runs import recent_runs
 from ...store.site import Site

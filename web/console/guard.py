@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
-from ...serving.online.errors import NotFound, Unavailable
+from ...serving.errors import NotFound, Unavailable
 from ...store.keys import digest_of
 from ...store.sessions import signed_in
 from .rendering import page, redirect

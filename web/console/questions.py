@@ -10,9 +10,9 @@ from starlette.exceptions import HTTPException
 from ...analysis.answering import answering_summary
 from ...etl.values import read_label
 from ...serving.editing import placements, questions
-from ...serving.online.errors import NotFound
+from ...serving.errors import NotFound
 from ...serving.online.pages import DEEPEST
-from ...serving.overrides import add_route, withdraw_route
+from ...serving.overrides import add_route, routes_of, withdraw_route
 from ...store.edits import list_edits
 from ...store.site import Site
 from ..api.fields import Id, Line, Time
@@ -65,7 +65,7 @@ async def question(request: Request, console: Console, id: Id, edit: Number = 0)
     )
     ranked = [each.id for each in (*(experts or ()), *(specialists or ()))]
     routes, loads, placed, specialties, edits = await asyncio.gather(
-        console.read(questions.routes_of, id),
+        console.read(routes_of, id),
         console.read(questions.loads_of, ranked),
         console.read(placements.list_placements, id),
         console.read(placements.specialties),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mednet.etl.erase import erase_from_tables
 from mednet.etl.importers.literature import linking
-from mednet.serving.online.errors import NotFound
+from mednet.serving.errors import NotFound
 from mednet.serving.online.publications import put_publications
 from support.importing import utc
 from support.papers import (

@@ -8,7 +8,7 @@ from mednet.gnn.data.relations import ABOUT, ANSWERED, CITES, SAVED, VIEWED, WRO
 from mednet.gnn.models.base import Context, Model, Reasons, Scorer
 from mednet.gnn.ranking import routing
 from mednet.gnn.ranking.recommender import Recommender
-from mednet.gnn.ranking.routing import plan_routes
+from mednet.gnn.ranking.routing import Caps, plan_routes
 from mednet.gnn.ranking.trained import TrainedModel
 
 QUESTIONS = {
@@ -85,7 +85,7 @@ def recommender():
 def routes(recommender, ids, per_question, full=(), **options):
     existing = pd.DataFrame({"question_id": "other", "doctor_id": list(full), "rank": 1})
     questions = recommender.snapshot.questions.index.get_indexer(ids)
-    return plan_routes(recommender, questions, existing, per_question, cap=1, **options)
+    return plan_routes(recommender, questions, existing, per_question, caps=Caps(1), **options)
 
 
 def reasons(rows):

@@ -15,7 +15,7 @@ from mednet.gnn.ranking import live
 from mednet.gnn.ranking.lists import ListOptions
 from mednet.gnn.ranking.live import LiveRecommender
 from mednet.gnn.ranking.recommender import Recommender
-from mednet.gnn.ranking.routing import Demand
+from mednet.gnn.ranking.routing import Caps, Demand
 from support.changing import ChangingSite
 from support.models import QUICK, busy_site, take_few_steps
 
@@ -48,7 +48,7 @@ def test_after_any_changes_it_ranks_as_one_that_has_just_started_from_the_same_s
     for steps in site.random.integers(1, 10, 16):
         follower.take(site.change(steps))
         if steps % 3 == 0:  # which leaves whatever it keeps between changes
-            follower.site_list(), follower.doctor_ids(), follower.routes(Demand(NO_ROUTES, 3, 5, 60))
+            follower.site_list(), follower.doctor_ids(), follower.routes(Demand(NO_ROUTES, 3, Caps(5), 60))
     site.clock += HOUR  # past the events that are dated ahead, as the starter's real clock is
     follower.take(site.change(0))
     follower.site_list()
@@ -60,7 +60,7 @@ def test_after_any_changes_it_ranks_as_one_that_has_just_started_from_the_same_s
     doctors, questions = sorted(site.nodes["doctor"]), list(site.nodes["question"])[-5:]
     assert_same_ranking(lists_of(follower, doctors), lists_of(starter, doctors))
     assert_same_ranking(follower.site_list(), starter.site_list())
-    assert_same_ranking(*(each.routes(Demand(NO_ROUTES, 3, 5, 60)) for each in (follower, starter)))
+    assert_same_ranking(*(each.routes(Demand(NO_ROUTES, 3, Caps(5), 60)) for each in (follower, starter)))
     assert follower.readers(questions, 20) == starter.readers(questions, 20)
     assert follower.doctor_ids()[:30] == starter.doctor_ids()[:30]
 
@@ -90,10 +90,10 @@ def test_a_new_question_is_listed_with_a_reason_from_its_words_and_a_new_doctor_
     )
 
     assert "fresh" in lists_of(follower, ["joiner"])["question_id"].tolist()
-    routes = follower.routes(Demand(NO_ROUTES, 3, 5, days=0.5))
+    routes = follower.routes(Demand(NO_ROUTES, 3, Caps(5), days=0.5))
     assert routes["question_id"].tolist() == ["fresh"] * 3
     assert set(routes["reason"]) <= {"answered_similar", "topic", "specialty"}
-    assert follower.routes(Demand(routes.assign(outcome=None, age=np.nan), 3, 5, days=0.5)).empty
+    assert follower.routes(Demand(routes.assign(outcome=None, age=np.nan), 3, Caps(5), days=0.5)).empty
 
 
 def test_an_expert_is_left_out_by_a_mute_of_the_questions_topic_and_by_no_other(trained):

@@ -121,7 +121,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_is_not_described(a
     schema = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
     checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
     operations = [result.ok() for result in schema.get_all_operations()]
-    assert len(operations) == 16
+    assert len(operations) == 23
     for operation in operations:
         modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
 

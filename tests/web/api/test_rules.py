@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from mednet.schema.queries import query
-from mednet.serving.digests import digests
+from mednet.serving.mail.digests import Send, digest_rows
 from mednet.serving.online.filtering import eligible
 from mednet.serving.online.pages import Cursor, FeedQuery
 from mednet.serving.online.stored import stored_feed
@@ -124,8 +124,10 @@ def test_across_follows_blocks_paging_and_a_rollback(api, live):
             for doctor in doctors:
                 for task in TASKS:
                     check(in_the_graph(live, doctor, task), doctor, task)
-        with digests(live, doctors, 50, record=False) as entries:
-            for doctor, theirs in groupby(entries, lambda entry: entry.doctor_id):
+        if True:
+            for doctor, theirs in groupby(
+                digest_rows(live, Send(None, 50), doctors), lambda entry: entry.doctor_id
+            ):
                 check({"digest": [entry.question_id for entry in theirs]}, doctor, "view")
 
     assert all(checked.values()), checked

@@ -1,0 +1,60 @@
+"""When each question was last answered. Postgres knows that, also of answers that have no author."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, text
+
+from ..etl.rules import ANSWERS_SQL
+from ..etl.sync.unseen import json_rows
+from ..gnn.state.nodes import Nodes
+from ..gnn.state.ragged import padded
+
+ANSWERED_AT = f"(SELECT max(a.occurred_at) FROM {ANSWERS_SQL})"
+_COLUMNS = f"id, extract(epoch FROM {ANSWERED_AT})::float"
+ALL = text(f"SELECT {_COLUMNS} FROM mednet.questions AS q")
+# A column for a follower's poll.
+CHANGED = json_rows(
+    _COLUMNS,
+    """mednet.questions AS q WHERE id = ANY (ARRAY(
+        SELECT coalesce(other, key) FROM changed WHERE subject IN ('question', 'activity', 'answer')))""",
+)
+MATCHING = text(f"""
+    SELECT id FROM mednet.questions AS q, LATERAL {ANSWERED_AT} AS last (answered_at)
+    WHERE id = ANY (:ids) AND (CAST(:answered AS boolean) = (answered_at IS NULL)) IS NOT TRUE
+      AND (greatest(created_at, answered_at) <= CAST(:since AS timestamptz)) IS NOT TRUE""")
+
+
+class AnswerTimes:
+    """By the index of a follower's question, or NaN if it has no answer."""
+
+    def __init__(self, questions: Nodes, connection: Connection) -> None:
+        self._questions, self._times = questions, np.empty(0)
+        self.take(connection.execute(ALL))
+
+    def take(self, rows: Iterable[Sequence[Any]]) -> None:
+        self._times = padded(self._times, self._questions.capacity, np.nan)
+        for id, time in rows:
+            if (index := self._questions.index.get(id)) is not None:
+                self._times[index] = np.nan if time is None else float(time)
+
+    def of(self, question_id: str) -> float:
+        index = self._questions.index.get(question_id)
+        return np.nan if index is None else self._times[index]
+
+    def matching(self, answered: bool | None, since: datetime | None) -> np.ndarray:
+        """Which questions have an answer or lack one, and were asked or last answered after a time."""
+        times = self._times[: self._questions.count]
+        matches = np.ones(len(times), bool) if answered is None else np.isnan(times) != answered
+        if since:
+            matches &= np.fmax(times, self._questions["created_at"][: len(times)]) > since.timestamp()
+        return matches
+
+
+def matching_ids(
+    connection: Connection, ids: Sequence[str], answered: bool | None, since: datetime | None
+) -> set[str]:
+    """As `AnswerTimes.matching`, for when no model is loaded."""
+    return set(connection.scalars(MATCHING, {"ids": list(ids), "answered": answered, "since": since}))
