@@ -40,7 +40,7 @@ def sending_webhooks(settings: Settings) -> Iterator[None]:
     stopping = Event()
     if settings.webhook_url:
         sender = WebhookSender(Site(settings), settings.webhook_url.get_secret_value(), stopping)
-        Thread(target=sender.run, daemon=True).start()
+        Thread(target=sender.run, name="webhooks", daemon=True).start()
     try:
         yield
     finally:
@@ -69,6 +69,7 @@ class WebhookSender:
                 self._warnings.warn("Cannot send webhooks", error)
             self._site.close()  # which gives up the lock; and a local server may come back on another port
             self._stopping.wait(STAND_BY_SECONDS)
+        self._client.close()
 
     def _send_in_turn(self, connection: Connection) -> None:
         """All on the connection that holds the lock, so that whoever loses it also stops."""
@@ -114,7 +115,7 @@ class WebhookSender:
             reply = self._client.post(self._url, content=body, headers=headers)
         except httpx.TimeoutException:
             return f"no reply within {REPLY_SECONDS} s"
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, UnicodeError) as error:  # the latter for a host such as `app..org`
             return str(error) or type(error).__name__
         return None if reply.is_success else f"status {reply.status_code}"
 
