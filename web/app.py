@@ -31,10 +31,12 @@ def create_app(service: Service, run_command: RunCommand) -> FastAPI:
         title="mednet",
         version=version("mednet-graph"),
         description=DESCRIPTION,
+        webhooks=loop.webhooks,
         redoc_url=None,
         redirect_slashes=False,
         telemetry=NO_TELEMETRY,
         swagger_ui_parameters={"validatorUrl": None},  # or the page would call its makers
+        # Generated clients name a method after its function and its tag, so released ones must stay.
         generate_unique_id_function=lambda route: route.name,
         lifespan=lambda _: service.running(),
         exception_handlers=dict.fromkeys(

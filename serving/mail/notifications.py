@@ -36,6 +36,10 @@ READ = text(f"""
     ORDER BY position LIMIT :limit""")
 
 
+# In words, since a generated client would fail on a value that a later release adds to an enum.
+OUTCOMES = "A code from an open set: " + ", ".join(f"`{outcome}`" for outcome in ENDINGS)
+
+
 class Notification(BaseModel):
     """Also the body of a webhook."""
 
@@ -47,7 +51,7 @@ class Notification(BaseModel):
     text: str = Field(description="What to tell them, as plain text")
     created_at: datetime
     expires_at: datetime | None = Field(description="With `asked`, when the request expires")
-    outcome: str | None = Field(description="With `ended`, how the request ended")
+    outcome: str | None = Field(description=f"With `ended`, how the request ended. {OUTCOMES}")
     answer_id: str | None = Field(description="With `answered`, unless the answer is only an event")
 
 

@@ -20,7 +20,7 @@ REFUSALS = {
     408: "The body did not arrive in time",
     413: "The body is too large",
     422: "A field is not valid",
-    429: "The key is over its rate",
+    429: "The key is over its rate; safe to repeat after `Retry-After`",
     503: "Overloaded, or a database is away; safe to repeat after `Retry-After`",
 }
 PAGING = ("offset", "page", "start", "skip", "after")  # as other APIs call it

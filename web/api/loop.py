@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any
 
-from fastapi import Query, Response
+from fastapi import APIRouter, Header, Query, Response
 
 from ...serving import overrides
 from ...serving.mail.digest_text import Digests
 from ...serving.mail.digests import Send
-from ...serving.mail.notifications import notifications_after
+from ...serving.mail.notifications import Notification, notifications_after
 from ...serving.mail.updates import described, updates_of
 from ...serving.online.spelling import as_stored, one_as_stored
 from ...serving.online.stored import open_requests
@@ -17,12 +17,13 @@ from .fields import PathId
 from .shapes import MOST_NOTIFICATIONS, Items
 
 router = api_router()
+webhooks = APIRouter(generate_unique_id_function=lambda route: route.name)  # only for the description
 After = Annotated[
     str, Query(pattern=r"^[0-9]{0,18}$", description="A `next_cursor`. Without one, from the oldest kept")
 ]
 
 
-@router.get("/doctors/{id}/requests", tags=["Requests"], response_model=Items[shapes.OpenRequest])
+@router.get("/doctors/{id}/requests", tags=["Doctors"], response_model=Items[shapes.OpenRequest])
 async def requests(service: Serving, id: DoctorId) -> Any:
     """The questions that a doctor has been asked to answer, the first to expire first."""
     return {"items": await service.read(open_requests, id)}
@@ -35,7 +36,7 @@ async def routes(service: Serving, id: QuestionId) -> Any:
 
 
 @router.post("/questions/{id}/routes", tags=["Requests"], response_model=shapes.Route)
-async def ask_doctor(service: Serving, id: QuestionId, body: shapes.Asking) -> Any:
+async def ask_doctor(service: Serving, id: QuestionId, body: shapes.NewRoute) -> Any:
     """Ask a doctor, whatever their load. With `referred_by`, that doctor's own request ends as `referred`."""
     doctor_id = await one_as_stored(service, "doctor", body.doctor_id)
     referrer = body.referred_by and await one_as_stored(service, "doctor", body.referred_by)
@@ -65,8 +66,24 @@ async def updates(service: Serving, id: DoctorId, limit: Limit = 20, since: Sinc
 
 
 @router.post("/digests", tags=["Mail"], response_model=Digests)
-async def make_digests(service: Serving, body: shapes.Sending) -> Response:
+async def make_digests(service: Serving, body: shapes.DigestSend) -> Response:
     """They are recorded, so no later one repeats them. The same `send_id` gives a doctor the same digest."""
     doctor_ids = list(dict.fromkeys((await as_stored(service, "doctor", body.doctors)).values()))
     send = Send(body.send_id.strip(), body.limit, body.answered, body.since)
     return Response(await service.digests.digests(send, doctor_ids), media_type="application/json")
+
+
+@webhooks.post(
+    "notification",
+    tags=["Mail"],
+    status_code=204,
+    response_description="Any 2xx counts as received",
+    responses={"default": {"description": "It is sent again, and the later ones wait"}},
+)
+def receive_notification(
+    body: Notification,
+    webhook_id: Annotated[str, Header(description="The notification's `id`, by which to know a repeat")],
+    webhook_timestamp: Annotated[str, Header(description="Of this attempt, in seconds since 1970")],
+    webhook_signature: Annotated[str, Header(description="Verify it with a Standard Webhooks library")],
+) -> None:
+    """What mednet posts to `MEDNET_WEBHOOK_URL`: each notification, in order, and at least once."""

@@ -161,7 +161,7 @@ async def delete_answer(service: Serving, id: AnswerId) -> None:
     await service.write(writes.delete_answer, id)
 
 
-@router.get("/search", tags=["Search"], response_model=shapes.Found)
+@router.get("/search", tags=["Search"], response_model=shapes.SearchPage)
 async def search(
     service: Serving,
     q: Annotated[fields.Sought, Query(description='Words, shorthand and "quoted phrases"')],
@@ -178,7 +178,7 @@ async def search(
     return {**_ranked(hits, first=len(shown) + 1), "next_cursor": next_cursor}
 
 
-@router.post("/similar", tags=["Search"], response_model=Items[shapes.Asked])
+@router.post("/similar", tags=["Questions"], response_model=shapes.SimilarHits)
 async def similar(service: Serving, body: shapes.Typed) -> Any:
     """Has this been asked already? The text is taken as words, never as a query."""
     doctor_id = body.doctor and await one_as_stored(service, "doctor", body.doctor)
@@ -186,7 +186,7 @@ async def similar(service: Serving, body: shapes.Typed) -> Any:
 
 
 @router.post("/experts", tags=["Search"], response_model=Items[shapes.Expert])
-async def who_knows(service: Serving, body: shapes.Subject) -> Any:
+async def who_knows(service: Serving, body: shapes.ExpertQuery) -> Any:
     """Who knows about this? By their papers, answers, interests and specialty."""
     return _ranked(await service.specialists_in(body.text, body.limit))
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, model_validator
 
-from ...serving.mail.notifications import Notification
+from ...serving.mail.notifications import OUTCOMES, Notification
 from ...serving.online.pages import Source
 from . import fields
 from .fields import Flag, Id, Time, one_of
@@ -21,11 +21,20 @@ UndoneKind = Literal["view", "save", "dismiss"]
 StanceName = Literal["follow", "mute"]
 
 
+def _defaults_in_words(schema: dict[str, Any]) -> None:
+    """A generated client would always send a field that has a `default`, or make its caller give it."""
+    for field in schema["properties"].values():
+        if (default := field.pop("default", None)) is not None:
+            field["description"] = ". ".join(
+                filter(None, [field.get("description"), f"By default {default}"])
+            )
+            field["examples"] = [default]
+
+
 class Given(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra=_defaults_in_words)
 
 
-# No field of these four may have a default in the description: generated clients would always send it.
 class Doctor(Given):
     """A field that is left out keeps its stored value."""
 
@@ -119,19 +128,21 @@ class Typed(Given):
     doctor: Id | None = Field(None, description="Leave out what this doctor may not see")
 
 
-class Subject(Given):
+class ExpertQuery(Given):
     text: fields.Typed = Field(examples=["Tamsulosin for a 7 mm distal ureteric stone?"])
     limit: int = Field(10, ge=1, le=MOST_ITEMS)
 
 
-class Asking(Given):
+class NewRoute(Given):
     doctor_id: Id
     referred_by: Id | None = Field(None, description="A doctor who was asked, and passes the question on")
 
 
-class Sending(Given):
+class DigestSend(Given):
     send_id: Id = Field(
-        max_length=fields.LONGEST_LABEL, examples=["2026-W07"], description="One for each e-mail"
+        max_length=fields.LONGEST_LABEL,
+        examples=["2026-W07"],
+        description="The same for all batches and retries of one mailing",
     )
     doctors: list[Id] = Field(max_length=MOST_DIGESTS)
     limit: int = Field(10, ge=1, le=MOST_ITEMS, description="Of each digest")
@@ -139,6 +150,7 @@ class Sending(Given):
     since: Time = Field(None, description="Only questions that were asked or last answered after this time")
 
 
+# Only for released replies, whose generated names, such as `ItemsExpert`, must stay. Name a new list.
 class Items(BaseModel, Generic[Item]):
     items: list[Item]
 
@@ -174,7 +186,7 @@ class OpenRequest(Explained):
 class Route(BaseModel):
     doctor_id: str
     name: str | None
-    source: Literal["model", "editor", "colleague"]
+    source: Literal["model", "editor", "colleague"] = Field(description="An app's request counts as `editor`")
     referred_by: str | None
     by_knowledge: bool
     reason: str | None
@@ -182,7 +194,7 @@ class Route(BaseModel):
     routed_at: datetime
     expires_at: datetime
     ended_at: datetime | None
-    outcome: str | None = Field(description="Null while it is open")
+    outcome: str | None = Field(description=f"Null while it is open. {OUTCOMES}")
 
 
 class Routes(BaseModel):
@@ -191,7 +203,7 @@ class Routes(BaseModel):
 
 class Notifications(BaseModel):
     items: list[Notification]
-    next_cursor: str
+    next_cursor: str = Field(description="To send as `after`, also when there are no items")
 
 
 class Update(BaseModel):
@@ -219,18 +231,22 @@ class Alike(BaseModel):
     rank: int
 
 
-class Asked(Alike):
+class SimilarHit(Alike):
     answered: bool
     is_duplicate: bool = Field(description="Close enough to stop the asker with")
 
 
-class Hit(Alike):
+class SimilarHits(BaseModel):
+    items: list[SimilarHit]
+
+
+class SearchHit(Alike):
     answered: bool
     snippet: str = Field(description="Plain text, from the body or an answer")
 
 
-class Found(BaseModel):
-    items: list[Hit]
+class SearchPage(BaseModel):
+    items: list[SearchHit]
     next_cursor: str | None
 
 
