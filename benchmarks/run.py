@@ -26,7 +26,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stages import api, console, editing, following, growth, knowledge, loading, search, serving
+from stages import api, console, editing, following, growth, knowledge, loading, mail, search, serving
 from stages.earlier import BUILT, COMPARED, Earlier, copy_of_site
 from stages.measuring import HEADING, Bench, Row
 
@@ -54,12 +54,14 @@ STAGES = {
     "added-to-refresh": knowledge.added_to_refresh,
     "placements": editing.placements,
     "digest": editing.digest,
+    "digests": mail.digests,
     "console": console.console,
     "score": serving.score,
     "feed": serving.feed,
     "publish": serving.publish,
     "commands": serving.commands,
     "training": serving.training,
+    "notifications": mail.notifications,  # which moves the site's now to today
     "more-texts": search.more_texts,
     "questions": growth.more_questions,  # last, since it spoils the site or stops its servers
 }

@@ -1,7 +1,7 @@
 """The record of who was asked to answer what. A sync mirrors its open rows as ROUTED_TO."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from psycopg.errors import SerializationFailure
 from sqlalchemy import Connection, TextClause, text
@@ -13,7 +13,13 @@ from .pages import pages, read_rows
 from .reasons import IS_STALE_IN_ROUTE
 from .rules import IS_ANSWERED_SQL, IS_WORTH_ROUTING_SQL
 
-Scope = tuple[Sequence[str], Sequence[str]] | None  # the routes of some doctors and questions, or all
+
+class Scope(NamedTuple):
+    """The routes of some doctors, and those of some questions."""
+
+    doctors: Sequence[str] = ()
+    questions: Sequence[str] = ()
+
 
 ROUTE_ENDS = """JOIN mednet.questions AS q ON q.id = r.question_id
     JOIN mednet.doctors AS d ON d.id = r.doctor_id"""
@@ -61,16 +67,15 @@ WITHDRAW_REASONS = text(
 
 def routes_in_reach(connection: Connection) -> Scope:
     """Those on which the changes that wait for a sync can bear."""
-    doctors, questions = connection.execute(IN_REACH).one()
-    return doctors, questions
+    return Scope(*connection.execute(IN_REACH).one())
 
 
-def close_routes(connection: Connection, scope: Scope = None) -> None:
+def close_routes(connection: Connection, scope: Scope | None = None) -> None:
     """Give an outcome to the routes that have ended."""
     _update(connection, *_within(scope, CLOSE))
 
 
-def withdraw_route_reasons(connection: Connection, graph: Graph, scope: Scope = None) -> None:
+def withdraw_route_reasons(connection: Connection, graph: Graph, scope: Scope | None = None) -> None:
     rows = [list(row) for row in connection.execute(*_within(scope, REASONS))]
     if ids := [id for page in pages(rows, 5_000) for id in read_rows(graph, UNTRUE, rows=page)]:
         _update(connection, WITHDRAW_REASONS, {"ids": ids})
@@ -87,10 +92,12 @@ def _update(connection: Connection, statement: TextClause, values: dict[str, Any
         if not isinstance(error.orig, SerializationFailure):
             raise
         with connection.engine.connect().execution_options(isolation_level="READ COMMITTED") as present:
+            # Postgres cannot see that the sync waits for this, so it would never find their deadlock.
+            present.execute(text("SET LOCAL lock_timeout = '1s'"))
             present.execute(statement, values)
             present.commit()
 
 
-def _within(scope: Scope, statement: str) -> tuple[TextClause, dict[str, Any]]:
-    values = {"doctors": list(scope[0]), "questions": list(scope[1])} if scope else {}
+def _within(scope: Scope | None, statement: str) -> tuple[TextClause, dict[str, Any]]:
+    values = {"doctors": list(scope.doctors), "questions": list(scope.questions)} if scope else {}
     return text(statement.format(_IN_SCOPE if scope else "")), values

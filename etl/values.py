@@ -27,6 +27,7 @@ UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _INVISIBLE = re.compile("[\0\ud800-\udfff\xad\u200b\u200e\u200f\u2060\ufeff]")
 _ORCID = re.compile(r"(?:(?:https?://)?(?:www\.)?orcid\.org/|orcid(?:id)?:?)?([0-9]{15}[0-9x])/?")
 _YEAR_OR_MONTH = re.compile(r"([12]\d{3})(?:-00-00|-(0[1-9]|1[0-2])(?:-00)?)?")  # MySQL writes 00 for unknown
+_FOR_EVER, _END_OF_TIME = re.compile(r"9999-12-31([ t].*)?|\+?infinity"), datetime(9999, 12, 1, tzinfo=UTC)
 
 
 def read_id(text: str) -> str | None:
@@ -142,6 +143,11 @@ def read_rough_time(text: str, read: Callable[[str], datetime | None] = read_tim
     if rough := _YEAR_OR_MONTH.fullmatch(text.strip()):
         return datetime(int(rough[1]), int(rough[2] or 1), 1, tzinfo=UTC)
     return read(text)
+
+
+def read_end_time(text: str, read: Callable[[str], datetime | None] = read_time) -> datetime | None:
+    """Of an absence, where the end of time means "until further notice", and not that there is none."""
+    return _END_OF_TIME if _FOR_EVER.fullmatch(text.strip().lower()) else read(text)
 
 
 def composed(text: str) -> str:

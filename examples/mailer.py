@@ -9,7 +9,7 @@ mednet knows no addresses, so they come from addresses.csv, with the columns doc
 import csv
 import os
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
 from email.utils import formatdate
 from hashlib import sha256
@@ -29,6 +29,7 @@ DOMAIN = "example.org"
 ADDRESSES, OUTBOX = Path("addresses.csv"), Path("outbox")
 SUBJECTS = {"asked": "Can you answer?", "ended": "Request ended:", "answered": "New answer:"}
 OWN_DOING = ("answered", "dismissed", "referred", "away")  # ends of a request that are no news to the doctor
+TOO_OLD = timedelta(days=3)  # a new webhook is first sent all that mednet has kept
 BATCH, ATTEMPTS = 1000, 10
 
 cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -84,7 +85,8 @@ def fetch_digests(client: httpx.Client, send_id: str, doctors: list[str]) -> lis
 def mail_notification(notification: dict[str, Any]) -> None:
     """What needs no e-mail is still accepted, since a refusal would hold up all the later ones."""
     address, subject = read_addresses().get(notification["doctor_id"]), SUBJECTS.get(notification["kind"])
-    if address and subject and notification["outcome"] not in OWN_DOING:
+    is_recent = datetime.fromisoformat(notification["created_at"]) > datetime.now(UTC) - TOO_OLD
+    if address and subject and is_recent and notification["outcome"] not in OWN_DOING:
         subject += " " + (notification["title"] or "A question")
         paragraph = notification["text"], link(notification["question_id"])
         send_once(notification["id"], address, subject, [paragraph])

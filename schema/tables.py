@@ -296,7 +296,7 @@ routes = Table(
     Index("routes_by_expiry", "expires_at", postgresql_where=text("outcome IS NULL")),
 )
 
-# Triggers add a row in the transaction that causes it. It outlasts what it names.
+# Triggers add a row in the transaction that causes it. It outlasts its question and its route.
 # A reader gives it its `position` once it has committed, so that no cursor can pass it by.
 notifications = Table(
     "notifications",
@@ -313,6 +313,7 @@ notifications = Table(
     _time("answered_at"),
     _one_of("kind", ("asked", "ended", "answered")),
     Index("notifications_in_order", "position", unique=True),
+    Index("notifications_by_doctor", "doctor_id"),
     Index("notifications_by_question", "question_id"),
 )
 

@@ -44,6 +44,10 @@ class AnswerTimes:
         index = self._questions.index.get(question_id)
         return np.nan if index is None else self._times[index]
 
+    def answered_after(self, moment: datetime) -> list[str]:
+        is_newer = (self._times > moment.timestamp()) & self._questions.present
+        return self._questions.ids[is_newer].tolist()
+
     def matching(self, answered: bool | None, since: datetime | None) -> np.ndarray:
         """Which questions have an answer or lack one, and were asked or last answered after a time."""
         times = self._times[: self._questions.count]

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select, text
 
-from ..etl.routes import close_routes
+from ..etl.routes import Scope, close_routes
 from ..etl.rules import IS_ANSWERED_SQL, IS_WORTH_ROUTING_SQL, is_open_sql
 from ..schema.graph import IS_AWAY_SQL
 from ..schema.tables import questions, routes
@@ -65,10 +65,9 @@ ROUTES = text(f"""
 
 
 def routes_of(connection: Connection, question_id: str) -> list[dict[str, Any]]:
-    """The open ones first, and then the newest."""
-    if not connection.scalar(select(questions.c.id).filter_by(id=question_id)):
-        raise NotFound("id", "there is no such question")
-    close_routes(connection, ([], [question_id]))
+    """The open ones first, and then the newest. It first ends those that are over, as a sync would."""
+    _require_question(connection, question_id)
+    close_routes(connection, Scope(questions=[question_id]))
     rows = connection.execute(ROUTES, {"question": question_id})
     return [{**row._mapping, "reason_text": route_sentence(EXPERT_SENTENCES, row)} for row in rows]
 
@@ -83,7 +82,7 @@ def ask(
 
 def withdraw(connection: Connection, question_id: str, doctor_id: str) -> bool:
     """Whether the route was open. The model never asks that doctor this question again."""
-    close_routes(connection, ([], [question_id]))
+    close_routes(connection, Scope(questions=[question_id]))
     return bool(
         connection.scalar(END, {"question": question_id, "doctor": doctor_id, "outcome": "withdrawn"})
     )
@@ -122,17 +121,29 @@ def _add(connection: Connection, question_id: str, doctor_id: str, days: float, 
     pair = {"question": question_id, "doctor": doctor_id}
     if referrer == doctor_id:
         raise Refused("referred_by", "a doctor cannot refer a question to themselves")
-    close_routes(connection, ([], [question_id]))
-    own_route = referrer and connection.scalar(END, pair | {"doctor": referrer, "outcome": "referred"})
-    if referrer and not own_route:
-        if repeated := connection.scalar(EARLIER_REFERRAL, pair | {"referrer": referrer}):
-            return repeated
-        _refuse_obstacle(connection, pair)
-        raise Refused("referred_by", "that doctor has no open request for this question")
+    close_routes(connection, Scope(questions=[question_id]))
+    own_route = None
+    if referrer:
+        own_route = connection.scalar(END, pair | {"doctor": referrer, "outcome": "referred"})
+        if not own_route:
+            return _earlier_referral(connection, pair, referrer)
     _refuse_obstacle(connection, pair)
     source, reason = ("colleague", "referred") if referrer else ("editor", "editor")
     values = {"source": source, "reason": reason, "referred_from": own_route, "lasting": timedelta(days)}
     return connection.execute(ADD, pair | values).scalar_one()
+
+
+def _earlier_referral(connection: Connection, pair: dict[str, str], referrer: str) -> int:
+    """A refusal tells nothing of the colleague, or anyone could probe for an anonymous author unseen."""
+    _require_question(connection, pair["question"])
+    if not (route_id := connection.scalar(EARLIER_REFERRAL, pair | {"referrer": referrer})):
+        raise Refused("referred_by", "that doctor has no open request for this question")
+    return route_id
+
+
+def _require_question(connection: Connection, question_id: str) -> None:
+    if not connection.scalar(select(questions.c.id).filter_by(id=question_id)):
+        raise NotFound("id", "there is no such question")
 
 
 def _refuse_obstacle(connection: Connection, pair: dict[str, str]) -> None:

@@ -65,7 +65,7 @@ NAMING_PAPERS, NAMING_TOPICS = ("cites_you", "same_paper", "wrote"), ("topic", "
 NAMING_QUESTIONS = ("similar", "answered_similar")
 LONGEST_QUOTE = 300
 
-# The columns that `route_sentence` needs of a route `r`, beside its reason.
+# The columns that `route_sentence` needs of a route `r`, beside its reason and `referred_from`.
 ROUTE_SUBJECTS = f"""
     (SELECT CASE WHEN {is_open_sql("view")} THEN title ELSE '…' END
      FROM mednet.questions AS q WHERE q.id = r.reason_id) AS named_question,
@@ -84,7 +84,7 @@ def may_name_question(code: str | None) -> bool:
 
 
 def route_sentence(templates: Mapping[str, str], route: Any) -> str:
-    if route.reason == "referred":
+    if route.referred_from:
         return templates["referred"].format(route.referrer or "another doctor")
     return sentence(templates, route.reason, route.reason_id, route.named_question, route.named_paper)
 

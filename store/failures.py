@@ -22,7 +22,7 @@ AGAIN = "run the command again"
 
 # SQLSTATEs, or their classes.
 POSTGRES_AWAY = ("08", "25006", "53300", "57P")  # no connection, read-only, no free connection, shutting down
-POSTGRES_CONFLICT = "40"  # a deadlock, or a failure to serialise
+POSTGRES_CONFLICT = ("40", "55P03")  # a deadlock, a failure to serialise, or a lock that was not had in time
 POSTGRES_TIME_LIMIT = ("57014", "25P03", "25P04")  # of a statement, an idle transaction and a transaction
 
 NEO4J_AWAY = f"Neo4j is not available ({{said}}); {START.format('MEDNET_NEO4J_URL')}."
@@ -115,7 +115,7 @@ def is_outage(error: BaseException) -> bool:
         is_retryable = isinstance(cause, neo4j.Neo4jError | neo4j.DriverError) and cause.is_retryable()
         return line in (NEO4J_AWAY, NEO4J_CANCELLED) or (is_retryable and line != NEO4J_MEMORY)
     if isinstance(cause, psycopg.Error) and cause.sqlstate:
-        return cause.sqlstate.startswith((*POSTGRES_AWAY, POSTGRES_CONFLICT))
+        return cause.sqlstate.startswith((*POSTGRES_AWAY, *POSTGRES_CONFLICT))
     return isinstance(cause, psycopg.OperationalError | ServerAway) and not _refuses_password(cause)
 
 

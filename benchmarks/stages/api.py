@@ -125,7 +125,7 @@ def under_load(bench: Bench, server: Server, visitors: Visitors, seconds: float)
     note = f"beside {EVENTS} events a second, and a new question every {QUESTION_SECONDS} s"
     yield Row(f"{FEEDS} feeds a second, median", median, note=note)
     yield Row("  p99", p99, note=f"{_outcomes(feeds)}; by release {releases}")
-    yield _latency("  an event is acknowledged, p99", rates.of("event"))
+    yield latency("  an event is acknowledged, p99", rates.of("event"))
     yield from usage_rows
 
 
@@ -177,8 +177,8 @@ def _steady(bench: Bench, server: Server, visitors: Visitors) -> Iterator[Row]:
             time.sleep(PROBE_SECONDS)
             own.append(_until_it_shows(visitors))
     usage_rows = usage.rows()
-    yield _latency(f"{FEEDS} feeds a second, p99", steady.of("feed"))
-    yield _latency(f"{EVENTS} events a second, p99", steady.of("event"))
+    yield latency(f"{FEEDS} feeds a second, p99", steady.of("feed"))
+    yield latency(f"{EVENTS} events a second, p99", steady.of("event"))
     yield Row(
         "  event to its doctor's feed, worst", max(own), note=f"median {np.median(own):.2f} s of {len(own)}"
     )
@@ -213,15 +213,15 @@ def _overload(visitors: Visitors) -> Iterator[Row]:
         rate *= 2
         feeds = _for(STEP_SECONDS, visitors, rate).of("feed")
         refused = [call for call in feeds if call.status != 200]
-        yield _latency(f"{rate} feeds a second, p99", feeds)
+        yield latency(f"{rate} feeds a second, p99", feeds)
     if refused:
-        yield _latency("  refusals, p99", refused, only_answers=False)
+        yield latency("  refusals, p99", refused, only_answers=False)
     after = _for(STEP_SECONDS, visitors, FEEDS)
     start = after.calls[0].due
-    yield _latency(
+    yield latency(
         f"{FEEDS} again, the first second", [call for call in after.of("feed") if call.due < start + 1]
     )
-    yield _latency("  and after that", [call for call in after.of("feed") if call.due >= start + 1])
+    yield latency("  and after that", [call for call in after.of("feed") if call.due >= start + 1])
 
 
 def _for(seconds: float, visitors: Visitors, feeds: float) -> Rates:
@@ -258,7 +258,7 @@ def _until_all_know(rates: Rates) -> list[float]:
     ]
 
 
-def _latency(stage: str, calls: list[Call], only_answers: bool = True) -> Row:
+def latency(stage: str, calls: list[Call], only_answers: bool = True) -> Row:
     times = [call.seconds for call in calls if call.status == 200 or not only_answers] or [np.inf]
     note = f"median {np.median(times) * 1000:.0f} ms, worst {max(times) * 1000:.0f} ms; {_outcomes(calls)}"
     return Row(stage, float(np.quantile(times, 0.99)), note=note)

@@ -58,7 +58,8 @@ class Server:
             self.port = free.getsockname()[1]
         self._home = site.home
         words = ["keys", "add", f"benchmark {time.time_ns()}", "--role", "app"]
-        self._key = subprocess.check_output([*MEDNET, *words], text=True).strip()
+        key = subprocess.check_output([*MEDNET, *words], text=True).strip()
+        self.headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
 
     def __enter__(self) -> "Server":
         self.start()
@@ -78,7 +79,7 @@ class Server:
             time.sleep(0.2)
 
     def client(self) -> Client:
-        return Client(self.port, {"Authorization": f"Bearer {self._key}", "Content-Type": "application/json"})
+        return Client(self.port, self.headers)
 
     def call(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
         replies = list[tuple[int, Any]]()

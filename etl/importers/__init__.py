@@ -24,6 +24,7 @@ from .stackexchange import StackExchangeSite
 __all__ = ["DateOrder", "ImportOptions", "ImportReport", "import_path"]
 
 TAKE_TURN = "SELECT pg_advisory_xact_lock(hashtext('mednet.import'))"
+IS_NEW_SITE = text("SELECT NOT EXISTS (TABLE mednet.questions) AND NOT EXISTS (TABLE mednet.releases)")
 END_HISTORY = text("""
     INSERT INTO mednet.outbox (history_until) VALUES (coalesce(CAST(:moment AS timestamptz), now()))
     ON CONFLICT ((true)) DO UPDATE SET history_until = excluded.history_until""")
@@ -104,7 +105,7 @@ def _transaction(engine: Engine) -> Iterator[psycopg.Connection]:
 @contextmanager
 def _silent_if_first(connection: Connection) -> Iterator[None]:
     """All that a site's first import brings is history, however it is dated, and notifies nobody."""
-    if is_first := connection.scalar(text("SELECT NOT EXISTS (TABLE mednet.questions)")):
+    if is_first := connection.scalar(IS_NEW_SITE):
         connection.execute(END_HISTORY, {"moment": "infinity"})
     yield
     if is_first:

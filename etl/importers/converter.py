@@ -99,6 +99,8 @@ class Converter:
         read = partial(values.read_time, zone=zone, order=self._date_order, form=form)
         if column.name == "published_at":
             return _each(cells, partial(values.read_rough_time, read=read), _TIME)
+        if column.name == "away_until":
+            return _each(cells, partial(values.read_end_time, read=read), _TIME)
         return _each(cells, read, _TIME)
 
     def _find_date_order(self) -> DateOrder | None:

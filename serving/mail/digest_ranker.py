@@ -17,7 +17,7 @@ from ..impressions import passed_over
 from ..own_words import read_own_words
 from .digest_store import DigestEntry, SentAt
 
-# What the model computes in bulk is renewed after a change. Beyond so many nodes that takes seconds, and waits.
+# What the model computes in bulk is renewed after a change. On a larger site that is slow, and so rare.
 SMALL_SITE, RENEWAL_SECONDS = 10_000, 3600
 
 
@@ -26,20 +26,21 @@ class DigestRanker:
 
     def __init__(self, site: Site) -> None:
         self._site, self._ranking = site, Lock()
+        # The model asks for these of the batch that it ranks. They are read before, outside the lock.
         self._passes: Sequence[Any] = ()
         self._own_words: Sequence[Any] = ()
         options = {"visit": False, "passes": lambda _: self._passes, "own_words": self._own_words_of}
         self.follower = Follower(site, *read_from_tables(site), columns=[answer_times.CHANGED], **options)
         self._recommender = self.follower.recommender
         with site.engine.connect() as connection:
-            self._answer_times = answer_times.AnswerTimes(self._recommender.state.questions, connection)
+            self.answer_times = answer_times.AnswerTimes(self._recommender.state.questions, connection)
         self._renewed_at, self._is_stale = time.monotonic(), False
 
     def catch_up(self) -> None:
         """Raises `Outdated`."""
         polled, state = self.follower.poll(), self._recommender.state
         self.follower.take(polled)
-        self._answer_times.take(polled.columns[0] or ())
+        self.answer_times.take(polled.columns[0] or ())
         self._is_stale |= bool(polled.keys.size)
         is_small = state.doctors.count + state.questions.count <= SMALL_SITE
         if self._is_stale and (is_small or time.monotonic() > self._renewed_at + RENEWAL_SECONDS):
@@ -64,17 +65,17 @@ class DigestRanker:
 
     def _tiers(self, answered: bool | None, since: datetime | None) -> list[np.ndarray]:
         """The questions to choose from, and those that fill a digest which is then still short."""
-        wanted = self._answer_times.matching(answered, since)
+        wanted = self.answer_times.matching(answered, since)
         if answered is not None:
             return [wanted]
-        is_preferred = self._answer_times.matching(True, None)
+        is_preferred = self.answer_times.matching(True, None)
         for pins in self._recommender.state.placements.pinned.values():
             is_preferred[pins] = True
         return [wanted & is_preferred, wanted & ~is_preferred]
 
     def _barred(self, sent: SentAt) -> list[Any]:
-        """As `Passes` gives them."""
-        now, answered_at = time.time(), self._answer_times.of
+        """What was sent and has no newer answer. A list never holds what was passed over endlessly often."""
+        now, answered_at = time.time(), self.answer_times.of
         repeats = (pair for pair, at in sent.items() if not at < answered_at(pair[1]) <= now)
         return [(doctor, "view", question, np.inf) for doctor, question in repeats]
 
@@ -83,5 +84,5 @@ class DigestRanker:
         return [row for row in self._own_words if row[0] in wanted]
 
     def _entry(self, entry: ListEntry) -> DigestEntry:
-        is_answered = not np.isnan(self._answer_times.of(entry.id))
+        is_answered = not np.isnan(self.answer_times.of(entry.id))
         return DigestEntry(entry.id, entry.score, entry.reason, entry.reason_id, is_answered)

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import func, select
 
 from ...etl.pages import pages
 from ...gnn.data.rules import PINNED
@@ -23,7 +23,7 @@ from ...store.site import Site
 from ..feeds import FeedRow
 from .digest_store import DigestEntry, SentAt, StoredDigest, read_digests, read_sent, store_digests
 from .digest_text import Digest, in_words
-from .updates import updates_of
+from .updates import Update, updates_of
 
 if TYPE_CHECKING:
     from .digest_ranker import DigestRanker
@@ -71,7 +71,8 @@ class DigestMaker:
         from .digest_ranker import DigestRanker
 
         while True:
-            ranker, self._ranker = self._ranker or DigestRanker(self._site), None  # any error drops it
+            ranker = self._ranker or DigestRanker(self._site)
+            self._ranker = None  # until it has caught up, since an error may leave it half changed
             with suppress(Outdated):
                 ranker.catch_up()
                 self._ranker = ranker
@@ -86,7 +87,8 @@ class DigestMaker:
             now = connection.execute(select(func.now())).scalar_one()
             sent = read_sent(connection, doctor_ids)
             since = send.since or now - NEWS_FOR
-            news = {} if send.answered is False else _news(connection, doctor_ids, since, sent)
+            among = [] if send.answered is False else ranker.answer_times.answered_after(since)
+            news = _news(updates_of(connection, doctor_ids, since, among), sent)
         ranked = ranker.rank(doctor_ids, send.limit, send.answered, send.since, sent)
         digests = {
             id: StoredDigest(uuid.uuid4().hex, _arranged(news.get(id, []), ranked[id])[: send.limit])
@@ -115,12 +117,10 @@ def digest_rows(site: Site, send: Send, doctor_ids: Sequence[str]) -> Iterator[F
     )
 
 
-def _news(
-    connection: Connection, doctor_ids: Sequence[str], since: datetime, sent: SentAt
-) -> dict[str, list[DigestEntry]]:
+def _news(updates: list[Update], sent: SentAt) -> dict[str, list[DigestEntry]]:
     """Of what each asked or saved, and then of what they only read; the newest answer first."""
     news = defaultdict[str, list[DigestEntry]](list)
-    for update in sorted(updates_of(connection, doctor_ids, since), key=lambda each: each.reason == "read"):
+    for update in sorted(updates, key=lambda each: each.reason == "read"):
         if update.answered_at.timestamp() > sent.get((update.doctor_id, update.id), -math.inf):
             news[update.doctor_id].append(DigestEntry(update.id, None, update.reason, None, True))
     return news

@@ -24,14 +24,16 @@ PLACE = text(f"""
     UPDATE mednet.notifications AS n SET position = latest.position + place
     FROM latest, (SELECT id, row_number() OVER (ORDER BY id) AS place FROM unplaced) AS placed
     WHERE n.id = placed.id""")
+# Between a site's TRUNCATE and its reload, every notification would seem to be of something that has gone.
+HAS_TABLES = "EXISTS (TABLE mednet.doctors) AND EXISTS (TABLE mednet.questions)"
 # Nobody is sent to a question or an answer that has gone since. A request's end is told, without a title.
 READ = text(f"""
-    SELECT n.*, r.expires_at, r.reason, r.reason_id, {ROUTE_SUBJECTS},
+    SELECT n.*, r.expires_at, r.reason, r.reason_id, r.referred_from, {ROUTE_SUBJECTS},
            CASE WHEN {IS_VISIBLE_SQL} THEN q.title END AS title,
            q.author_id = d.id AND NOT q.is_anonymous AS is_own
     FROM mednet.notifications AS n JOIN mednet.doctors AS d ON d.id = n.doctor_id
     LEFT JOIN mednet.questions AS q ON q.id = n.question_id LEFT JOIN mednet.routes AS r ON r.id = route_id
-    WHERE position > :after AND (n.kind = 'ended' OR {IS_VISIBLE_SQL})
+    WHERE position > :after AND {HAS_TABLES} AND (n.kind = 'ended' OR {IS_VISIBLE_SQL})
       AND (answer_id IS NULL OR EXISTS (SELECT FROM mednet.answers WHERE id = answer_id))
     ORDER BY position LIMIT :limit""")
 

@@ -23,7 +23,9 @@ UPDATES = text(f"""
             WHERE doctor_id = ANY (:doctors)
             UNION ALL
             SELECT author_id, id, created_at, 'ask' FROM mednet.questions WHERE author_id = ANY (:doctors)
-        ) AS own GROUP BY doctor_id, question_id
+        ) AS own
+        WHERE CAST(:among AS text[]) IS NULL OR question_id IN (SELECT unnest(CAST(:among AS text[])))
+        GROUP BY doctor_id, question_id
     ) AS opened
     JOIN mednet.questions AS q ON q.id = opened.question_id, LATERAL (
         SELECT max(a.occurred_at) FROM {ANSWERS_SQL} AND a.doctor_id IS DISTINCT FROM opened.doctor_id
@@ -43,11 +45,13 @@ class Update(NamedTuple):
     reason: str
 
 
-def updates_of(connection: Connection, doctor_ids: Sequence[str], since: datetime | None) -> list[Update]:
-    """The newest answer first."""
+def updates_of(
+    connection: Connection, doctor_ids: Sequence[str], since: datetime | None, among: list[str] | None = None
+) -> list[Update]:
+    """The newest answer first. It is quicker `among` the questions that are known to have been answered."""
     connection.execute(text("SET LOCAL jit = off"))
-    rows = connection.execute(UPDATES, {"doctors": list(doctor_ids), "since": since or LONG_AGO})
-    return list(map(Update._make, rows))
+    values = {"doctors": list(doctor_ids), "since": since or LONG_AGO, "among": among}
+    return list(map(Update._make, connection.execute(UPDATES, values)))
 
 
 def described(update: Update) -> dict[str, Any]:

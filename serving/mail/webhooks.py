@@ -16,7 +16,7 @@ from ...store.failures import Warnings
 from ...store.locks import WEBHOOK_SENDER
 from ...store.settings import Settings, webhook_key
 from ...store.site import Site
-from .notifications import Notification, notifications_after
+from .notifications import HAS_TABLES, Notification, notifications_after
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ DELIVERED = text("SELECT coalesce(max(delivered), 0), count(failure) > 0 FROM me
 NOTE = text("""
     INSERT INTO mednet.outbox (delivered, tried_at, failure) VALUES (:delivered, now(), :failure)
     ON CONFLICT ((true)) DO UPDATE SET delivered = :delivered, tried_at = now(), failure = :failure""")
-LAST_POSITION = text("SELECT coalesce(max(position), 0) FROM mednet.notifications")
+LAST_POSITION = text(f"SELECT coalesce(max(position), 0) FROM mednet.notifications WHERE {HAS_TABLES}")
 
 
 @contextmanager

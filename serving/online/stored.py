@@ -43,7 +43,8 @@ WITH d, r, q WHERE {IS_SERVED} AND NOT {IS_HIDDEN} AND ($doctor IS NULL OR NOT q
 RETURN q.id, r.rank, r.score, q.title ORDER BY r.rank"""
 
 REQUESTS = text(f"""
-    SELECT q.id, q.title, r.score, r.reason, r.reason_id, r.routed_at, r.expires_at, {ROUTE_SUBJECTS}
+    SELECT q.id, q.title, r.score, r.reason, r.reason_id, r.routed_at, r.expires_at, r.referred_from,
+           {ROUTE_SUBJECTS}
     FROM mednet.routes AS r
     JOIN mednet.questions AS q ON q.id = r.question_id JOIN mednet.doctors AS d ON d.id = r.doctor_id
     WHERE d.id = :doctor AND r.outcome IS NULL AND r.expires_at > now() AND {IS_WORTH_ROUTING_SQL}

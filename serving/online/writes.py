@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, Table, select, text
 from sqlalchemy.dialects.postgresql import insert
 
-from ...etl.routes import close_routes
+from ...etl.routes import Scope, close_routes
 from ...schema.tables import (
     activity,
     answers,
@@ -78,7 +78,7 @@ def record_events(
     good = [event for place, event in events.items() if place not in faults]
     written = connection.execute(RECORD, _as_values(good)).rowcount if partial or not faults else 0
     if written and (ended := {event["question_id"] for event in good if event["kind"] in ENDING_KINDS}):
-        close_routes(connection, ([], list(ended)))
+        close_routes(connection, Scope(questions=list(ended)))
     return written, [faults[place] for place in sorted(faults)]
 
 
@@ -87,6 +87,10 @@ def forget_event(connection: Connection, doctor_id: str, question_id: str, kind:
     connection.execute(TAKE_TURNS, {"doctors": [doctor_id]})
     pair = {"doctor_id": doctor_id, "question_id": question_id}
     connection.execute(activity.delete().filter_by(**pair, kind=kind))
+    is_held = held_rows.c.fields.contains({**pair, "kind": kind})  # until an import brings its question back
+    connection.execute(
+        held_rows.delete().filter_by(table_name="activity", doctor_id=doctor_id).where(is_held)
+    )
     if kind == "view":  # which would still say that they opened it
         connection.execute(attributions.delete().filter_by(**pair))
 
@@ -94,7 +98,7 @@ def forget_event(connection: Connection, doctor_id: str, question_id: str, kind:
 def put_doctor(connection: Connection, id: str, columns: Mapping[str, Any]) -> None:
     if not _upsert(connection, doctors, id, columns, {}):
         raise Refused("id", "this doctor was erased, and cannot come back")
-    close_routes(connection, ([id], []))
+    close_routes(connection, Scope(doctors=[id]))
 
 
 def put_question(
@@ -110,7 +114,7 @@ def put_question(
         )
         if rows := [{"question_id": id, "topic": topic} for topic in sorted(set(topics))]:
             connection.execute(insert(question_topics).values(rows).on_conflict_do_nothing())
-    close_routes(connection, ([], [id]))
+    close_routes(connection, Scope(questions=[id]))
 
 
 def put_answer(connection: Connection, id: str, columns: Mapping[str, Any]) -> None:
@@ -124,7 +128,7 @@ def put_answer(connection: Connection, id: str, columns: Mapping[str, Any]) -> N
     if (doctor_id := columns.get("doctor_id")) and not connection.scalar(IS_KNOWN, {"id": doctor_id}):
         raise Refused("doctor_id", "there is no such doctor; PUT it first")
     _upsert(connection, answers, id, columns, {"question_id": question_id, "created_at": datetime.now(UTC)})
-    close_routes(connection, ([], [question_id]))
+    close_routes(connection, Scope(questions=[question_id]))
 
 
 def delete_answer(connection: Connection, id: str) -> None:
@@ -145,7 +149,7 @@ def put_stance(connection: Connection, doctor_id: str, spellings: Sequence[str],
         index_elements=["doctor_id", "topic"], set_={"stance": stance}
     )
     connection.execute(upsert.values(rows))
-    close_routes(connection, ([doctor_id], []))
+    close_routes(connection, Scope(doctors=[doctor_id]))
 
 
 def forget_stance(connection: Connection, doctor_id: str, spellings: Sequence[str]) -> None:

@@ -76,6 +76,7 @@ Votes = Annotated[Annotated[int, Field(ge=-MOST_VOTES, le=MOST_VOTES)] | None, r
 Count = Annotated[Annotated[int, Field(ge=0, le=MOST_VOTES)] | None, read_by(values.read_whole_number)]
 Flag = Annotated[bool | None, read_by(values.read_flag)]
 Time = Annotated[datetime | None, read_by(values.read_time), Field(description="UTC, unless it names a zone")]
+EndTime = Annotated[datetime | None, read_by(values.read_end_time)]
 RoughTime = Annotated[datetime | None, read_by(values.read_rough_time), Field(description="A year will do")]
 
 Typed = Annotated[str, at_most(LONGEST_TYPED), read_by(lambda text: values.read_text(text) or "")]

@@ -51,7 +51,9 @@ class Doctor(Given):
     orcid: fields.Orcid = None
     about: fields.About = Field(None, description="Their interests, in their own words")
     is_expert: Flag = Field(None, description="Invited faculty. False for a new doctor")
-    away_until: Time = Field(None, description="Until then they are not asked, and others get their requests")
+    away_until: fields.EndTime = Field(
+        None, description="Until then they are not asked, and others get their requests"
+    )
     max_requests: fields.Count = Field(None, description="Open at once. It replaces the site's cap for them")
 
     @model_validator(mode="wrap")

@@ -67,6 +67,7 @@ CREATE TABLE mednet.notifications (
     answered_at timestamptz
 );
 CREATE UNIQUE INDEX notifications_in_order ON mednet.notifications (position);
+CREATE INDEX notifications_by_doctor ON mednet.notifications (doctor_id);
 CREATE INDEX notifications_by_question ON mednet.notifications (question_id);
 
 CREATE TABLE mednet.outbox (
@@ -78,6 +79,8 @@ CREATE TABLE mednet.outbox (
 CREATE UNIQUE INDEX one_outbox ON mednet.outbox ((true));
 INSERT INTO mednet.outbox (history_until) VALUES (now());
 
+CREATE TRIGGER follow_deletes_in_mail AFTER DELETE ON mednet.doctors REFERENCING OLD TABLE AS changed
+FOR EACH STATEMENT EXECUTE FUNCTION mednet.follow_parent('doctor', 'notifications', 'digests');
 CREATE TRIGGER follow_ids_in_mail AFTER UPDATE OF id ON mednet.doctors FOR EACH ROW
 WHEN (OLD.id <> NEW.id) EXECUTE FUNCTION mednet.follow_parent('doctor', 'notifications', 'digests');
 CREATE TRIGGER follow_ids_in_mail AFTER UPDATE OF id ON mednet.questions FOR EACH ROW
@@ -106,10 +109,13 @@ WHEN (OLD.outcome IS NULL) EXECUTE FUNCTION mednet.notify_of_route();
 CREATE FUNCTION mednet.notify_of_answer(answer text, question text, answerer text, moment timestamptz)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    -- A site may write an answer as an event, as a row or as both. The one that only catches up is no news.
+    -- A site may write an answer as an event, as a row or as both. The one that only catches up is no news:
+    -- with it, there are no more of its own form than of the other.
     IF answerer IS NOT NULL AND (
-        SELECT sum(CASE WHEN has_text = (answer IS NOT NULL) THEN 1 ELSE -1 END) <= 0 FROM mednet.events
-        WHERE doctor_id = answerer AND question_id = question AND kind = 'answer'
+        SELECT count(*) FILTER (WHERE has_text = (answer IS NOT NULL))
+            <= count(*) FILTER (WHERE has_text <> (answer IS NOT NULL))
+        FROM mednet.events WHERE doctor_id = answerer AND question_id = question AND kind = 'answer'
+            AND occurred_at > moment - interval '3 days'
     ) OR EXISTS (  -- nor is one that a reload brings back
         SELECT FROM mednet.notifications
         WHERE question_id = question AND answered_at = moment AND (answer_id <> answer) IS NOT TRUE
@@ -149,7 +155,7 @@ FOR EACH STATEMENT EXECUTE FUNCTION mednet.notify_of_answers();
 CREATE TRIGGER notify_answered AFTER INSERT ON mednet.activity REFERENCING NEW TABLE AS changed
 FOR EACH STATEMENT EXECUTE FUNCTION mednet.notify_of_answers();
 
-ALTER TABLE mednet.doctors ENABLE ALWAYS TRIGGER follow_ids_in_mail;
+ALTER TABLE mednet.doctors ENABLE ALWAYS TRIGGER follow_ids_in_mail, ENABLE ALWAYS TRIGGER follow_deletes_in_mail;
 ALTER TABLE mednet.questions ENABLE ALWAYS TRIGGER follow_ids_in_mail;
 ALTER TABLE mednet.routes ENABLE ALWAYS TRIGGER notify_asked, ENABLE ALWAYS TRIGGER notify_ended,
     ENABLE ALWAYS TRIGGER notify_deleted;

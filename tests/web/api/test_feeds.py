@@ -161,7 +161,6 @@ def test_digests_never_repeat_what_was_recorded(api, live, doctor):
         return [(row["doctor_id"], row["question_id"]) for row in table("digest", "--k", 3, *words)]
 
     trial, first = digest(), digest("--record")
-    sql(live, "UPDATE mednet.impressions SET shown_at = '2001-01-01Z' WHERE surface = 'digest'")
     second = digest()
 
     [(served,)] = sql(live, f"SELECT count(*) FROM mednet.doctors WHERE NOT {IS_DEACTIVATED_SQL}")

@@ -46,7 +46,7 @@ def digest(api, send_id, doctor, **more):
 
 def test_a_referral_is_whole_or_nothing_and_safe_to_repeat(api, named):
     ann, bob = named("doctors", "ann", name="Ann Reyes"), named("doctors", "bob")
-    away, question = named("doctors", "cy", away_until="2999-01-01"), named("questions", "q", title="Gout?")
+    away, question = named("doctors", "cy", away_until="infinity"), named("questions", "q", title="Gout?")
 
     def ask(doctor, status=200, **more):
         return api.call(
@@ -54,6 +54,7 @@ def test_a_referral_is_whole_or_nothing_and_safe_to_repeat(api, named):
         )
 
     assert ask(bob, 422, referred_by=ann)["field"] == "referred_by"
+    assert ask(away, 422, referred_by=ann) == ask(bob, 422, referred_by=ann)
     ask(ann)
     assert "is away" in ask(away, 422, referred_by=ann)["detail"]
     assert ask(ann, 422, referred_by=ann)["field"] == "referred_by"

@@ -2,11 +2,9 @@
 
 import random
 from datetime import UTC, datetime, timedelta
-from itertools import groupby
 from pathlib import Path
 
 from mednet.schema.queries import query
-from mednet.serving.mail.digests import Send, digest_rows
 from mednet.serving.online.filtering import eligible
 from mednet.serving.online.pages import Cursor, FeedQuery
 from mednet.serving.online.stored import stored_feed
@@ -15,21 +13,34 @@ from support.rows import insert, sql
 
 RELEASED_FEED = (Path(__file__).parents[2] / "released/a24b98b/queries/feed.cypher").read_text()
 TASKS = ("view", "answer")
+RULED_OUT_BY = {
+    "view": ("view", "answer", "save", "dismiss"),
+    "answer": ("answer", "dismiss"),
+    "news": ("dismiss",),
+    "earlier": (),
+}
 
 
 def forbidden(site, doctor, task):
-    """Worked out from the tables, in plain Python."""
+    """Worked out from the tables, in plain Python. News may be of what the doctor asked or opened, and
+    what was meant for them earlier need only be visible.
+    """
     [(specialty,)] = sql(site, "SELECT specialty FROM mednet.doctors WHERE id = :id", id=doctor)
-    now, statuses = datetime.now(UTC), ("published", "closed") if task == "view" else ("published",)
+    now, statuses = datetime.now(UTC), ("published", "closed") if task != "answer" else ("published",)
     stances = dict(
         sql(site, "SELECT topic, stance FROM mednet.doctor_topics WHERE doctor_id = :id", id=doctor)
     )
     acts = sql(site, "SELECT question_id, kind FROM mednet.activity WHERE doctor_id = :id", id=doctor)
     questions = sql(site, "SELECT id, status, author_id FROM mednet.questions")
+    muted = {id for id, topic in sql(site, "TABLE mednet.question_topics") if stances.get(topic) == "mute"}
     return {
-        *(id for id, status, author in questions if status not in statuses or author == doctor),
-        *(id for id, kind in acts if task == "view" or kind in ("answer", "dismiss")),
-        *(id for id, topic in sql(site, "TABLE mednet.question_topics") if stances.get(topic) == "mute"),
+        *(
+            id
+            for id, status, author in questions
+            if status not in statuses or (author == doctor and task in TASKS)
+        ),
+        *(id for id, kind in acts if kind in RULED_OUT_BY[task]),
+        *(muted if task != "earlier" else ()),
         *(
             id
             for id, action, audience, start, end in sql(site, "TABLE mednet.placements")
@@ -63,6 +74,7 @@ def meddle(site, api, dice, doctor, question):
         lambda: api.call("PUT", "questions", question, json={"status": dice.choice(["closed", "removed"])}),
         lambda: api.call("PUT", "questions", question, json={"author_id": doctor, "is_anonymous": True}),
         lambda: api.call("PUT", "questions", question, json={"topics": [*topics, "gout"]}),
+        lambda: api.call("DELETE", "events", **event | {"kind": "view"}, status=204),
         lambda: insert(site, "placements", [placed | {"action": "block"}]),
         lambda: insert(site, "placements", [placed | {"action": "pin"}]),
     ]
@@ -79,9 +91,36 @@ def over_http(site, api, doctor, task, question):
     stored = [item.id for item in stored_feed(site.graph, FeedQuery(doctor, task, 20, Cursor(), ())).items]
     with site.engine.connect() as connection:
         found["without a model"] = eligible(connection, task, doctor, stored)
+    found["answered"] = api.feed(doctor, task=task, limit=30, answered=True)
     if task == "view":
         return found | {"related": api.ids("questions", question, "related", doctor=doctor, limit=30)}
     return found | {"requests": api.ids("doctors", doctor, "requests")}
+
+
+def by_mail(api, doctor, send_id, after):
+    """For each kind of rule. Only the first send is ever asked for again."""
+
+    def digest(send_id):
+        send = {"send_id": send_id, "doctors": [doctor], "limit": 12}
+        return api.call("POST", "digests", json=send)["items"][0]["items"]
+
+    told = api.call("GET", "notifications", limit=1000, after=after)["items"]
+    repeated, new = digest("rules"), digest(send_id)
+    return {
+        "view": {"digest": [item["id"] for item in new if item["score"] is not None]},
+        "news": {
+            "updates": api.ids("doctors", doctor, "updates"),
+            "digest's news": [item["id"] for item in new if item["score"] is None],
+        },
+        "earlier": {
+            "repeated digest": [item["id"] for item in repeated],
+            "notifications": [
+                each["question_id"]
+                for each in told
+                if each["doctor_id"] == doctor and (each["kind"] != "ended" or each["title"])
+            ],
+        },
+    }
 
 
 def in_the_graph(site, doctor, task):
@@ -98,7 +137,14 @@ def test_across_follows_blocks_paging_and_a_rollback(api, live):
     insert(live, "doctors", [{"id": id, "specialty": "Rules A"} for id in doctors])
 
     asked, later = [f"asked {n}" for n in range(12)], datetime.now(UTC) + timedelta(1)
-    insert(live, "questions", [{"id": id, "created_at": datetime(2001, 1, 1, tzinfo=UTC)} for id in asked])
+    saved, long_ago = [f"saved {n}" for n in range(8)], datetime(2001, 1, 1, tzinfo=UTC)
+    insert(live, "questions", [{"id": id, "title": id, "created_at": long_ago} for id in asked + saved])
+    api.call(
+        "POST",
+        "events",
+        json=[{"doctor_id": d, "question_id": q, "kind": "save"} for d in doctors for q in saved],
+    )
+    after = api.call("GET", "notifications", limit=1000)["next_cursor"]
     routes = [{"doctor_id": d, "question_id": q, "expires_at": later} for d in doctors for q in asked]
     insert(live, "routes", routes)
 
@@ -112,7 +158,7 @@ def test_across_follows_blocks_paging_and_a_rollback(api, live):
         mednet(job)
         release = sql(live, "SELECT max(id) FROM mednet.releases")[0][0]
         assert api.page(doctors[0], fresh=True)["release"] == release
-        for _ in range(3):
+        for turn in range(3):
             for _ in range(3):
                 doctor, task = dice.choice(doctors), dice.choice(TASKS)
                 question = dice.choice(api.feed(doctor, task=task, limit=4))
@@ -120,14 +166,16 @@ def test_across_follows_blocks_paging_and_a_rollback(api, live):
                 if task == "answer":
                     meddle(live, api, dice, doctor, dice.choice(asked))
                 check(over_http(live, api, doctor, task, question), doctor, task)
+                meddle(live, api, dice, doctor, dice.choice(saved))
+            for id in saved:
+                api.call("PUT", "answers", f"{id} {job} {turn}", json={"question_id": id, "doctor_id": "d1"})
+            for kind, paths in by_mail(api, doctor, f"{job} {turn}", after).items():
+                check(paths, doctor, kind)
             mednet("sync")
             for doctor in doctors:
                 for task in TASKS:
                     check(in_the_graph(live, doctor, task), doctor, task)
-        if True:
-            for doctor, theirs in groupby(
-                digest_rows(live, Send(None, 50), doctors), lambda entry: entry.doctor_id
-            ):
-                check({"digest": [entry.question_id for entry in theirs]}, doctor, "view")
+                rows = live.graph.read(query("updates"), doctor=doctor, k=99)
+                check({"updates.cypher": [row["id"] for row in rows]}, doctor, "news")
 
     assert all(checked.values()), checked
