@@ -41,8 +41,7 @@ class AnswerTimes:
                 self._times[index] = np.nan if time is None else float(time)
 
     def of(self, question_id: str) -> float:
-        index = self._questions.index.get(question_id)
-        return np.nan if index is None else self._times[index]
+        return self._times[self._questions.index.get(question_id, -1)]  # the last is always blank
 
     def answered_after(self, moment: datetime) -> list[str]:
         is_newer = (self._times > moment.timestamp()) & self._questions.present

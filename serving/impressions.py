@@ -45,6 +45,8 @@ class Impression(NamedTuple):
     team: str | None = None
 
 
+# For the impressions of lists that are ranked at the request, so that no stored list is rewritten for them.
+RANKED_LIVE = text("SET LOCAL mednet.ranked_live = on")
 # A doctor or question may be unknown, or have gone since. A batch whose commit was in doubt comes again.
 RECORD = text(f"""
     INSERT INTO mednet.impressions ({", ".join(Impression._fields)})
@@ -58,8 +60,7 @@ RECORD = text(f"""
 
 
 def record_impressions(connection: Connection, impressions: Iterable[Impression]) -> None:
-    """Of lists that are ranked at the request, so that no stored list is rewritten for them."""
-    connection.execute(text("SET LOCAL mednet.ranked_live = on"))
+    connection.execute(RANKED_LIVE)
     connection.execute(RECORD, {"rows": json.dumps([each._asdict() for each in impressions])})
 
 

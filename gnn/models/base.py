@@ -54,6 +54,8 @@ class Reasons(NamedTuple):
 class Scorer(ABC):
     """A model bound to a snapshot. Doctors and questions are arrays of indexes into that snapshot."""
 
+    is_thread_safe: ClassVar[bool] = False  # whether several threads may `score` and `explain` at once
+
     @abstractmethod
     def score(self, task: Task, doctors: np.ndarray, questions: np.ndarray) -> Tensor:
         """Finite floats, doctors x questions, higher for likelier. Eligibility is not the scorer's job."""

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import zip_longest
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -59,13 +58,14 @@ class ShownIds(Protocol):
 class Page(NamedTuple):
     """The next `size` entries after those that were `shown`, wherever these now stand, on any of `topics`.
 
-    `among` is a mask of the questions that it may hold.
+    `among` is a mask of the questions that it may hold, and `without` has indexes that it may not.
     """
 
     size: int
     shown: ShownIds = ()
     topics: Sequence[str] = ()
     among: np.ndarray | None = None
+    without: Sequence[int] = ()
 
 
 class Arranged(NamedTuple):
@@ -175,10 +175,11 @@ class ListMaker:
         return _frame(frames, EXPERT_COLUMNS)
 
     def _among(self, page: Page) -> np.ndarray | None:
-        if not page.topics:
+        if not (page.topics or page.without):
             return page.among
-        on_topics = self._steering.about(page.topics)
-        return on_topics if page.among is None else on_topics & page.among
+        among = np.ones(self.state.questions.count, bool) if page.among is None else page.among.copy()
+        among[list(page.without)] = False
+        return among & self._steering.about(page.topics) if page.topics else among
 
     def _both(
         self, doctors: np.ndarray, texts: Texts, known: np.ndarray, k: int | None = None
@@ -204,13 +205,11 @@ class ListMaker:
         among: Sequence[np.ndarray | None] = (),
     ) -> Arranged:
         scores, allowed = eligible_scores(self.scorer, self.rules, task, doctors, self._head(task))
-        for row, (steer, mask) in enumerate(zip_longest(steers, among)):
-            if steer.passes:
-                allowed[row, steer.barred] = False
+        for row, mask in enumerate(among):
             if mask is not None:
                 allowed[row] &= mask
         share = self.options.topic_share
-        sinking = max(len(steer.passes) - len(steer.barred) for steer in steers)
+        sinking = max(len(steer.passes) for steer in steers)
         top = best(scores, allowed, (k * variety.DEPTH if share < 1 else k) + sinking)
         for row in (row for row, steer in enumerate(steers) if steer.passes):
             order = steers[row].sunk(top.indexes[row])

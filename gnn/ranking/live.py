@@ -73,6 +73,11 @@ class LiveRecommender:
         """How long to leave it between changes, so that binding takes at most half of the time."""
         return self._bind_seconds
 
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether several threads may ask for `pages`, between one change and the next."""
+        return self._maker.scorer.is_thread_safe
+
     def renew(self) -> None:
         """What the model computes in bulk is computed again, as at a load."""
         model, self._made = self._trained.model, None

@@ -18,7 +18,7 @@ LEAST_FOLLOWED_SHARE = 0.25
 INTERESTS_SHARE = 0.5  # of a first list; the rest shows what the site has besides
 NEWCOMERS_READS = 10  # so many reads halve the share of a list that goes to followed topics
 
-# For some doctors' ids: (doctor, task, question, how often it was shown to them). Endlessly often bars it.
+# For some doctors' ids: (doctor, task, question, how often it was shown to them).
 Passes = Callable[[Sequence[str]], Iterable[tuple[str, Task, str, float]]]
 
 
@@ -30,10 +30,6 @@ class Steer:
     followed: Mapping[Reason, np.ndarray] = field(default_factory=dict)
     share: float = 0
     passes: Mapping[int, float] = field(default_factory=dict)
-
-    @property
-    def barred(self) -> list[int]:
-        return [question for question, count in self.passes.items() if count == np.inf]
 
     def sunk(self, questions: np.ndarray) -> np.ndarray:
         """The order in which to show a ranking, whose padding stays last."""

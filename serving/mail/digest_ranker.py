@@ -1,20 +1,20 @@
 """A follower that ranks for the days ahead: answered questions first, and none that was sent before."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import datetime
 from threading import Lock
-from typing import Any
 
 import numpy as np
 
+from ...gnn.data.rules import ANYONE
 from ...gnn.ranking.lists import ListEntry, Page
 from ...store.site import Site
 from ...store.snapshots import read_from_tables
 from .. import answer_times
 from ..follower import Follower
-from ..impressions import passed_over
-from ..own_words import read_own_words
 from .digest_store import DigestEntry, SentAt
 
 # What the model computes in bulk is renewed after a change. On a larger site that is slow, and so rare.
@@ -22,19 +22,15 @@ SMALL_SITE, RENEWAL_SECONDS = 10_000, 3600
 
 
 class DigestRanker:
-    """Several threads may `rank` at once, so that one waits for Postgres while another computes."""
+    """Between one `catch_up` and the next, several threads may `rank`."""
 
     def __init__(self, site: Site) -> None:
-        self._site, self._ranking = site, Lock()
-        # The model asks for these of the batch that it ranks. They are read before, outside the lock.
-        self._passes: Sequence[Any] = ()
-        self._own_words: Sequence[Any] = ()
-        options = {"visit": False, "passes": lambda _: self._passes, "own_words": self._own_words_of}
-        self.follower = Follower(site, *read_from_tables(site), columns=[answer_times.CHANGED], **options)
+        self.follower = Follower(site, *read_from_tables(site), columns=[answer_times.CHANGED], visit=False)
         self._recommender = self.follower.recommender
         with site.engine.connect() as connection:
             self.answer_times = answer_times.AnswerTimes(self._recommender.state.questions, connection)
         self._renewed_at, self._is_stale = time.monotonic(), False
+        self._turn = nullcontext() if self._recommender.is_thread_safe else Lock()
 
     def catch_up(self) -> None:
         """Raises `Outdated`."""
@@ -46,21 +42,21 @@ class DigestRanker:
         if self._is_stale and (is_small or time.monotonic() > self._renewed_at + RENEWAL_SECONDS):
             self._recommender.renew()
             self._renewed_at, self._is_stale = time.monotonic(), False
+        # Much is brought up to date when it is first needed, which no two threads may do.
+        self._recommender.prepare_interests()
+        self._recommender.pages("view", [ANYONE], [Page(1)])
 
     def rank(
         self, doctor_ids: Sequence[str], k: int, answered: bool | None, since: datetime | None, sent: SentAt
     ) -> dict[str, list[DigestEntry]]:
-        with self._site.engine.connect() as connection:
-            passes = passed_over(connection, self._recommender.now, doctor_ids)
-        own_words = read_own_words(self._site, self._recommender.newcomers_among(doctor_ids))
-        found = {id: list[ListEntry]() for id in doctor_ids}
-        with self._ranking:
-            self._passes, self._own_words = [*passes, *self._barred(sent)], own_words
-            for among in self._tiers(answered, since):
-                short = [id for id in doctor_ids if len(found[id]) < k]
-                pages = [Page(k - len(found[id]), among=among) for id in short]
-                for id, entries in zip(short, self._recommender.pages("view", short, pages), strict=True):
-                    found[id] += entries
+        found, repeats = {id: list[ListEntry]() for id in doctor_ids}, self._repeats(sent)
+        for among in self._tiers(answered, since):
+            short = [id for id in doctor_ids if len(found[id]) < k]
+            pages = [Page(k - len(found[id]), among=among, without=repeats[id]) for id in short]
+            with self._turn:
+                lists = self._recommender.pages("view", short, pages)
+            for id, entries in zip(short, lists, strict=True):
+                found[id] += entries
         return {id: list(map(self._entry, entries)) for id, entries in found.items()}
 
     def _tiers(self, answered: bool | None, since: datetime | None) -> list[np.ndarray]:
@@ -73,15 +69,13 @@ class DigestRanker:
             is_preferred[pins] = True
         return [wanted & is_preferred, wanted & ~is_preferred]
 
-    def _barred(self, sent: SentAt) -> list[Any]:
-        """What was sent and has no newer answer. A list never holds what was passed over endlessly often."""
-        now, answered_at = time.time(), self.answer_times.of
-        repeats = (pair for pair, at in sent.items() if not at < answered_at(pair[1]) <= now)
-        return [(doctor, "view", question, np.inf) for doctor, question in repeats]
-
-    def _own_words_of(self, doctor_ids: Sequence[str]) -> list[Any]:
-        wanted = set(doctor_ids)
-        return [row for row in self._own_words if row[0] in wanted]
+    def _repeats(self, sent: SentAt) -> defaultdict[str, list[int]]:
+        """The questions that each doctor was sent, and that have no newer answer."""
+        repeats, indexes, now = defaultdict(list), self._recommender.state.questions.index, time.time()
+        for (doctor, question), sent_at in sent.items():
+            if question in indexes and not sent_at < self.answer_times.of(question) <= now:
+                repeats[doctor].append(indexes[question])
+        return repeats
 
     def _entry(self, entry: ListEntry) -> DigestEntry:
         is_answered = not np.isnan(self.answer_times.of(entry.id))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, text
 
 from ...etl.rules import IS_VISIBLE_SQL
-from ..impressions import DIGEST, Impression, record_impressions
+from ..impressions import DIGEST, RANKED_LIVE
 
 # Without the entries that the doctor may no longer see.
 STORED = text(f"""
@@ -23,12 +23,21 @@ SENT = text(f"""
     SELECT doctor_id, question_id, extract(epoch FROM max(shown_at))::float FROM mednet.impressions
     WHERE doctor_id = ANY (:doctors) AND surface = '{DIGEST}' GROUP BY doctor_id, question_id""")
 # In the order of the key, so that two sends cannot deadlock.
-STORE = text("""
-    INSERT INTO mednet.digests (doctor_id, number, send_id, made_at, request_id, entries)
-    SELECT doctor_id, number, :send, :made_at, request_id, entries
-    FROM json_populate_recordset(NULL::mednet.digests, :rows)
-    WHERE EXISTS (SELECT FROM mednet.doctors WHERE id = doctor_id FOR KEY SHARE)
-    ORDER BY doctor_id ON CONFLICT DO NOTHING RETURNING doctor_id""")
+STORE = text(f"""
+    WITH stored AS (
+        INSERT INTO mednet.digests (doctor_id, number, send_id, made_at, request_id, entries)
+        SELECT doctor_id, number, :send, :made_at, request_id, entries
+        FROM json_populate_recordset(NULL::mednet.digests, :rows)
+        WHERE EXISTS (SELECT FROM mednet.doctors WHERE id = doctor_id FOR KEY SHARE)
+        ORDER BY doctor_id ON CONFLICT DO NOTHING RETURNING *
+    ), shown AS (
+        INSERT INTO mednet.impressions
+            (doctor_id, question_id, shown_at, surface, position, request_id, release, reason, score)
+        SELECT doctor_id, entry ->> 0, made_at, '{DIGEST}', place, request_id,
+               CASE WHEN entry ->> 1 IS NOT NULL THEN :release END, entry ->> 2, (entry ->> 1)::float
+        FROM stored, json_array_elements(entries) WITH ORDINALITY AS given (entry, place)
+        WHERE EXISTS (SELECT FROM mednet.questions WHERE id = entry ->> 0 FOR KEY SHARE)
+    ) SELECT doctor_id FROM stored""")
 
 SentAt = Mapping[tuple[str, str], float]  # when a doctor last had a question in a digest
 
@@ -79,23 +88,6 @@ def store_digests(
 ) -> list[str]:
     """Gives the doctors whose digests were stored. Another call has got ahead with any of the others."""
     rows = [{"doctor_id": id, "number": numbers[id], **digest._asdict()} for id, digest in digests.items()]
-    stored = connection.scalars(STORE, {"send": send_id, "made_at": made_at, "rows": json.dumps(rows)}).all()
-    shown_at = made_at.isoformat()
-    impressions = (
-        Impression(
-            doctor_id=id,
-            question_id=entry.id,
-            shown_at=shown_at,
-            surface=DIGEST,
-            position=position,
-            request_id=digests[id].request_id,
-            release=None if entry.score is None else release,
-            reason=entry.reason,
-            task="view",
-            score=entry.score,
-        )
-        for id in stored
-        for position, entry in enumerate(digests[id].entries, 1)
-    )
-    record_impressions(connection, impressions)
-    return list(stored)
+    connection.execute(RANKED_LIVE)
+    values = {"send": send_id, "made_at": made_at, "release": release, "rows": json.dumps(rows)}
+    return list(connection.scalars(STORE, values))

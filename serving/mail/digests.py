@@ -5,7 +5,7 @@ import math
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from .digest_ranker import DigestRanker
 
 NEWS_FOR = timedelta(days=30)  # so long an answer counts as new, unless a send says `since` when
-BATCH, THREADS = 128, 2
+BATCH, THREADS = 128, 3  # more than the cores, since each often waits for Postgres
 PRINTED_AT_ONCE = 512
 
 
@@ -46,7 +46,7 @@ class DigestMaker:
     """It loads the model only if a digest is not stored yet, and then keeps it."""
 
     def __init__(self, site: Site) -> None:
-        self._site = site
+        self._site, self._threads = site, ThreadPoolExecutor(THREADS)
         self._ranker: DigestRanker | None = None
 
     def digests(self, send: Send, doctor_ids: Sequence[str]) -> list[Digest]:
@@ -58,9 +58,11 @@ class DigestMaker:
             made |= stored
             if numbers:
                 make = partial(self._make, self._caught_up(), send, numbers)
-                with using_threads(1), ThreadPoolExecutor(THREADS) as pool:
-                    for batch in pool.map(make, pages(sorted(numbers), BATCH)):
-                        made |= batch
+                with using_threads(1):
+                    batches = [self._threads.submit(make, ids) for ids in pages(sorted(numbers), BATCH)]
+                    wait(batches)  # also if one fails, or the next call would change the state under the rest
+                for batch in batches:
+                    made |= batch.result()
             waiting = [id for id in numbers if id not in made]
         with self._site.engine.connect() as connection:
             return in_words(connection, doctor_ids, made)

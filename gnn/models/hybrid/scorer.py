@@ -1,8 +1,9 @@
 """The default model bound to a state."""
 
 import copy
+import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -29,6 +30,8 @@ TASK_INDEX = {task: index for index, task in enumerate(TASKS)}
 class HybridScorer(Scorer):
     """It ranks the state as that stands at each call. Its slow state is made when it is first needed."""
 
+    is_thread_safe = True
+
     state: State
     words: Words
     networks: Mapping[str, ScoringNetwork]
@@ -36,6 +39,7 @@ class HybridScorer(Scorer):
     candidate_count: int
     context: Context
     at_visit: bool = False
+    _of_thread: threading.local = field(default_factory=threading.local, init=False)
 
     def for_visit(self) -> Self:
         if self.at_visit or self.learned["lists"].get(VisitHead.name, 0) < MIN_VISITS:
@@ -66,21 +70,28 @@ class HybridScorer(Scorer):
             slow = SlowState(self.state, self.words.arrays.vectors, moment, self.context)
             return Evidence(self.state, self.words, slow, self.context.horizon_days)
 
-    @cached_property
+    @property
     def _lists(self) -> Ranker:
-        return self._ranker(VisitHead if self.at_visit else HorizonHead, self.learned["own_field"])
+        return self._for_this_thread()[0]
+
+    @property
+    def _list_reasons(self) -> Explainer:
+        return self._for_this_thread()[1]
 
     @cached_property
     def _experts(self) -> Ranker:
         return self._ranker(ExpertsHead, own_field=False)
 
     @cached_property
-    def _list_reasons(self) -> Explainer:
-        return Explainer(self._lists.head, self._lists.network)
-
-    @cached_property
     def _expert_reasons(self) -> Explainer:
         return Explainer(self._experts.head, self._experts.network)
+
+    def _for_this_thread(self) -> tuple[Ranker, Explainer]:
+        """A ranker has its own scratch arrays, and keeps its latest ranking."""
+        if not hasattr(self._of_thread, "lists"):
+            ranker = self._ranker(VisitHead if self.at_visit else HorizonHead, self.learned["own_field"])
+            self._of_thread.lists = ranker, Explainer(ranker.head, ranker.network)
+        return self._of_thread.lists
 
     def _ranker(self, kind: type[Head], own_field: bool) -> Ranker:
         head = kind(self.evidence, self.candidate_count, self.learned["mixtures"][kind.other])
