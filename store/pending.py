@@ -28,6 +28,7 @@ SERVED = text("""
           AND occurred_at BETWEEN shown_at AND shown_at + :horizon))
     FROM (
         SELECT DISTINCT ON (doctor_id, question_id, task) * FROM mednet.impressions WHERE release = :release
+          AND surface <> 'digest'  -- whose scores are among fewer questions
           AND doctor_id IN (SELECT id FROM mednet.doctors)
           AND question_id IN (SELECT id FROM mednet.questions)
         ORDER BY doctor_id, question_id, task, shown_at

@@ -68,6 +68,13 @@ class Scorer(ABC):
         """The scorer of lists and experts for the next hour; override it if the horizon's will not do."""
         return self
 
+    def among(self, listable: np.ndarray) -> "Scorer":
+        """The scorer of one batch of short lists to read; override it if that is quicker.
+
+        `listable` is the batch's doctors x all questions. No other question will be listed.
+        """
+        return self
+
     def explain(self, task: Task, doctors: np.ndarray, lists: np.ndarray) -> Reasons:
         """Why each of `doctors` got each question in their row of `lists`."""
         return Reasons.all("predicted", lists.shape)

@@ -27,6 +27,8 @@ from .steering import Passes, Steer, Steering
 from .top import Top, best, eligible_scores, top_doctors
 from .trained import TrainedModel
 
+SHORT_PAGE = 20
+
 
 @dataclass(frozen=True)
 class ListOptions:
@@ -153,6 +155,13 @@ class ListMaker:
         """A copy whose experts are among the doctors of a mask."""
         narrower = copy(self)
         narrower.rules = self.rules.asking(doctors)
+        return narrower
+
+    def for_digests(self, pages: Sequence[Page]) -> Self:
+        """A copy for these pages alone. Most of the usual candidates would be unanswered, or sent before."""
+        masks, narrower = [self._among(page) for page in pages], copy(self)
+        if max(page.size for page in pages) <= SHORT_PAGE and all(mask is not None for mask in masks):
+            narrower.scorer = self.scorer.among(np.array(masks))
         return narrower
 
     def batches(self, doctors: np.ndarray) -> list[np.ndarray]:

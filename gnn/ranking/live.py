@@ -131,7 +131,9 @@ class LiveRecommender:
         doctors, found = self.state.doctors.rows(doctor_ids), [list[ListEntry]() for _ in pages]
         if served := np.flatnonzero(self.state.served[doctors]).tolist():
             is_general = np.array([doctor_ids[at] == ANYONE for at in served])
-            lists = self._maker.pages(task, doctors[served], [pages[at] for at in served], is_general)
+            theirs = [pages[at] for at in served]
+            maker = self._maker if self._options.visit else self._maker.for_digests(theirs)
+            lists = maker.pages(task, doctors[served], theirs, is_general)
             for at, entries in zip(served, lists, strict=True):
                 found[at] = entries
         return found

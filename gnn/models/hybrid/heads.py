@@ -28,6 +28,7 @@ from .network.messages import EdgeType
 from .network.subgraphs import EVENTS, READERS, Subgraphs
 
 SEEN_SHARE = 0.075  # of the candidates
+NARROW_CANDIDATES = 96
 VISIT_SIZES = 8, 56, 32
 
 
@@ -185,10 +186,28 @@ class HorizonHead(Head):
     def _find(self, site: SiteArrays, anchors: np.ndarray, found: Candidates) -> None:
         profile, _, guesses, mixture = self._scratch()
         seen, paged, _ = self.sizes
-        find_questions(site, profile, guesses, mixture, self._on_top(site), (seen, paged), anchors, found)
+        on_top, listable = self._on_top(site), self._listable(site)
+        find_questions(site, profile, guesses, mixture, on_top, (seen, paged), anchors, listable, found)
+
+    def _listable(self, site: SiteArrays) -> np.ndarray:
+        return site.graph.visible[None]
 
     def _on_top(self, site: SiteArrays) -> np.ndarray:
         return np.empty(0, np.float32)
+
+
+class NarrowHead(HorizonHead):
+    """A doctor's few questions to read, from their row of `among`. Few candidates are then enough."""
+
+    rerank_top_k = 24
+
+    def __init__(self, evidence: Evidence, candidates: int, weights: Mapping[str, float]) -> None:
+        super().__init__(evidence, candidates, weights)
+        self._most, self.among = (0, 0, min(candidates, NARROW_CANDIDATES)), np.empty((0, 0), bool)
+
+    def _listable(self, site: SiteArrays) -> np.ndarray:
+        blanks = len(site.graph.visible) - self.among.shape[1]
+        return np.pad(self.among, [(0, 0), (0, blanks)]) & site.graph.visible
 
 
 class VisitHead(HorizonHead):

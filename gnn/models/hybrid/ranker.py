@@ -20,16 +20,16 @@ class Ranker:
     def __init__(self, head: Head, network: ScoringNetwork, own_field: bool) -> None:
         self.head, self.network, self._own_field = head, network, own_field
         self._screener, self._ensemble = network.merged(with_messages=False), network.merged()
-        self._latest: Ranked | None = None
+        self.latest: Ranked | None = None
         self._version = -1
 
     def rank(self, anchors: np.ndarray) -> Ranked:
         """Both tasks and their reasons are asked for in turn, so the latest ranking is kept."""
         version = self.head.evidence.state.version
-        if self._version != version or not (self._latest and np.array_equal(self._latest.anchors, anchors)):
-            self._latest = None  # or two would be in memory
-            self._latest, self._version = self._rank(anchors.copy()), version
-        return self._latest
+        if self._version != version or not (self.latest and np.array_equal(self.latest.anchors, anchors)):
+            self.latest = None  # or two would be in memory
+            self.latest, self._version = self._rank(anchors.copy()), version
+        return self.latest
 
     def scores(self, anchors: np.ndarray, task: int) -> np.ndarray:
         """Anchors x all nodes. Those that are not candidates follow, in the mixture's order."""

@@ -17,7 +17,7 @@ from ..base import Context, Reasons, Scorer
 from .evidence.evidence import Evidence
 from .evidence.slow_state import SlowState
 from .evidence.words import Words
-from .heads import ExpertsHead, Head, HorizonHead, VisitHead
+from .heads import ExpertsHead, Head, HorizonHead, NarrowHead, VisitHead
 from .network.scoring import ScoringNetwork
 from .ranker import Ranker
 from .reasons import Explainer
@@ -46,14 +46,18 @@ class HybridScorer(Scorer):
             return self
         return replace(self, at_visit=True)
 
+    def among(self, listable: np.ndarray) -> Scorer:
+        return self if self.at_visit else NarrowScorer(self, listable)
+
     def score(self, task: Task, doctors: np.ndarray, questions: np.ndarray) -> Tensor:
-        return self._columns(self._lists.scores(doctors, TASK_INDEX[task]), questions)
+        return _columns(self._lists.scores(doctors, TASK_INDEX[task]), questions, self.context)
 
     def score_experts(self, task: Task, questions: np.ndarray, doctors: np.ndarray) -> Tensor:
-        return self._columns(self._experts.scores(questions, TASK_INDEX[task]), doctors)
+        return _columns(self._experts.scores(questions, TASK_INDEX[task]), doctors, self.context)
 
     def explain(self, task: Task, doctors: np.ndarray, lists: np.ndarray) -> Reasons:
-        return self._list_reasons.explain(self._lists.rank(doctors), lists, TASK_INDEX[task])
+        ranker, explainer = self.ranker_of_thread(self._list_head)
+        return explainer.explain(ranker.rank(doctors), lists, TASK_INDEX[task])
 
     def explain_experts(self, task: Task, questions: np.ndarray, lists: np.ndarray) -> Reasons:
         return self._expert_reasons.explain(self._experts.rank(questions), lists, TASK_INDEX[task])
@@ -61,6 +65,13 @@ class HybridScorer(Scorer):
     def candidates(self, task: Task, doctors: np.ndarray) -> np.ndarray:
         shortlist = self._lists.rank(doctors).shortlist
         return np.where(shortlist.is_open[..., TASK_INDEX[task]], shortlist.nodes, -1)
+
+    def ranker_of_thread(self, kind: type[Head]) -> tuple[Ranker, Explainer]:
+        """Of lists. Each thread has its own, with its scratch arrays and its latest ranking."""
+        if not hasattr(self._of_thread, kind.__name__):
+            ranker = self._ranker(kind, self.learned["own_field"])
+            setattr(self._of_thread, kind.__name__, (ranker, Explainer(ranker.head, ranker.network)))
+        return getattr(self._of_thread, kind.__name__)
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -72,11 +83,11 @@ class HybridScorer(Scorer):
 
     @property
     def _lists(self) -> Ranker:
-        return self._for_this_thread()[0]
+        return self.ranker_of_thread(self._list_head)[0]
 
     @property
-    def _list_reasons(self) -> Explainer:
-        return self._for_this_thread()[1]
+    def _list_head(self) -> type[Head]:
+        return VisitHead if self.at_visit else HorizonHead
 
     @cached_property
     def _experts(self) -> Ranker:
@@ -86,17 +97,31 @@ class HybridScorer(Scorer):
     def _expert_reasons(self) -> Explainer:
         return Explainer(self._experts.head, self._experts.network)
 
-    def _for_this_thread(self) -> tuple[Ranker, Explainer]:
-        """A ranker has its own scratch arrays, and keeps its latest ranking."""
-        if not hasattr(self._of_thread, "lists"):
-            ranker = self._ranker(VisitHead if self.at_visit else HorizonHead, self.learned["own_field"])
-            self._of_thread.lists = ranker, Explainer(ranker.head, ranker.network)
-        return self._of_thread.lists
-
     def _ranker(self, kind: type[Head], own_field: bool) -> Ranker:
         head = kind(self.evidence, self.candidate_count, self.learned["mixtures"][kind.other])
         return Ranker(head, copy.deepcopy(self.networks[kind.name]).to(self.context.device), own_field)
 
-    def _columns(self, scores: np.ndarray, wanted: np.ndarray) -> Tensor:
-        is_all = np.array_equal(wanted, np.arange(scores.shape[1]))
-        return torch.from_numpy(scores if is_all else scores[:, wanted]).to(self.context.device)
+
+@dataclass(frozen=True, eq=False)
+class NarrowScorer(Scorer):
+    """Draws each doctor's candidates only from what their list may hold."""
+
+    whole: HybridScorer
+    listable: np.ndarray
+
+    def score(self, task: Task, doctors: np.ndarray, questions: np.ndarray) -> Tensor:
+        ranker, _ = self.whole.ranker_of_thread(NarrowHead)
+        assert isinstance(ranker.head, NarrowHead)
+        ranker.head.among = self.listable
+        ranker.latest = None  # which may be among other questions
+        return _columns(ranker.scores(doctors, TASK_INDEX[task]), questions, self.whole.context)
+
+    def explain(self, task: Task, doctors: np.ndarray, lists: np.ndarray) -> Reasons:
+        """Of the lists that were last scored."""
+        ranker, explainer = self.whole.ranker_of_thread(NarrowHead)
+        return explainer.explain(ranker.rank(doctors), lists, TASK_INDEX[task])
+
+
+def _columns(scores: np.ndarray, wanted: np.ndarray, context: Context) -> Tensor:
+    is_all = np.array_equal(wanted, np.arange(scores.shape[1]))
+    return torch.from_numpy(scores if is_all else scores[:, wanted]).to(context.device)

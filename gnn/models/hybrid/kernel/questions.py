@@ -48,16 +48,20 @@ def find_questions(
     on_top: np.ndarray,
     sizes: tuple[int, int],
     doctors: np.ndarray,
+    listable: np.ndarray,
     found: Candidates,
 ) -> None:
-    """`sizes` are the places for what was just read, and for the pages' best by `on_top`."""
+    """`sizes` are the places for what was just read, and for the pages' best by `on_top`.
+
+    `listable` is a mask of questions for each doctor, or one for all.
+    """
     seen, paged = sizes[0], sizes[0] + sizes[1]
     regressed = np.zeros(len(site.slow.regressed), np.float32)
     for at, doctor in enumerate(doctors):
         nodes, is_open, values = found.nodes[at], found.is_open[at], guesses.values
         load_profile(profile, site, doctor)
         _guess(site, profile, doctor, values, regressed)
-        _free_unread(site.graph.visible, profile, guesses.is_free)
+        _free_unread(listable[at % len(listable)], profile, guesses.is_free)
         mix(mixture, guesses, newcomers_share(profile.sizes[READ]), found.rough[at])
         _take_just_read(site.graph.visible, profile, nodes[:seen], is_open[:seen])
         take_best(on_top, guesses, nodes[seen:paged], is_open[seen:paged])
