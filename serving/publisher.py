@@ -23,6 +23,7 @@ from .related import publish_related_lists
 from .routing import add_routes
 
 ROUND_SECONDS = 0.1  # after which a round starts nothing more, since new events are waiting
+YIELD_SECONDS = 3  # for which the backlog waits for a search of specialists, at most
 MOST_AT_ONCE = 150  # doctors who have just acted, and visitors for whom the budget is saved up
 BATCH, BUDGETED_BATCH = 40, 2000  # of other doctors; nobody waits for an update's round
 READERS, MOST_READERS = 1000, 10_000  # of each new or changed question, and of many at once
@@ -65,10 +66,11 @@ class Publisher:
         self._due = dict.fromkeys(SPACING, 0.0)
         self._postpone("sweep", "prune")
         self._allowance, self._allowed_at = 0.0, time.monotonic()
-        # Finding a specialist takes a second or two, which no list must wait for.
+        # Finding a specialist takes a second or two, which no acting doctor's list must wait for.
         self._aside = ThreadPoolExecutor(1)
         self._offer_maker = OfferMaker(site, is_patient=budget is not None)
         self._offers: Future[Offers] | None = None
+        self._yields_until = 0.0
         self._keep_knowledge_ready()
 
     @property
@@ -80,7 +82,7 @@ class Publisher:
         self._sync()  # first, since it takes removed questions and erased doctors out of every list
         acting = [] if self.follower.is_resting else self._take_in()
         position = self.follower.mark.position
-        if self.backlog.doctors or self._next_chore() or self._visitor_count():
+        if acting or self._next_chore() or self._has_lists_to_write():
             with self._site.locks.holding("live"):
                 self.follower.check(lineup(self._site))  # a rollback may have held the lock
                 self._unsettled = self._unsettled or position
@@ -95,10 +97,19 @@ class Publisher:
             self._keep_knowledge_ready()
             self._postpone("prune")
         owes_pins = self._budget is None and spread_pins_one_step(self._site)  # an update does so at its end
-        is_busy = bool(owes_pins or self.backlog.doctors or self._next_chore() or self._visitor_count())
+        is_busy = bool(owes_pins or self._next_chore() or self._has_lists_to_write())
         if self._offers and not is_busy:
             wait([self._offers], ROUND_SECONDS)
         return is_busy or bool(self._offers)
+
+    @property
+    def _yields_to_search(self) -> bool:
+        """On a busy machine the backlog would take the processor from it, and delay the requests."""
+        is_searching = self._offers is not None and not self._offers.done()
+        return is_searching and self._budget is None and time.monotonic() < self._yields_until
+
+    def _has_lists_to_write(self) -> bool:
+        return not self._yields_to_search and bool(self.backlog.doctors or self._visitor_count())
 
     def _keep_knowledge_ready(self) -> None:
         """A failure shows when specialists are next sought."""
@@ -136,6 +147,8 @@ class Publisher:
         while True:
             if chore := self._next_chore():
                 self._do(chore)
+            elif self._yields_to_search:
+                return
             elif self.backlog.doctors:
                 self._rescore(list(islice(self.backlog.doctors, self._batch_size())))
             elif count := self._visitor_count():
@@ -149,6 +162,8 @@ class Publisher:
         blocked = set[Chore]()
         if self._offers:
             blocked = {"specialists"} if self._offers.done() else {"specialists", "routes"}
+        if self._yields_to_search:
+            blocked.add("questions")
         return next(
             (chore for chore in self.backlog.chores if chore not in blocked and self._is_due(chore)), None
         )
@@ -170,6 +185,7 @@ class Publisher:
         demand = read_demand(self._site)
         if ids := self.follower.recommender.waiting_ids(demand):
             self._offers = self._aside.submit(self._offer_maker.offers, demand, ids)
+            self._yields_until = time.monotonic() + YIELD_SECONDS
             self.backlog.chores["routes"] = self.backlog.chores["specialists"]
         self._may_lack_routes = False
         self._postpone("top-up")

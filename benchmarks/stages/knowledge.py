@@ -37,7 +37,7 @@ def index_papers(bench: Bench) -> Iterator[Row]:
 
 def specialists(bench: Bench) -> Iterator[Row]:
     encode_site(bench.site)
-    _forget_vectors(bench)
+    forget_vectors(bench)
     with api.serving(bench) as server:
         visitors = api.warm_visitors(bench, server)
         server.call(
@@ -91,7 +91,7 @@ def added_to_refresh(bench: Bench) -> Iterator[Row]:
     yield Row(
         "comparing all papers with the index", seconds(lambda: paper_indexer(site).catch_up(whole=True))
     )
-    _forget_vectors(bench)
+    forget_vectors(bench)
     demand, ids = (
         read_demand(site),
         [id for (id,) in bench.sql(SOME_QUESTIONS.format(300))],
@@ -117,6 +117,6 @@ def added_to_refresh(bench: Bench) -> Iterator[Row]:
     )
 
 
-def _forget_vectors(bench: Bench) -> None:
+def forget_vectors(bench: Bench) -> None:
     for file in (bench.site.home / PAPERS_FOLDER).glob("sentences-*"):
         file.unlink()

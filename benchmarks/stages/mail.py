@@ -9,6 +9,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 from typing import Any
 
 import httpx
@@ -20,13 +21,14 @@ from mednet.etl.rules import IS_DEACTIVATED_SQL
 from . import api
 from .client import HOST
 from .following import following
+from .knowledge import forget_vectors
 from .measuring import Bench, Row, command
 from .visitors import Server
 
-TRIALS, GIVE_UP_SECONDS = 10, 60
+TRIALS, GIVE_UP_SECONDS = 8, 60
 DIGEST_SIZE, DOCTORS_AT_ONCE = 5, 1000
-FEEDS_BESIDE_DIGESTS = 20  # a second
-ASKERS = f"SELECT id FROM mednet.doctors WHERE NOT {IS_DEACTIVATED_SQL} ORDER BY md5(id) LIMIT {TRIALS}"
+SOME_FEEDS = 20  # a second
+ASKERS = f"SELECT id FROM mednet.doctors WHERE NOT {IS_DEACTIVATED_SQL} ORDER BY md5(id) LIMIT 20"
 # Generated answers are too old to be news. This is a week's worth, to questions that have had readers.
 ANSWER_SOME = """
     INSERT INTO mednet.answers (id, question_id, created_at)
@@ -42,14 +44,18 @@ Arrivals = dict[tuple[str, str], tuple[float, Any]]  # by kind and question, the
 def notifications(bench: Bench) -> Iterator[Row]:
     """From just before a write to its webhook, with a follower at work."""
     names = "a new question to `asked`", "a decline by SQL to `ended`", "an answer over HTTP to `answered`"
+    forget_vectors(bench)  # as for a subject that nobody has asked about
     with _receiving() as arrivals, api.serving(bench) as server, following(bench):
         visitors = api.warm_visitors(bench, server)
-        trials = zip(bench.sql(api.TO_ASK_AGAIN), bench.sql(ASKERS), strict=False)
-        with visitors.coming(api.FEEDS, api.EVENTS):
-            delays = [_trial(bench, server, arrivals, *question, *asker) for question, asker in trials]
-    for name, times in zip(names, np.transpose(delays), strict=True):
-        note = f"median {np.median(times):.2f} s of {len(times)}; the first {times[0]:.2f} s"
-        yield Row(f"{name}, worst", max(times), note=note)
+        cases = zip(bench.sql(api.TO_ASK_AGAIN), bench.sql(ASKERS), strict=True)
+        trials = (_trial(bench, server, arrivals, *question, *asker) for question, asker in cases)
+        yield Row("the follower's first question to `asked`", next(trials)[0])
+        for feeds in SOME_FEEDS, api.FEEDS:
+            with visitors.coming(feeds, api.EVENTS):
+                delays = list(islice(trials, TRIALS))
+            for name, times in zip(names, np.transpose(delays), strict=True):
+                note = f"median {np.median(times):.2f} s of {len(times)}, beside {feeds} feeds a second"
+                yield Row(f"{name}, worst", max(times), note=note)
 
 
 def digests(bench: Bench) -> Iterator[Row]:
@@ -60,14 +66,14 @@ def digests(bench: Bench) -> Iterator[Row]:
     doctor_ids = [id for (id,) in bench.sql("SELECT id FROM mednet.doctors ORDER BY id")]
     with _a_week_of_answers(bench), api.serving(bench) as server:
         visitors = api.warm_visitors(bench, server)
-        with visitors.coming(FEEDS_BESIDE_DIGESTS, 0) as before:
+        with visitors.coming(SOME_FEEDS, 0) as before:
             time.sleep(api.STEP_SECONDS)
-        with visitors.coming(FEEDS_BESIDE_DIGESTS, 0) as beside:
+        with visitors.coming(SOME_FEEDS, 0) as beside:
             first, *others = _send_all(server, doctor_ids)
         [(items, news)] = bench.sql(RECORDED)
         note = f"{items:,} items, {news:,} of them news; the first call took {first:.0f} s"
         yield Row("POST /v1/digests, for all doctors", first + sum(others), None, alone[0], note)
-        yield api.latency(f"  {FEEDS_BESIDE_DIGESTS} feeds a second before it, p99", before.of("feed"))
+        yield api.latency(f"  {SOME_FEEDS} feeds a second before it, p99", before.of("feed"))
         yield api.latency("  and meanwhile", beside.of("feed"))
         yield from api.Usage(server).rows()[:2]
         yield Row("  a retry of 1,000", _send_all(server, doctor_ids[:DOCTORS_AT_ONCE])[0])
