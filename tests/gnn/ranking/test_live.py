@@ -1,5 +1,7 @@
 """The default model as it follows a changing site."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +13,9 @@ from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.lifecycle.trial import train
 from mednet.gnn.models.base import Context
 from mednet.gnn.models.hybrid import scorer
+from mednet.gnn.models.hybrid.ranker import FLOOR
 from mednet.gnn.ranking import live
-from mednet.gnn.ranking.lists import ListOptions
+from mednet.gnn.ranking.lists import ListOptions, Page
 from mednet.gnn.ranking.live import LiveRecommender
 from mednet.gnn.ranking.recommender import Recommender
 from mednet.gnn.ranking.routing import Caps, Demand
@@ -131,3 +134,22 @@ def test_nothing_of_an_erased_doctor_stays_in_memory(trained):
     assert row and all(traces())
     follower.take(Change({"doctor": NodeChange([id], pd.DataFrame())}))
     assert not any(traces())
+
+
+def test_threads_rank_digests_as_one_does_and_from_candidates_that_a_page_may_hold(trained):
+    follower = LiveRecommender(trained, SITE, Context(), ListOptions(visit=False))
+    doctors, among = follower.doctor_ids()[:48], np.arange(len(SITE.questions)) % 2 == 0
+
+    def digests(ids):
+        pages = [Page(5, among=among, without=[2 * doctors.index(id) % len(among)]) for id in ids]
+        return follower.pages("view", ids, pages)
+
+    batches = [doctors[start::6] for start in range(6)]
+    alone = list(map(digests, batches))
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(digests, batches * 3)) == alone * 3
+
+    listable = np.random.default_rng(0).random((len(doctors), len(among))) < 0.5
+    narrow, rows = follower._maker.scorer.among(listable), follower.state.doctors.rows(doctors)
+    is_candidate = narrow.score("view", rows, np.arange(len(among))).numpy() > FLOOR
+    assert is_candidate.any(1).all() and not (is_candidate & ~listable).any()
