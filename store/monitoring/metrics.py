@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from .health import failing_jobs, is_followed
-from .status import Status
+from .status import Status, WebhookStatus
 
 # A name, its meaning, and one value or a value for each label. None means that it is not known.
 Reading = tuple[str, str, float | Mapping[str, float | None] | None]
@@ -40,7 +40,8 @@ def _site(status: Status) -> Iterator[Reading]:
         yield "list_lag_seconds", "Age of the oldest change that lists do not reflect", lists.lag_seconds
         yield "follower_publishing", "1 while a follower is publishing", bool(lists.follower)
         yield "followed", "1 when a follower is scheduled or publishing", is_followed(status)
-    if webhook := status.webhook:
+    if status.postgres.up:
+        webhook = status.webhook or WebhookStatus(waiting=0, lag_seconds=0, failure=None)
         yield "webhook_failing", "1 while the webhook's receiver fails", bool(webhook.failure)
         yield "webhook_waiting", "Notifications that have not been delivered", webhook.waiting
         yield "webhook_lag_seconds", "Age of the oldest of those", webhook.lag_seconds

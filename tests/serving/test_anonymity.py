@@ -51,7 +51,7 @@ def test_the_same_crowd_lacks_each_of_an_authors_questions_everywhere_and_after_
     suspects = lacking(site, WHISPERED[0])
     assert AUTHOR in suspects and 20 <= len(suspects) <= 40
     assert all(lacking(site, question) == suspects for question in WHISPERED)
-    for command in ("digest", "--k", 4), ("experts", WHISPERED[0], "--k", 999):
+    for command in ("digest", "--k", 4, "--unanswered"), ("experts", WHISPERED[0], "--k", 999):
         rows = csv.DictReader(io.StringIO(mednet(*command, "--format", "csv").stdout))
         reached = {row["doctor_id"] for row in rows if row["question_id"] == WHISPERED[0]}
         assert everyone(site) - reached == suspects, command

@@ -175,10 +175,10 @@ def test_stored_lists_and_digests_name_a_newcomers_paper_until_it_is_retracted(s
     assert stored_list(site, "dr-stones")[0] == ("colic", "wrote", "stones")
     assert stored_list(site, "ann")[0] == ("colic", "about", None)
     assert {reason for _, reason, _ in stored_list(site, "dr-skin")}.isdisjoint({"wrote", "about"})
-    for command in "recommend", "digest":
+    for command in ["recommend"], ["digest", "--unanswered"]:
         assert (
             f"Shares words with your paper “{STONES}”"
-            in mednet(command, "dr-stones", "--format", "csv").stdout
+            in mednet(*command, "dr-stones", "--format", "csv").stdout
         )
 
     sql(site, "UPDATE mednet.publications SET is_retracted = true WHERE id = 'stones'")
