@@ -36,6 +36,11 @@ def test_the_examples_for_apps_run_in_turn(api, tmp_path):
         '{"written":1}',
         '{"id":"7"}',
         "About anticoagulation, which you follow",
+        '"Referred by Cy Okafor"',
+        "dee: You are asked to answer “Allopurinol during a flare?”. Referred to you by Cy Okafor.",
+        "ann: There is a new answer to “Allopurinol during a flare?”, which you asked.",
+        '{"title":"Allopurinol during a flare?","reason":"saved"}',
+        '{"doctor_id":"bob","first":"A new answer to a question that you saved"}',
         '{"id":"bob","reason_text":"Wrote “Vitamin K for a high INR on warfarin”"}',
     ):
         assert shown in done.stdout
