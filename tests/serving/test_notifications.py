@@ -120,8 +120,11 @@ def test_no_cursor_moves_between_a_truncate_and_its_reload(site):
         withdraw(connection, "quiet", "cy")
     before = told(site)
 
-    sql(site, f"TRUNCATE {', '.join(table.fullname for table in SITE_TABLES[:8])}")
+    truncate = f"TRUNCATE {', '.join(table.fullname for table in SITE_TABLES[:8])}"
+    sql(site, truncate)
+    insert(site, "doctors", [{"id": "cy"}])  # the `ended` alone would now carry a cursor past both `asked`
     assert told(site) == []
+    sql(site, truncate)
     fill(site)
     assert told(site) == before and len(before) == 3
 
