@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from ..etl.rules import IS_ANSWERED_SQL, is_open_sql
+from ..etl.rules import IS_ANSWERED_SQL, IS_CLOSED_SQL, is_open_sql
 from ..gnn.data.rules import FEWEST_DOCTORS
 
 DAYS = 90
@@ -40,7 +40,8 @@ WAITING = text(f"""
            count(*) FILTER (WHERE EXISTS (SELECT FROM mednet.routes WHERE question_id = q.id)) AS asked,
            percentile_disc(0.5) WITHIN GROUP (ORDER BY now()::date - created_at::date) AS median_days
     FROM mednet.questions AS q, LATERAL (
-        SELECT topic FROM mednet.question_topics WHERE question_id = q.id UNION ALL SELECT NULL) AS topics
+        SELECT topic FROM mednet.question_topics WHERE question_id = q.id AND NOT {IS_CLOSED_SQL}
+        UNION ALL SELECT NULL) AS topics
     WHERE isfinite(created_at) AND {is_open_sql("answer")} AND NOT {IS_ANSWERED_SQL}
     GROUP BY topic ORDER BY topic IS NOT NULL, count(*) DESC, topic LIMIT {MOST_TOPICS + 1}""")
 

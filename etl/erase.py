@@ -32,6 +32,7 @@ GUARDED_TABLES = (
     "publication_authors",
     "activity",
     "doctor_topics",
+    "doctor_groups",
     "impressions",
 )
 ATTEMPTS = 60

@@ -4,9 +4,9 @@ A reason that outlives its evidence can tell who asked a question that has since
 """
 
 from ..gnn.data.rules import FOLLOWED
-from .rules import is_open
+from .rules import is_public
 
-_IS_SHOWN = is_open("view", "x")
+_IS_SHOWN = is_public("x")
 _NAMED = "MATCH (x:Question {id: r.reason_id}) USING INDEX x:Question(id)"
 
 

@@ -22,7 +22,7 @@ Anchor = Literal["source", "target", "pair"]
 class Node:
     """A label, and the SQL that gives its nodes. The change log calls it by `subject`.
 
-    A property is a str, int, float, bool or datetime. A list needs `etl.sync.offline.LOADED_LATER`.
+    A property is a str, int, float, bool, datetime or list. See `etl.sync.offline.LOADED_LATER`.
     """
 
     label: str
@@ -93,9 +93,13 @@ DOCTOR = Node(
         "routable": bool,
         "joined_at": datetime,
         "is_expert": bool,
+        "groups": list,
     },
     f"""SELECT id, name, specialty, subspecialty, status, {IS_ROUTABLE_SQL} AS routable, joined_at,
-               nullif(is_expert, false) AS is_expert FROM mednet.doctors AS d""",
+               nullif(is_expert, false) AS is_expert,
+               (SELECT array_agg(g.name ORDER BY g.name COLLATE "C") FROM mednet.doctor_groups AS g
+                WHERE g.doctor_id = d.id) AS groups
+        FROM mednet.doctors AS d""",
 )
 QUESTION = Node(
     "Question",
@@ -108,6 +112,7 @@ QUESTION = Node(
         "created_at": datetime,
         "pinned_for": list,
         "blocked_for": list,
+        "audience": str,
     },
     (ROWS / "questions.sql").read_text(),
 )
@@ -253,7 +258,8 @@ def schema_statements() -> list[str]:
         # Or drivers would warn of every shipped query, until the site first mutes or blocks.
         "CALL db.createRelationshipType('MUTED') CALL db.createRelationshipType('FOLLOWS') "
         "CALL db.createProperty('blocked_for') CALL db.createProperty('is_retracted') "
-        "CALL db.createProperty('is_expert') CALL db.createProperty('by_knowledge')",
+        "CALL db.createProperty('is_expert') CALL db.createProperty('by_knowledge') "
+        "CALL db.createProperty('audience') CALL db.createProperty('groups')",
     ]
 
 

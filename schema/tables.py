@@ -37,7 +37,7 @@ ROUTE_OUTCOMES = (
     *("answered", "answered_by_other", "dismissed", "expired", "withdrawn", "closed"),
     *("referred", "away"),
 )
-ROLES = ("app", "editor", "analyst")
+ROLES = ("app", "editor", "analyst", "admin")
 MAX_ID_BYTES = 2000  # Postgres compresses longer keys, which Neo4j's indexes would then refuse
 
 metadata = MetaData(schema=SCHEMA)
@@ -77,6 +77,11 @@ def _indexable(name: str) -> CheckConstraint:
     return CheckConstraint(f"octet_length({name}) BETWEEN 1 AND {MAX_ID_BYTES}", name=f"length_of_{name}")
 
 
+def _plain(name: str) -> CheckConstraint:
+    """A snapshot keeps a doctor's groups one to a line, so a line break would make two groups of one."""
+    return CheckConstraint(rf"{name} !~ '[\x01-\x1f]'", name=f"plain_{name}")
+
+
 doctors = Table(
     "doctors",
     metadata,
@@ -107,9 +112,12 @@ questions = Table(
     Column("is_anonymous", Boolean, nullable=False, server_default=false()),
     Column("status", Text, nullable=False, server_default="published"),
     _time("created_at", nullable=False),
+    Column("audience", Text),
     _indexable("id"),
     _one_of("status", QUESTION_STATUSES),
+    _plain("audience"),
     Index("questions_by_author", "author_id"),
+    Index("questions_by_audience", "audience", postgresql_where=text("audience <> ''")),
 )
 
 question_topics = Table(
@@ -205,6 +213,16 @@ doctor_topics = Table(
     Index("doctor_topics_by_topic", "topic"),
 )
 
+doctor_groups = Table(
+    "doctor_groups",
+    metadata,
+    _loose_key_to(doctors, "doctor_id"),
+    Column("name", Text, primary_key=True),
+    _indexable("name"),
+    _plain("name"),
+    Index("doctor_groups_by_name", "name"),
+)
+
 # The next two take any number of like rows. An import knows a row by the `key` in their `info`.
 placements = Table(
     "placements",
@@ -252,6 +270,7 @@ SITE_TABLES = (
     answers,
     synonyms,
     doctor_topics,
+    doctor_groups,
     placements,
     impressions,
 )
@@ -351,20 +370,25 @@ api_keys = Table(
     Column("role", Text, nullable=False),
     Column("created_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     _time("revoked_at"),
+    _time("expires_at"),
+    _time("last_used_at"),
     _one_of("role", ROLES),
     Index("valid_keys", "name", unique=True, postgresql_where=text("revoked_at IS NULL")),
 )
 
-# Who is signed in to the console. `digest` is SHA-256 of the cookie.
+# Who is signed in to the console: by a key, or with the `name` and `role` that single sign-on gave.
+# `digest` is SHA-256 of the cookie.
 sessions = Table(
     "sessions",
     metadata,
     Column("digest", LargeBinary, primary_key=True),
-    Column("key_digest", LargeBinary, ForeignKey("api_keys.digest", ondelete="CASCADE"), nullable=False),
+    Column("key_digest", LargeBinary, ForeignKey("api_keys.digest", ondelete="CASCADE")),
     _time("expires_at", nullable=False),
+    Column("name", Text),
+    Column("role", Text),
 )
 
-# What was changed in the console. `editor` is the name of a key. A row outlasts what it names.
+# The audit log. `editor` is who made a change, and `source` by which way. A row outlasts what it names.
 edits = Table(
     "edits",
     metadata,
@@ -377,7 +401,9 @@ edits = Table(
     Column("details", Text),
     _time("finished_at"),
     Column("failure", Text),
+    Column("source", Text, nullable=False, server_default="console"),
     Index("edits_by_question", "question_id"),
+    Index("edits_by_doctor", "doctor_id", postgresql_where=text("doctor_id IS NOT NULL")),
 )
 
 # Figures that take too long to count at each look. They name no doctor.

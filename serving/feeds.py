@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..etl.graph import Graph
-from ..etl.rules import is_open
+from ..etl.rules import is_public
 from ..schema.queries import query
 from ..store.errors import SiteError
 from .wording import SENTENCES, sentence
@@ -23,7 +23,7 @@ TITLES = f"""
 UNWIND $ids AS id
 OPTIONAL MATCH (q:Question {{id: id}})
 OPTIONAL MATCH (p:Publication {{id: id}})
-RETURN id, CASE WHEN NOT {is_open("view")} THEN '…' ELSE q.title END, p.title
+RETURN id, CASE WHEN NOT {is_public()} THEN '…' ELSE q.title END, p.title
 """
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..etl.rules import is_open_sql
+from ..etl.rules import IS_PUBLIC_SQL
 
 SENTENCES = {
     "similar": "Like “{}”, which you read or asked",
@@ -67,7 +67,7 @@ LONGEST_QUOTE = 300
 
 # The columns that `route_sentence` needs of a route `r`, beside its reason and `referred_from`.
 ROUTE_SUBJECTS = f"""
-    (SELECT CASE WHEN {is_open_sql("view")} THEN title ELSE '…' END
+    (SELECT CASE WHEN {IS_PUBLIC_SQL} THEN title ELSE '…' END
      FROM mednet.questions AS q WHERE q.id = r.reason_id) AS named_question,
     (SELECT title FROM mednet.publications WHERE id = r.reason_id) AS named_paper,
     (SELECT name FROM mednet.routes AS own JOIN mednet.doctors ON doctors.id = own.doctor_id

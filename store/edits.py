@@ -1,8 +1,10 @@
 """The record of who changed what in the console. A row is written before its work begins."""
 
+import getpass
 import logging
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextvars import ContextVar
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, func, text
 
@@ -38,6 +40,22 @@ class Edit(NamedTuple):
     question_id: str | None = None
     doctor_id: str | None = None
     details: str | None = None
+
+
+class Actor(NamedTuple):
+    name: str
+    source: Literal["console", "command", "http"]
+
+
+ACTOR = ContextVar[Actor | None]("actor", default=None)
+
+
+def record(connection: Connection, action: str, **about: str | None) -> None:
+    """In the transaction that makes the change. It is `about` a `question_id`, `doctor_id` and `details`."""
+    name, source = ACTOR.get() or Actor(getpass.getuser(), "command")
+    connection.execute(
+        edits.insert().values(editor=name, source=source, action=action, finished_at=func.now(), **about)
+    )
 
 
 def carry_out(site: Site, edit: Edit, work: Callable[[Site], None], opened: Callable[[int], None]) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from ...gnn.coembedding.links import link_matrix, transposed
-from ...gnn.data.placements import is_open
+from ...gnn.data.placements import is_public
 from ...gnn.data.relations import ABOUT, ANSWERED, TASKS, VIEWED, Task
 from ...gnn.data.snapshot import Snapshot, ends
 from .bigraph import Bigraph, Demand, Side, Traits
@@ -19,7 +19,7 @@ WORDING = {"view": ("read", "views"), "answer": ("answer", "answers")}
 
 def site_graph(snapshot: Snapshot, task: Task, names: Mapping[str, str] | None = None) -> Bigraph:
     """Drafts and removed questions stay off the page, and so do doctors' names unless they are given."""
-    visible = is_open(snapshot, "view")
+    visible = is_public(snapshot)
     snapshot = snapshot.select(question=visible)
     demand = Demand(transposed(snapshot.matrix(VIEWED)), transposed(snapshot.matrix(ANSWERED)))
     return Bigraph(

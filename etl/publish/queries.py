@@ -5,7 +5,7 @@ from ...gnn.data.rules import OPEN_STATUSES
 from ...schema import cypher
 from ...schema.graph import LISTED_AT, RECOMMENDED, RELEASE
 from ..reasons import IS_STALE_IN_LIST
-from ..rules import IS_BLOCKED_FOR_ALL, IS_HIDDEN, IS_SERVED, done_types
+from ..rules import IS_HIDDEN, IS_OUTSIDER, IS_SERVED, done_types, is_barred_to_all
 from .entries import NO_ID, TASK_NAMES
 
 
@@ -56,10 +56,10 @@ _RECOMMENDATION = cypher.declared_values(
 # Here `$question` holds places in `$questions`.
 CREATE = f"""
 WITH [d IN {_nodes("Doctor", "$doctors")} | CASE WHEN {IS_SERVED} THEN d END] AS doctors,
-     [q IN {_nodes("Question", "$questions")} | CASE WHEN NOT {IS_BLOCKED_FOR_ALL} THEN q END] AS questions
+     [q IN {_nodes("Question", "$questions")} | CASE WHEN NOT {is_barred_to_all()} THEN q END] AS questions
 UNWIND range(0, size($list) - 1) AS i
 WITH i, doctors[$list[i] / {len(TASK_NAMES)}] AS d, questions[$question[i]] AS q
-WHERE d IS NOT NULL AND q IS NOT NULL
+WHERE d IS NOT NULL AND q IS NOT NULL AND NOT {IS_OUTSIDER}
 CREATE (d)-[:RECOMMENDED {_RECOMMENDATION}]->(q)"""
 
 # Of rows [doctor, task, question, list], the lists whose question feed.cypher would drop, or is anonymous:

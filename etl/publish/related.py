@@ -7,14 +7,15 @@ import pandas as pd
 from ...schema import cypher
 from ...schema.graph import RELATED
 from ..graph import Graph
-from ..rules import is_open
+from ..rules import is_closed, is_public
 
 _OWNER = "MATCH (owner:Question {id: row[0]}) USING INDEX owner:Question(id)"
 REPLACE = f"""
 UNWIND $rows AS row {_OWNER}
 CALL (owner) {{ MATCH (owner)-[r:RELATED]->() DELETE r }}
 UNWIND row[1] AS entry
-MATCH (q:Question {{id: entry[0]}}) USING INDEX q:Question(id) WHERE {is_open("view")}
+MATCH (q:Question {{id: entry[0]}}) USING INDEX q:Question(id)
+WHERE {is_public()} AND NOT {is_closed("owner")}
 CREATE (owner)-[:RELATED {cypher.declared_values(RELATED, rank="entry[1]", score="entry[2]")}]->(q)"""
 
 

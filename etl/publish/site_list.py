@@ -11,6 +11,7 @@ from ...schema.graph import SUGGESTS
 from ..graph import Graph, Run
 from ..pages import Row
 from ..reasons import KNOWN_REASONS
+from ..rules import is_closed
 from .queries import stamp
 
 CLAIM = f"""
@@ -18,7 +19,7 @@ UNWIND $tasks AS task
 MERGE (s:SiteList {{task: task}}) {stamp("s")}
 RETURN s.task,
        COLLECT {{ MATCH (s)-[r:SUGGESTS]->(q) RETURN [r.rank, q.id, r.score, r.reason, r.release] }}"""
-SHOWN = "MATCH (q:Question) WHERE q.id IN $questions AND NOT q.is_anonymous RETURN q.id"
+SHOWN = f"MATCH (q:Question) WHERE q.id IN $questions AND NOT (q.is_anonymous OR {is_closed()}) RETURN q.id"
 _SUGGESTION = cypher.declared_values(SUGGESTS, rank="entry[0]", score="entry[2]", reason="entry[3]")
 REPLACE = f"""
 MATCH (s:SiteList {{task: $task}})

@@ -15,9 +15,11 @@ from .tables import Tables, usable_time
 
 FEWEST_ROWS = 500_000  # a smaller site is loaded over Bolt before the server could restart
 CSV_TYPES = {str: "string", int: "long", float: "double", bool: "boolean", datetime: "datetime"}
-OPTIONS = ["--trim-strings=false", "--legacy-style-quoting=false"]
+CSV_TYPES |= {list: "string[]"}
+OPTIONS = ["--trim-strings=false", "--legacy-style-quoting=false", "--array-delimiter=TAB"]
 
 # The importer limits a field's size and cannot escape within a list, so bodies and keywords follow by Bolt.
+# A group's name holds no tab.
 LOADED_LATER = (QUESTION,)
 
 
@@ -117,4 +119,4 @@ def _identity_header(part: Part) -> list[str]:
 def _as_text(column: str, kind: type) -> str:
     if kind is datetime:
         return f"""to_char({usable_time(column)}, 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')"""
-    return f"{column}::text"
+    return f"array_to_string({column}, chr(9))" if kind is list else f"{column}::text"

@@ -15,7 +15,7 @@ from ...schema import cypher
 from ...schema.graph import LISTED_AT, QUESTION, RECOMMENDED, STATE_LABEL
 from ..graph import Graph, Run
 from ..pages import pages
-from ..rules import IS_BLOCKED, IS_MUTED, IS_PINNED, IS_SERVED, IS_UNPINNED, done_types, is_open
+from ..rules import IS_HIDDEN, IS_PINNED, IS_SERVED, IS_UNPINNED, done_types, is_open
 from .position import TAKE_TURN
 from .reasons import HAS_LISTS
 from .tables import PAGE, Log, Tables
@@ -55,14 +55,14 @@ CALL () {{
 UNWIND $doctors AS id MATCH (d:Doctor {{id: id}}) USING INDEX d:Doctor(id) WHERE {IS_SERVED}
 // The same locks as a publisher takes, in the same order, so that no list is replaced once it is read.
 WITH pins, d ORDER BY d SET d.{LISTED_AT} = d.{LISTED_AT}
-// A pin's audience is worked out once for each specialty.
+// Whom a pin is for is worked out once for each specialty.
 WITH pins, d.specialty AS specialty, collect(d) AS doctors
 WITH pins, doctors, doctors[0] AS d
-WITH doctors, [q IN pins WHERE {IS_PINNED} AND NOT {IS_BLOCKED}] AS offered
+WITH doctors, [q IN pins WHERE {IS_PINNED}] AS offered
 UNWIND doctors AS d
 CALL (d, offered) {{
   UNWIND offered AS q
-  WITH q WHERE NOT EXISTS {{ (d)-[:{"|".join(done_types("view"))}]->(q) }} AND NOT {IS_MUTED}
+  WITH q WHERE NOT EXISTS {{ (d)-[:{"|".join(done_types("view"))}]->(q) }} AND NOT {IS_HIDDEN}
   WITH q LIMIT $size RETURN collect(q) AS wanted
 }}
 CALL (d) {{

@@ -1,11 +1,11 @@
-"""Blocks and mutes in the stored lists, whoever is rescored. An app's queries may predate them."""
+"""Restrictions and mutes in the stored lists, whoever is rescored. An app's queries may predate them."""
 
 from collections.abc import Collection
 from typing import Any
 
-from ...schema.graph import QUESTION
+from ...schema.graph import QUESTION, RESULT_LINKS
 from ..graph import Graph
-from ..rules import IS_BLOCKED, IS_HIDDEN, IS_UNPINNED, turns_sql
+from ..rules import IS_HIDDEN, IS_KEPT_OUT, IS_RESTRICTED, IS_UNPINNED, is_closed, turns_sql
 from .tables import Log, Tables
 
 BATCH = 50_000  # relationships in a transaction
@@ -15,15 +15,16 @@ _QUESTIONS = "UNWIND $questions AS id MATCH (q:Question {id: id}) USING INDEX q:
 
 # A popular question is in most lists, so its edges are read only when something can be wrong with them.
 AT_QUESTIONS = (
-    f"{_QUESTIONS} WHERE q.blocked_for IS NOT NULL "
-    f"MATCH (d)-[r:RECOMMENDED|SUGGESTS|RELATED]->(q) WHERE {IS_BLOCKED}",
+    f"{_QUESTIONS} WHERE {IS_RESTRICTED} MATCH (d)-[r:RECOMMENDED|SUGGESTS|RELATED]->(q) WHERE {IS_KEPT_OUT}",
+    # These would tell a closed question's subject.
+    f"{_QUESTIONS} WHERE {is_closed()} MATCH (q)-[r:RELATED|IN_COMMUNITY]->()",
     f"{_QUESTIONS} MATCH (q)-[:ABOUT]->()<-[:MUTED]-(d) WITH DISTINCT d, q MATCH (d)-[r:RECOMMENDED]->(q)",
     f"{_QUESTIONS} MATCH (d)-[r:SUGGESTS]->(q) WHERE {IS_UNPINNED}",
     # Other pins that have ended can wait for `pins.py`. This one would show whose list lacks it.
     f"{_QUESTIONS} WHERE q.is_anonymous MATCH (d)-[r:RECOMMENDED]->(q) WHERE {IS_UNPINNED}",
 )
 AT_DOCTORS = f"{_DOCTORS} MATCH (d)-[r:RECOMMENDED]->(q) WHERE {IS_HIDDEN} OR {IS_UNPINNED}"
-HAS_LISTS = "RETURN COUNT { ()-[:RECOMMENDED]->() } + COUNT { ()-[:RELATED]->() } > 0"
+HAS_LISTS = f"RETURN {' + '.join(f'COUNT {{ ()-[:{link.type}]->() }}' for link in RESULT_LINKS)} > 0"
 
 _SYNCED_AT = "(SELECT synced_at FROM mednet.sync_state)"
 LOG_TURNS = f"INSERT INTO mednet.changes (subject, key) {turns_sql(_SYNCED_AT)}"

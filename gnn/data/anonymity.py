@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-# The doctors that a site needs for so many cohorts. Each splits a coarser one, so growing tells little.
+# The doctors that a site, or a closed group, needs for so many cohorts. Each splits a coarser one, so growing
+# tells little.
 DOCTORS_FOR_COHORTS = {4: 100, 2: 20, 1: 0}
 
 
@@ -20,8 +21,8 @@ DOCTORS_FOR_COHORTS = {4: 100, 2: 20, 1: 0}
 class Anonymity:
     """What only Postgres knows. `authors` has `doctor_id` and `question_id`.
 
-    `cohorts` has the author's cohort, of the finest split, for each question's id. `doctors` counts those
-    who get lists, up to the most that matter.
+    `cohorts` has the author's cohort for each question's id. `doctors` counts those who get lists, up to the
+    most that matter. A cohort's number is of the finest split; modulo a count, it is that of a coarser one.
     """
 
     authors: pd.DataFrame
@@ -32,20 +33,18 @@ class Anonymity:
 
     def cohorts_of(self, doctor_ids: Iterable[str]) -> np.ndarray:
         """As `mednet.cohort` in Postgres."""
-        return np.fromiter(self._digests(doctor_ids), int) % self._count
+        return np.fromiter(self._digests(doctor_ids), np.uint8)
 
     def cohorts_by_index(self, doctor_ids: np.ndarray) -> np.ndarray:
         """Of a state's doctors, who keep their indexes. Hashing is slow, so each is hashed once."""
         self._finest.extend(self._digests(doctor_ids[len(self._finest) :]))
-        return np.frombuffer(bytes(self._finest), np.uint8)[: len(doctor_ids)] % self._count
+        return np.frombuffer(bytes(self._finest), np.uint8)[: len(doctor_ids)]
 
-    def kept_from(self) -> pd.Series:
-        """The cohort from which each question is kept, by its id."""
-        return self.cohorts % self._count
+    def cohort_count(self, members: int | None = None) -> int:
+        """For a question to everyone, or to a group of so many, in which fewer could have asked it."""
+        doctors = self.doctors if members is None else members
+        return max(count for count, fewest in DOCTORS_FOR_COHORTS.items() if doctors >= fewest)
 
     def _digests(self, doctor_ids: Iterable[str]) -> Iterator[int]:
-        return (hashlib.sha256(f"{self.secret}{id}".encode()).digest()[0] for id in doctor_ids)
-
-    @property
-    def _count(self) -> int:
-        return max(count for count, fewest in DOCTORS_FOR_COHORTS.items() if self.doctors >= fewest)
+        finest = max(DOCTORS_FOR_COHORTS)
+        return (hashlib.sha256(f"{self.secret}{id}".encode()).digest()[0] % finest for id in doctor_ids)

@@ -40,6 +40,7 @@ NODE_COLUMNS: dict[str, dict[str, object]] = {
         "status": "active",
         "routable": True,
         "joined_at": float("-inf"),
+        "groups": "",  # one per line
     },
     "question": {
         "title": "",
@@ -48,8 +49,9 @@ NODE_COLUMNS: dict[str, dict[str, object]] = {
         "status": "published",
         "is_anonymous": False,
         "created_at": float("-inf"),
-        "pinned_for": "",  # audiences, one per line: a specialty, or * for everyone
+        "pinned_for": "",  # one per line: a specialty, or * for everyone
         "blocked_for": "",
+        "audience": "",
     },
     "publication": {"published_at": float("-inf")},
     "topic": {},

@@ -7,6 +7,7 @@ that apps copy spell them out, and tests hold those to this file.
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 from .relations import ANSWERED, ASKED, DISMISSED, VIEWED, Relation, Task
 
@@ -27,8 +28,35 @@ DONE: dict[Task, tuple[Relation, ...]] = {
     "answer": (DISMISSED, ANSWERED, ASKED),
 }
 
-# Besides, no list holds a question that is blocked for the doctor, or has a topic that they have muted.
-EVERYONE = "*"  # the audience of a placement without a specialty; specialties match once `folded`
+# Besides, no list holds a question with a topic that the doctor has muted, or that fails a restriction.
+EVERYONE = "*"  # whom a placement without a specialty is for
+
+
+class Restriction(NamedTuple):
+    """A property of questions that keeps them from some doctors, by a property of theirs.
+
+    A question that has any labels there `admits` only the doctors who share one, or else bars just those.
+    Labels match exactly, unless the restriction `is_folded`. Then every doctor also has the label `EVERYONE`.
+    """
+
+    of_question: str
+    of_doctor: str
+    admits: bool
+    is_folded: bool = False
+
+    def question_labels(self, lines: str) -> set[str]:
+        labels = filter(None, lines.split("\n"))
+        return set(map(folded, labels) if self.is_folded else labels)
+
+    def doctor_labels(self, value: str) -> set[str]:
+        return {EVERYONE, folded(value)} if self.is_folded else self.question_labels(value)
+
+
+BLOCKS = Restriction("blocked_for", "specialty", admits=False, is_folded=True)
+RESTRICTIONS = (
+    BLOCKS,
+    Restriction("audience", "groups", admits=True),
+)
 
 # The reasons of the entries that an editor or the doctor put in a list, and not the model.
 PINNED, FOLLOWED = "pinned", "followed"

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from ..algebra.rows import chunks
-from ..data.placements import is_open
+from ..data.placements import is_public
 from ..data.relations import ABOUT, ANSWERED, CITES, WROTE
 from ..data.snapshot import Snapshot
 from ..features.text import specialty_matches, term_counts
@@ -38,7 +38,7 @@ class Expertise:
         self._rows[questions] = np.arange(len(questions))
         ids, topics = {kind: nodes.index for kind, nodes in snapshot.nodes.items()}, snapshot.matrix(ABOUT)
         counts = term_counts(snapshot, stem=True) if counts is None else counts
-        answers = sp.csr_array(snapshot.matrix(ANSWERED) * is_open(snapshot, "view"))  # none that is hidden
+        answers = sp.csr_array(snapshot.matrix(ANSWERED) * is_public(snapshot))
         rare_topics = sp.csr_array(topics[questions] / np.maximum(topics.sum(0), 1))
         self._kinds = (  # the most telling first
             Tie("cites_you", snapshot.matrix(CITES)[questions], snapshot.matrix(WROTE), ids["publication"]),

@@ -176,8 +176,8 @@ class ListMaker:
         state, head, frames = self.state, self._head("answer"), []
         for rows in chunks(questions, state.doctors.count):
             top = top_doctors(self.scorer, self.rules, rows, k, head, among)
-            reasons = self.scorer.explain_experts(head, rows, top.indexes.clip(0))
-            reasons = _or_fallback(reasons, ~self._is_known(top.indexes) | (head != "answer"))
+            reasons = self._quotable(self.scorer.explain_experts(head, rows, top.indexes.clip(0)))
+            reasons = _replaced(reasons, ~self._is_known(top.indexes) | (head != "answer"))
             chances = self.trained.calibration.chances("experts", top, self._liveliness("question", rows))
             owners, listed = state.questions.ids[rows][:, None], state.doctors.ids[top.indexes]
             frames.append(_columns(top, chances, reasons, question_id=owners, doctor_id=listed))
@@ -233,8 +233,19 @@ class ListMaker:
 
     def _reasons(self, task: Task, doctors: np.ndarray, lists: np.ndarray, known: np.ndarray) -> Reasons:
         head = self._head(task)
-        reasons = self.scorer.explain(head, doctors, lists.clip(0))
-        return _or_fallback(reasons, (~known[:, None] & (reasons.codes != "specialty")) | (head != task))
+        reasons = self._quotable(self.scorer.explain(head, doctors, lists.clip(0)))
+        return _replaced(reasons, (~known[:, None] & (reasons.codes != "specialty")) | (head != task))
+
+    def _quotable(self, reasons: Reasons) -> Reasons:
+        """A user's own model may name any question, but no reason may name a closed one."""
+        if not (closed := self._closed_ids):
+            return reasons
+        is_closed = np.reshape([id in closed for id in reasons.ids.ravel().tolist()], reasons.ids.shape)
+        return _replaced(reasons, is_closed, "predicted")
+
+    @cached_property
+    def _closed_ids(self) -> set[str]:
+        return set(self.state.questions.ids[np.flatnonzero(self.state.placements.closed)])
 
     def _chances(self, task: Task, doctors: np.ndarray, top: Top) -> np.ndarray:
         lively = self._liveliness("doctor", doctors)
@@ -263,9 +274,9 @@ class ListMaker:
         return sp.csr_array((np.ones(len(questions), bool), (questions, topics["node"])), shape)
 
 
-def _or_fallback(reasons: Reasons, fallback: np.ndarray) -> Reasons:
-    codes = np.where(fallback, "fallback", reasons.codes).astype(object)
-    return Reasons(codes, np.where(fallback, np.array(None), reasons.ids))
+def _replaced(reasons: Reasons, where: np.ndarray, code: str = "fallback") -> Reasons:
+    codes = np.where(where, code, reasons.codes).astype(object)
+    return Reasons(codes, np.where(where, np.array(None), reasons.ids))
 
 
 def _columns(top: Top, chances: np.ndarray, reasons: Reasons, **names: np.ndarray) -> dict[str, np.ndarray]:

@@ -115,7 +115,7 @@ class LiveRecommender:
         self._interests.catch_up()
 
     def title(self, question_id: str) -> str | None:
-        """None unless anyone may see the question."""
+        """None unless some doctor may see the question."""
         row, is_open = self.state.questions.index.get(question_id, -1), self.state.placements.open["view"]
         return self.state.questions["title"][row] if row < len(is_open) and is_open[row] else None
 
@@ -173,16 +173,25 @@ class LiveRecommender:
         newest = np.argsort(-state.questions["created_at"][questions], kind="stable")[:MOST_QUESTIONS]
         doctors, scores = np.arange(state.doctors.count), np.full(state.doctors.count, -np.inf)
         for rows in chunks(questions[newest], len(doctors)) if count else ():
-            theirs = self._maker.scorer.score_experts("view", rows, doctors)
-            scores = np.maximum(scores, theirs.amax(0).cpu().numpy())
+            theirs = self._maker.scorer.score_experts("view", rows, doctors).cpu().numpy()
+            may_read = state.placements.audiences(rows, len(doctors))
+            scores = np.maximum(scores, theirs.max(0, initial=-np.inf, where=may_read))
         return self._first(scores, count)
 
     def prepare_related(self, encoder: Encoder | None) -> None:
         self._related = Relatedness(self.state, encoder)
 
     def related(self, question_id: str, doctor_id: str | None, k: int) -> Related:
-        """For a doctor who is not known, those that anyone may see."""
-        return self._shown(self._related.scores(self.state.questions.rows([question_id])), doctor_id, k)
+        """For a doctor who is not known, those that anyone may see. A closed question's go to members."""
+        state, questions = self.state, self.state.questions.rows([question_id])
+        scores = self._related.scores(questions)
+        with state.lock:
+            doctors = state.doctors.known([doctor_id or ANYONE, ANYONE])[:1]
+            if not state.placements.admits(questions[0], doctors[0]):
+                return []
+            rules = Eligibility(state, self._anonymity, private=True)
+            allowed = rules.for_doctors("view", doctors)[0] & rules.served[doctors]
+            return self._related.titled(scores, allowed, k)
 
     def related_lists(self, question_ids: Sequence[str], k: int) -> Iterator[tuple[list[str], pd.DataFrame]]:
         return self._related.lists(self.state.questions.known(question_ids), k)
@@ -208,15 +217,6 @@ class LiveRecommender:
 
     def _for_purpose(self, scorer: Scorer) -> Scorer:
         return scorer.for_visit() if self._options.visit else scorer
-
-    def _shown(self, scores: np.ndarray, doctor_id: str | None, k: int) -> Related:
-        with self.state.lock:
-            doctors = self.state.doctors.known([doctor_id] if doctor_id else [])
-            allowed = self.state.placements.open["view"]
-            if len(doctors):
-                rules = Eligibility(self.state, self._anonymity, private=True)
-                allowed = rules.for_doctors("view", doctors)[0] & rules.served[doctors]
-            return self._related.titled(scores, allowed, k)
 
     def _note_listed(self, doctors: np.ndarray) -> None:
         self._listed_at = padded(self._listed_at, self.state.doctors.capacity, -np.inf)

@@ -61,10 +61,13 @@ class Relatedness:
         return scores * (1 + fame * room)
 
     def lists(self, questions: np.ndarray, k: int) -> Iterator[tuple[list[str], pd.DataFrame]]:
-        """For anyone to see, a few questions at a time: their ids, and rows with `COLUMNS`."""
-        ids = self._state.questions.ids
+        """For anyone to see, a few questions at a time: their ids, and rows with `COLUMNS`.
+
+        A closed question has none, since they would tell its subject.
+        """
+        ids, placements = self._state.questions.ids, self._state.placements
         for rows in chunks(questions, self._state.questions.count):
-            found = _best(self.scores(rows), self._state.placements.open["view"], k)
+            found = _best(self.scores(rows) * ~placements.closed[rows, None], placements.public, k)
             owners, places = np.nonzero(found.indexes >= 0)
             values = (
                 ids[rows[owners]],

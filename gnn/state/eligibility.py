@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from ..algebra.rows import chunks
 from ..data.anonymity import Anonymity
 from ..data.relations import ABOUT, MUTED, TASKS, Task
-from ..data.rules import DONE, folded
+from ..data.rules import DONE
 from .events import flags
 from .state import State
 
@@ -34,7 +34,7 @@ class Eligibility:
         with_pending: bool = True,
     ) -> None:
         self._state, self._anonymity, self._is_private = state, anonymity, private
-        self._with_pending = with_pending
+        self._with_pending, self._placements = with_pending, state.placements
         doctors, questions = slice(state.doctors.count), slice(state.questions.count)
         self.questions: dict[Task, np.ndarray] = {t: state.placements.open[t][questions] for t in TASKS}
         self.served = state.served[doctors]
@@ -56,7 +56,7 @@ class Eligibility:
     def for_doctors(self, task: Task, doctors: np.ndarray) -> np.ndarray:
         """These doctors x all questions: which pairs a list may hold, if the doctor is served."""
         state = self._state
-        allowed = np.tile(self.questions[task], (len(doctors), 1))
+        allowed = self._placements.shown_to(task, doctors)[:, : len(self.questions[task])]
         owners, events = state.timelines.history.gather(doctors)
         is_done = RULES_OUT[task][events["kind"]]
         allowed[owners[is_done], events["node"][is_done]] = False
@@ -69,14 +69,10 @@ class Eligibility:
         rows, muted = state.links[ABOUT].backward.gather(mutes["node"])
         allowed[owners[rows], muted["node"]] = False
 
-        if blocked := state.placements.blocked:
-            for row, specialty in enumerate(state.doctors["specialty"][doctors]):
-                allowed[row, blocked.get(folded(specialty), [])] = False
-
         if self._anonymity and not self._is_private:
-            anonymous = np.flatnonzero(self._question_cohorts >= 0)
+            anonymous, authors, counts = self._authors_cohorts
             cohorts = self._anonymity.cohorts_of(state.doctors.ids[doctors])
-            allowed[:, anonymous] &= cohorts[:, None] != self._question_cohorts[anonymous]
+            allowed[:, anonymous] &= cohorts[:, None] % counts != authors
         return allowed
 
     def for_questions(self, questions: np.ndarray) -> np.ndarray:
@@ -97,14 +93,13 @@ class Eligibility:
         allowed[owners[rows], muters["node"]] = False
 
         allowed = allowed[:, : len(self.routable)]
-        for specialty, blocked in state.placements.blocked.items():
-            if (rows := np.isin(questions, blocked)).any():
-                allowed[rows] &= self._specialties != specialty
+        allowed &= self._placements.audiences(questions, len(self.routable))
 
-        if self._anonymity and (cohorts := self._question_cohorts[questions]).max(initial=-1) >= 0:
-            allowed &= cohorts[:, None] != self._anonymity.cohorts_by_index(
-                state.doctors.ids[: len(allowed.T)]
-            )
+        if self._anonymity:
+            anonymous, authors, counts = self._authors_cohorts
+            for row, at in np.argwhere(questions[:, None] == anonymous):
+                cohorts = self._anonymity.cohorts_by_index(state.doctors.ids[: len(self.routable)])
+                allowed[row] &= cohorts % counts[at] != authors[at]
         return allowed
 
     def allowed(self, task: Task, pairs: sp.csr_array) -> sp.csr_array:
@@ -132,15 +127,14 @@ class Eligibility:
         return np.stack([doctors, questions])[:, (doctors >= 0) & (questions >= 0)]
 
     @cached_property
-    def _question_cohorts(self) -> np.ndarray:
-        """The cohort from which each question is kept, or -1."""
-        assert self._anonymity
-        cohorts, found = self._anonymity.kept_from(), np.full(len(self.questions["view"]), -1)
-        rows = self._state.questions.rows(cohorts.index.tolist())
-        found[rows[rows >= 0]] = cohorts.to_numpy(int)[rows >= 0]
-        return found
-
-    @cached_property
-    def _specialties(self) -> np.ndarray:
-        codes, names = pd.factorize(self._state.doctors["specialty"][: len(self.routable)])
-        return np.array([folded(name) for name in names], object)[codes]
+    def _authors_cohorts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The anonymous questions, the cohort from which each is kept, and how many cohorts it has."""
+        anonymity = self._anonymity
+        assert anonymity
+        rows = self._state.questions.rows(anonymity.cohorts.index.tolist())
+        is_known = (rows >= 0) & (rows < len(self.questions["view"]))
+        questions, cohorts = rows[is_known], anonymity.cohorts.to_numpy(np.uint8)[is_known]
+        counts = np.full(len(questions), anonymity.cohort_count(), np.uint8)
+        for at in np.flatnonzero(self._placements.closed[questions]):
+            counts[at] = anonymity.cohort_count(self._placements.group_size(questions[at]))
+        return questions, cohorts % counts, counts

@@ -39,7 +39,8 @@ class GraphArrays(NamedTuple):
     created_at: np.ndarray  # 0 if it is unknown
     joined_at: np.ndarray
     posted: np.ndarray  # which questions are on the site
-    visible: np.ndarray  # which of those anyone may see
+    visible: np.ndarray  # which of those some doctor may see
+    public: np.ndarray  # which anyone may, and so a reason may name
     routable: np.ndarray  # which doctors may be asked
 
 
@@ -94,6 +95,7 @@ class State:
             joined_at=self.doctors["joined_at"],
             posted=posted,
             visible=self.placements.open["view"] & posted,
+            public=self.placements.public & posted,
             routable=self.served & self.doctors["routable"] & self.doctors.present,
         )
 
@@ -200,7 +202,7 @@ class State:
         return self.nodes[relation.source].capacity, self.nodes[relation.target].capacity
 
     def _describe_questions(self) -> None:
-        self.placements = Placements(self.questions.columns)
+        self.placements = Placements(self.questions.columns, self.doctors.columns)
         self._created_at = self.questions["created_at"].clip(min=0)
         self._asked_at = np.sort(np.append(self._created_at, -np.inf))
         questions, askers = self.links[ASKED].backward.gather(np.arange(self.questions.capacity))

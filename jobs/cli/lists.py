@@ -100,14 +100,14 @@ def similar(
 
 def _print_found(method: str, text: str, k: int, format: Format) -> None:
     from ...etl.values import UNSTORABLE
-    from ...gnn.data.rules import EVERYONE
     from ...serving.search.encoding import encode_site
+    from ...serving.search.labels import FOR_ANYONE
     from ...serving.search.searcher import Searcher
     from ...text.search.words import Filter
 
     with open_site() as site:
         engine = Searcher(site, encode_site(site)).engine
-    hits = getattr(engine, method)(UNSTORABLE.sub("", text), Filter([EVERYONE]), k)
+    hits = getattr(engine, method)(UNSTORABLE.sub("", text), Filter(FOR_ANYONE), k)
     rows = [(hit.id, rank, hit.score, hit.title) for rank, hit in enumerate(hits, 1)]
     print_rows(["question_id", "rank", "score", "title"], rows, format)
 

@@ -23,7 +23,8 @@ WITH d, prefers_own, source, r, r.question AS q
 WHERE (q.status = 'published' OR ($task = 'view' AND q.status = 'closed'))
   AND NOT EXISTS { (d)-[:DISMISSED|ANSWERED|AUTHORED]->(q) }
   AND ($task = 'answer' OR NOT EXISTS { (d)-[:VIEWED]->(q) })
-  AND none(audience IN coalesce(q.blocked_for, []) WHERE replace(toUpper(trim(normalize(audience, NFKC))), 'İ', 'I')
+  AND (q.audience IS NULL OR q.audience IN d.groups)
+  AND none(specialty IN coalesce(q.blocked_for, []) WHERE replace(toUpper(trim(normalize(specialty, NFKC))), 'İ', 'I')
       IN ['*', replace(toUpper(trim(normalize(coalesce(d.specialty, ''), NFKC))), 'İ', 'I')])
   AND NOT EXISTS { (q)-[:ABOUT]->(topic) WHERE (d)-[:MUTED]->(topic) }
 WITH source, (source = 'own') = prefers_own AS is_preferred, collect(r) AS eligible

@@ -5,7 +5,8 @@ WHERE r.expires_at > datetime()
   AND d.routable AND NOT toLower(trim(coalesce(d.status, '')))
       IN ['deactivated', 'banned', 'blocked', 'suspended', 'disabled', 'deleted', 'removed', 'erased', 'deceased']
   AND NOT EXISTS { (d)-[:DISMISSED|AUTHORED]->(q) }
-  AND none(audience IN coalesce(q.blocked_for, []) WHERE replace(toUpper(trim(normalize(audience, NFKC))), 'İ', 'I')
+  AND (q.audience IS NULL OR q.audience IN d.groups)
+  AND none(specialty IN coalesce(q.blocked_for, []) WHERE replace(toUpper(trim(normalize(specialty, NFKC))), 'İ', 'I')
       IN ['*', replace(toUpper(trim(normalize(coalesce(d.specialty, ''), NFKC))), 'İ', 'I')])
   AND NOT EXISTS { (q)-[:ABOUT]->(topic) WHERE (d)-[:MUTED]->(topic) }
 RETURN q.id AS id, q.title AS title, r.score AS score, r.reason AS reason, r.reason_id AS reason_id,

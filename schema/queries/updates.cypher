@@ -7,7 +7,8 @@ MATCH (q)<-[answer:ANSWERED]-(other)
 WHERE other <> d AND opened_at < answer.last_at <= datetime()
 WITH d, q, max(answer.last_at) AS answered_at
 WHERE q.status IN ['published', 'closed'] AND NOT EXISTS { (d)-[:DISMISSED]->(q) }
-  AND none(audience IN coalesce(q.blocked_for, []) WHERE replace(toUpper(trim(normalize(audience, NFKC))), 'İ', 'I')
+  AND (q.audience IS NULL OR q.audience IN d.groups)
+  AND none(specialty IN coalesce(q.blocked_for, []) WHERE replace(toUpper(trim(normalize(specialty, NFKC))), 'İ', 'I')
       IN ['*', replace(toUpper(trim(normalize(coalesce(d.specialty, ''), NFKC))), 'İ', 'I')])
   AND NOT EXISTS { (q)-[:ABOUT]->(topic) WHERE (d)-[:MUTED]->(topic) }
 RETURN q.id AS id, q.title AS title, answered_at,

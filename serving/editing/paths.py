@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, text
 
-from ...etl.rules import is_open_sql
+from ...etl.rules import IS_PUBLIC_SQL
 from ..online.pages import Item
 
 
@@ -21,7 +21,7 @@ class Hop(NamedTuple):
 # The question on the way: the last that the doctor read of those that fit.
 _READ = f"""
     SELECT q.id, q.title FROM mednet.events JOIN mednet.questions AS q ON q.id = question_id
-    WHERE doctor_id = :doctor AND kind <> 'dismiss' AND NOT q.is_anonymous AND {is_open_sql("view")} AND {{}}
+    WHERE doctor_id = :doctor AND kind <> 'dismiss' AND NOT q.is_anonymous AND {IS_PUBLIC_SQL} AND {{}}
     ORDER BY occurred_at DESC LIMIT 1"""
 _ASKER = "SELECT author_id FROM mednet.questions WHERE id = :question AND NOT is_anonymous"
 ON_THE_WAY = {
@@ -34,7 +34,7 @@ ON_THE_WAY = {
     }.items()
 }
 NAMED = text(f"""
-    SELECT (SELECT title FROM mednet.questions AS q WHERE id = :named AND {is_open_sql("view")}) AS question,
+    SELECT (SELECT title FROM mednet.questions AS q WHERE id = :named AND {IS_PUBLIC_SQL}) AS question,
            (SELECT title FROM mednet.publications WHERE id = :named) AS paper,
            (SELECT coalesce(name, id) FROM mednet.doctors WHERE id = ({_ASKER})) AS asker""")
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...etl.rules import IS_CLOSED_SQL
 from ...text.knowledge.query import WorkQuery
 from ...text.knowledge.scores import LEAST_MATCH, POOLING, Evidence, Knower, best_first, matches
 from ...text.knowledge.works import Work, WorkId
@@ -13,7 +14,7 @@ from ...text.markup import plain_text
 from ...text.search.query import Concept, spelled_out
 from ...text.terms import terms
 from ..wording import KNOWLEDGE_SENTENCES, shortened
-from .doctors import Profile, askable, doctors_by_field
+from .doctors import Profile, askable, doctors_by_field, keys_of_members, members_of
 from .library import Library
 from .reading import read_rows, read_works
 from .results import Specialist, UnknownQuestion
@@ -23,11 +24,11 @@ from .specialties import Specialties
 WITNESSES = 3  # the best works by words, which say what an abbreviation means here
 TITLE = 0.5  # the weight of its vector, beside that of the whole question
 ENOUGH = 10  # doctors; if fewer have works on a subject, others are given for their specialty alone
-QUESTION = """
-    SELECT coalesce(title, ''),
+QUESTION = f"""
+    SELECT {IS_CLOSED_SQL}, coalesce(title, ''),
            ARRAY(SELECT topic FROM mednet.question_topics WHERE question_id = id ORDER BY 1),
            coalesce(body, '')
-    FROM mednet.questions WHERE id = %(question)s"""
+    FROM mednet.questions AS q WHERE id = %(question)s"""
 
 
 class _Shortlist(NamedTuple):
@@ -49,18 +50,19 @@ class ExpertFinder:
         """Only doctors who may be asked it. Up to `most_encoded` papers are newly encoded, at 20 ms each."""
         if not (rows := read_rows(self._site, QUESTION, question=question_id)):
             raise UnknownQuestion
-        return self._find(Work(question_id, "", 0, *rows[0]), k, most_encoded)
+        [(is_closed, *texts)] = rows
+        return self._find(Work(question_id, "", 0, *texts), k, most_encoded, is_closed)
 
     def for_text(self, text: str, k: int) -> list[Specialist]:
         return self._find(Work("", "", 0, "", (), text), k, PAPERS.encoded)
 
-    def _find(self, question: Work, k: int, most_encoded: int) -> list[Specialist]:
+    def _find(self, question: Work, k: int, most_encoded: int, is_closed: bool = False) -> list[Specialist]:
         heading = self.library.concepts("\n".join([plain_text(question.title), *question.topics]))
         body = self.library.concepts(plain_text(question.body))
         if not (concepts := [*heading, *body]):
             return []
         question_id = question.key or None
-        shortlists, profiles = self._shortlists(heading, body, question_id)
+        shortlists, profiles = self._shortlists(heading, body, question_id, is_closed)
         vector = self._meaning(question, concepts, shortlists)
         evidence = list[Evidence]()
         for shortlist in shortlists:
@@ -68,23 +70,24 @@ class ExpertFinder:
 
         specialties = Specialties(concepts, vector, self.library.encoder)
         if len({each.doctor_id for each in evidence if each.match >= LEAST_MATCH}) < min(k, ENOUGH):
-            profiles |= self._in_fitting_fields(specialties, question_id)
+            ids = members_of(self._site, question.key) if is_closed else self._in_fitting_fields(specialties)
+            profiles |= askable(self._site, ids, question_id)
         evidence += specialties.evidence(list(profiles.values()))
         return [_specialist(knower, profiles) for knower in best_first(evidence)[:k]]
 
-    def _in_fitting_fields(self, specialties: Specialties, question_id: str | None) -> dict[str, Profile]:
+    def _in_fitting_fields(self, specialties: Specialties) -> list[str]:
         by_field = doctors_by_field(self._site, ENOUGH)
-        ids = [id for field in specialties.fitting(by_field) for id in by_field[field]]
-        return askable(self._site, ids, question_id)
+        return [id for field in specialties.fitting(by_field) for id in by_field[field]]
 
     def _shortlists(
-        self, heading: Sequence[Concept], body: Sequence[Concept], question_id: str | None
+        self, heading: Sequence[Concept], body: Sequence[Concept], question_id: str | None, is_closed: bool
     ) -> tuple[list[_Shortlist], dict[str, Profile]]:
         readers = self.library.readers()
         query = WorkQuery(heading, body, list(readers.values()))
         found = []
         for source, reader in readers.items():
-            words = reader.best(query.of(reader), source.depth, source.encoded)
+            among = keys_of_members(self._site, source, question_id) if question_id and is_closed else None
+            words = reader.best(query.of(reader), source.depth, source.encoded, among)
             keys, parts = [key for key, _ in words], [part for _, part in words]
             authors = read_rows(self._site, source.authors, keys=keys, parts=parts) if keys else []
             found.append((source, words, authors))

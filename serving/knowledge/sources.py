@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ...etl.rules import is_open_sql
+from ...etl.rules import IS_PUBLIC_SQL
 from ...text.knowledge.scores import ABOUT, answer_weight, freshness
 
 _YEARS = "CAST(extract(epoch FROM now() - CASE WHEN isfinite({0}) THEN {0} END) / 31557600 AS float) AS years"
 _GIVEN = "unnest(%(keys)s::text[], %(parts)s::text[]) AS given (key, part)"
 _NO_TOPICS = "ARRAY[]::text[]"
 # The answers to an anonymous question count for nobody. Its author's may not, and that gap would name them.
-_IS_PUBLIC = f"{is_open_sql('view')} AND NOT q.is_anonymous"
+_IS_PUBLIC = f"{IS_PUBLIC_SQL} AND NOT q.is_anonymous"
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Source:
     """`works` has the columns of a `Work` but its digest, and `keys` may give more than those have.
 
     `authors` gives `key`, `part`, `doctor_id`, `title` and what `weight` needs, for some keys and parts.
+    `owned` gives the keys of the works of the doctors in `members`.
     A search takes so many works by their words as `depth` says, and of those `encoded` by their meaning.
     """
 
@@ -27,6 +28,7 @@ class Source:
     keys: str
     works: str
     authors: str
+    owned: str
     weight: Callable[[Any], float]
     depth: int
     encoded: int
@@ -44,6 +46,7 @@ PAPERS = Source(
     f"""SELECT key, part, doctor_id, title, {_YEARS.format("published_at")}
         FROM {_GIVEN} JOIN mednet.publications ON id = key
         JOIN mednet.publication_authors ON publication_id = key WHERE NOT is_retracted""",
+    "SELECT publication_id FROM mednet.publication_authors JOIN members USING (doctor_id)",
     lambda row: freshness(row.years),
     depth=500,
     encoded=80,
@@ -70,6 +73,7 @@ ANSWERS = Source(
             WHERE question_id = key AND kind = 'answer' AND part = '' AND NOT EXISTS (
                 SELECT FROM mednet.answers WHERE question_id = key AND doctor_id = event.doctor_id)
         ) AS answered WHERE {_IS_PUBLIC}""",
+    "SELECT question_id FROM mednet.events JOIN members USING (doctor_id) WHERE kind = 'answer'",
     lambda row: answer_weight(row.votes, row.is_accepted) * freshness(row.years),
     depth=200,
     encoded=32,
@@ -82,6 +86,7 @@ ABOUTS = Source(
         FROM mednet.doctors WHERE about IS NOT NULL""",
     f"""SELECT key, part, id AS doctor_id, about AS title
         FROM {_GIVEN} JOIN mednet.doctors ON id = key WHERE about IS NOT NULL""",
+    "SELECT doctor_id FROM members",
     lambda _: ABOUT,
     depth=100,
     encoded=64,

@@ -1,17 +1,21 @@
 """A digest as it is handed out, with today's titles."""
 
+from collections import ChainMap, defaultdict
 from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
-from ...etl.rules import is_open_sql
+from ...etl.rules import IS_PUBLIC_SQL, IS_VISIBLE_SQL
 from ..wording import NAMING_QUESTIONS, SENTENCES, sentence
 from .digest_store import DigestEntry, StoredDigest
 
-QUESTIONS = text(
-    f"SELECT id, title FROM mednet.questions AS q WHERE id = ANY (:ids) AND {is_open_sql('view')}"
-)
+QUESTIONS = text(f"SELECT id, title FROM mednet.questions AS q WHERE id = ANY (:ids) AND {IS_PUBLIC_SQL}")
+FOR_MEMBERS = text(f"""
+    SELECT d.id, q.id, q.title
+    FROM unnest(CAST(:doctors AS text[]), CAST(:questions AS text[])) AS listed (doctor, question)
+    JOIN mednet.doctors AS d ON d.id = doctor JOIN mednet.questions AS q ON q.id = question
+    WHERE {IS_VISIBLE_SQL}""")
 PAPERS = text("SELECT id, title FROM mednet.publications WHERE id = ANY (:ids)")
 
 Titles = Mapping[str | None, str | None]
@@ -47,18 +51,33 @@ def in_words(
     listed = list({entry.id for entry in entries})
     questions = {id: title for id, title in connection.execute(QUESTIONS, {"ids": listed + named})}
     papers = {id: title for id, title in connection.execute(PAPERS, {"ids": named})}
-    digests = []
+    for_members, digests = _for_members(connection, made, questions), []
     for id in doctor_ids:
         request_id, entries = made.get(id, ("", []))
-        visible = (entry for entry in entries if entry.id in questions)
-        items = [_item(entry, rank, questions, papers) for rank, entry in enumerate(visible, 1)]
+        titles = ChainMap(for_members[id], questions)
+        visible = enumerate((entry for entry in entries if entry.id in titles), 1)
+        items = [_item(entry, rank, titles[entry.id], questions, papers) for rank, entry in visible]
         digests.append(Digest(doctor_id=id, request_id=request_id, items=items))
     return digests
 
 
-def _item(entry: DigestEntry, rank: int, questions: Titles, papers: Titles) -> DigestItem:
+def _for_members(
+    connection: Connection, made: Mapping[str, StoredDigest], public: Titles
+) -> defaultdict[str, dict[str, str | None]]:
+    """For each doctor, the titles of the other questions that they may see."""
+    pairs = [
+        (id, entry.id) for id, digest in made.items() for entry in digest.entries if entry.id not in public
+    ]
+    values = {"doctors": [id for id, _ in pairs], "questions": [id for _, id in pairs]}
+    titles = defaultdict[str, dict[str, str | None]](dict)
+    for doctor_id, question_id, title in connection.execute(FOR_MEMBERS, values):
+        titles[doctor_id][question_id] = title
+    return titles
+
+
+def _item(entry: DigestEntry, rank: int, title: str | None, questions: Titles, papers: Titles) -> DigestItem:
     if entry.reason in NAMING_QUESTIONS and entry.reason_id not in questions:
         entry = entry._replace(reason="predicted", reason_id=None)
     named = entry.reason_id
     words = sentence(SENTENCES, entry.reason, named, questions.get(named), papers.get(named))
-    return DigestItem(**entry._asdict(), title=questions[entry.id], rank=rank, reason_text=words)
+    return DigestItem(**entry._asdict(), title=title, rank=rank, reason_text=words)

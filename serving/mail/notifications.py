@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
-from ...etl.rules import IS_VISIBLE_SQL
+from ...etl.rules import IS_ADMITTED_SQL, IS_VISIBLE_SQL
 from ..wording import ENDINGS, REQUEST_SENTENCES, ROUTE_SUBJECTS, route_sentence
 
 MOST_PLACED = 10_000  # by one reader
@@ -26,14 +26,16 @@ PLACE = text(f"""
     WHERE n.id = placed.id""")
 # Between a site's TRUNCATE and its reload, every notification would seem to be of something that has gone.
 HAS_TABLES = "EXISTS (TABLE mednet.doctors) AND EXISTS (TABLE mednet.questions)"
-# Nobody is sent to a question or an answer that has gone since. A request's end is told, without a title.
+# Nobody is sent to a question or an answer that has gone since. A request's end is told without a title,
+# but not to someone outside the question's group.
 READ = text(f"""
     SELECT n.*, r.expires_at, r.reason, r.reason_id, r.referred_from, {ROUTE_SUBJECTS},
            CASE WHEN {IS_VISIBLE_SQL} THEN q.title END AS title,
            q.author_id = d.id AND NOT q.is_anonymous AS is_own
     FROM mednet.notifications AS n JOIN mednet.doctors AS d ON d.id = n.doctor_id
     LEFT JOIN mednet.questions AS q ON q.id = n.question_id LEFT JOIN mednet.routes AS r ON r.id = route_id
-    WHERE position > :after AND {HAS_TABLES} AND (n.kind = 'ended' OR {IS_VISIBLE_SQL})
+    WHERE position > :after AND {HAS_TABLES}
+      AND (n.kind = 'ended' AND {IS_ADMITTED_SQL} OR {IS_VISIBLE_SQL})
       AND (answer_id IS NULL OR EXISTS (SELECT FROM mednet.answers WHERE id = answer_id))
     ORDER BY position LIMIT :limit""")
 

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, TextClause, text
 
-from ...etl.rules import is_eligible_sql, is_open_sql
+from ...etl.rules import IS_ADMITTED_SQL, IS_PUBLIC_SQL, IS_VISIBLE_SQL, is_eligible_sql
 from ...gnn.data.relations import TASKS, Task
 from ...schema.graph import IS_ROUTABLE_SQL
 from ...text.search.engine import Hit
@@ -28,18 +28,17 @@ QUICK_SECONDS, PATIENT_SECONDS = 0.5, 3
 POLL_SECONDS = 0.25
 SEARCHERS_LAG = timedelta(minutes=1)  # behind the ranker, at most
 
-ELIGIBLE = {
-    task: text(f"""SELECT q.id FROM mednet.questions AS q LEFT JOIN mednet.doctors AS d ON d.id = :doctor
-                   WHERE q.id = ANY (:questions) AND {is_eligible_sql(task)}""")
-    for task in TASKS
-}
+_PASSING = """SELECT q.id FROM mednet.questions AS q LEFT JOIN mednet.doctors AS d ON d.id = :doctor
+    WHERE q.id = ANY (:questions) AND """
+ELIGIBLE = {task: text(_PASSING + is_eligible_sql(task)) for task in TASKS}
+VISIBLE, ADMITTED = text(_PASSING + IS_VISIBLE_SQL), text(_PASSING + IS_ADMITTED_SQL)
 ASKABLE = text(f"""
     SELECT d.id FROM mednet.doctors AS d JOIN mednet.questions AS q ON q.id = :question
     WHERE d.id = ANY (:doctors) AND {IS_ROUTABLE_SQL} AND {is_eligible_sql("answer")}""")
 # A reason of a user's own model may name something other than a question.
 UNQUOTABLE = text(f"""
     SELECT id FROM unnest(CAST(:named AS text[])) AS named (id) LEFT JOIN mednet.questions AS q USING (id)
-    WHERE CASE WHEN q.status IS NULL THEN id = ANY (:questions) ELSE NOT ({is_open_sql("view")}) END""")
+    WHERE CASE WHEN q.status IS NULL THEN id = ANY (:questions) ELSE NOT {IS_PUBLIC_SQL} END""")
 
 
 class Permitted(NamedTuple):
@@ -73,15 +72,26 @@ class EligibilityFilter:
         ask = partial(eligible, task=task, doctor_id=doctor_id, ids=[row.id for row in rows])
         return await self._filter(ask, rows, as_of, ANY, lambda id: [(doctor_id or ANY, id)])
 
-    async def hits(self, hits: Sequence[Hit], as_of: datetime) -> list[Hit]:
+    async def related(
+        self, question_id: str, doctor_id: str | None, rows: Sequence[SimilarQuestion], as_of: datetime | None
+    ) -> list[SimilarQuestion]:
+        """None for someone outside the group of the question itself."""
+
+        def ask(connection: Connection) -> set[str]:
+            is_admitted = _passing(connection, ADMITTED, doctor_id, [question_id])
+            return eligible(connection, "view", doctor_id, [row.id for row in rows]) if is_admitted else set()
+
+        own = doctor_id or ANY
+        shared = [(ANY, question_id), *self.recent.memberships(own, question_id)]
+        return await self._filter(ask, rows, as_of, ANY, lambda id: [(own, id), *shared])
+
+    async def hits(self, doctor_id: str | None, hits: Sequence[Hit], as_of: datetime) -> list[Hit]:
         """Without any whose question or answers have changed, since its snippet may quote what is gone."""
-        ask = partial(eligible, task="view", doctor_id=None, ids=[hit.id for hit in hits])
-        is_open = {hit.id for hit in hits}
+        ids, has_changed = [hit.id for hit in hits], partial(self.recent.has_changed, as_of)
+        visible = set(ids)
         with suppress(Unavailable):
-            is_open = await self._for_rules.transact(ask, seconds=QUICK_SECONDS)
-        return [
-            hit for hit in hits if hit.id in is_open and not self.recent.has_changed(as_of, ANSWERS, hit.id)
-        ]
+            visible = await self._for_rules.transact(_passing, VISIBLE, doctor_id, ids, seconds=QUICK_SECONDS)
+        return [hit for hit in hits if hit.id in visible and not has_changed(ANSWERS, hit.id)]
 
     async def experts(
         self, question_id: str, rows: Sequence[RankedExpert], as_of: datetime
@@ -111,7 +121,11 @@ class EligibilityFilter:
 
 
 def eligible(connection: Connection, task: Task, doctor_id: str | None, ids: Sequence[str]) -> set[str]:
-    return set(connection.scalars(ELIGIBLE[task], {"doctor": doctor_id, "questions": list(ids)}))
+    return _passing(connection, ELIGIBLE[task], doctor_id, ids)
+
+
+def _passing(connection: Connection, rule: TextClause, doctor_id: str | None, ids: Sequence[str]) -> set[str]:
+    return set(connection.scalars(rule, {"doctor": doctor_id, "questions": list(ids)}))
 
 
 def _askable(connection: Connection, question_id: str, ids: list[str]) -> set[str]:

@@ -4,13 +4,13 @@ It errs towards leaving out: a question that has changed at all is kept from eve
 """
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from sqlalchemy import Connection, text
 
-from ...etl.rules import is_deactivated_sql, is_open_sql
+from ...etl.rules import IS_CLOSED_SQL, is_deactivated_sql, is_shown_sql
 from ...etl.sync.queue import ERASURE, Queued
 from ...etl.sync.unseen import OF_THE_GRAPH, Mark, Unseen, last_sync, unseen_since, unseen_sql
 
@@ -32,12 +32,14 @@ HIDDEN_FROM = text(f"""
     UNION ALL
     SELECT d.id, q.id FROM mednet.doctors AS d, mednet.questions AS q
     WHERE d.id = ANY (:doctors) AND q.id IN (SELECT question_id FROM mednet.placements WHERE specialty <> '')
-      AND NOT ({is_open_sql("view", "d.specialty")})""")
+      AND NOT ({is_shown_sql("view")})""")
+CLOSED = text(f"SELECT ARRAY(SELECT id FROM mednet.questions AS q WHERE {IS_CLOSED_SQL})")
 
 
 class ChangedPairs(NamedTuple):
     pairs: list[Pair]
     unseen: Unseen | None  # None on a site that has never synced
+    closed: Sequence[str] = ()  # all closed questions, if a doctor has changed and so may have left a group
 
 
 class RecentChanges:
@@ -49,17 +51,20 @@ class RecentChanges:
     def __init__(self) -> None:
         self._since, self._pending = OrderedDict[Pair, datetime](), list[Pair]()  # the oldest first
         self._mark: Mark | None = None
-        self.synced_at = LONG_AGO
+        self.synced_at, self._closed = LONG_AGO, set[str]()
 
     def poll(self, connection: Connection) -> ChangedPairs:
         """All that is new since the last poll that was `taken`, with this transaction's own writes."""
         if not (mark := self._mark or last_sync(connection)):
             return ChangedPairs([], None)
         unseen = unseen_since(connection, mark, STATEMENT)
-        return ChangedPairs(_pairs(connection, unseen.changes), unseen)
+        has_doctors = unseen.changes and unseen.changes.of("doctor")
+        closed = connection.execute(CLOSED).scalar_one() if has_doctors else ()
+        return ChangedPairs(_pairs(connection, unseen.changes), unseen, closed)
 
     def acknowledge(self, changed: ChangedPairs) -> None:
         """After a write's commit, whose moment the next poll will bound."""
+        self._closed.update(changed.closed)
         self._pending += changed.pairs
         self._note(changed.pairs, PENDING)
 
@@ -68,6 +73,7 @@ class RecentChanges:
         return len(self._pending)
 
     def take(self, changed: ChangedPairs, acknowledged: int) -> None:
+        self._closed.update(changed.closed)
         if changed.unseen:
             self._mark, self.synced_at = changed.unseen.mark, changed.unseen.synced_at or LONG_AGO
             self._note([*self._pending[:acknowledged], *changed.pairs], self._mark.at)
@@ -83,8 +89,13 @@ class RecentChanges:
 
     def has_changed(self, as_of: datetime, doctor_id: str = ANY, question_id: str = ANY) -> bool:
         """Whether a ranking as of that moment may be wrong to give this doctor this question."""
-        pairs = EVERYTHING, (doctor_id, ANY), (ANY, question_id), (doctor_id, question_id)
+        pairs = [EVERYTHING, (doctor_id, ANY), (ANY, question_id), (doctor_id, question_id)]
+        pairs += self.memberships(doctor_id, question_id)
         return any(pair in self._since and self._since[pair] >= as_of for pair in pairs)
+
+    def memberships(self, doctor_id: str, question_id: str) -> list[Pair]:
+        """What else a closed question rests on: any change to a doctor may be that they left its group."""
+        return [(doctor_id, PROFILE)] if question_id in self._closed else []
 
     def _note(self, pairs: Iterable[Pair], moment: datetime) -> None:
         for pair in pairs:

@@ -1,7 +1,6 @@
 """All that a server can be asked, and which way it answers when a part of it is away."""
 
 import asyncio
-import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -16,8 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ...etl.graph import Graph
 from ...gnn.data.relations import TASKS, Task
-from ...gnn.data.rules import ANYONE, EVERYONE
-from ...store.keys import TRUSTED_SECONDS, Holder, digest_of, valid_keys
+from ...gnn.data.rules import ANYONE
 from ...store.site import Site
 from ...text.search.engine import Hit
 from ...text.search.words import Filter
@@ -25,15 +23,17 @@ from ..answer_times import matching_ids
 from ..errors import Busy, Refused, Unavailable
 from ..impressions import Impression
 from ..knowledge.results import Specialist
+from ..search.labels import FOR_ANYONE, visibility_for
 from .digest_client import DigestClient
 from .dispatcher import Dispatcher
 from .executors import Executor, PostgresExecutor
-from .filtering import EligibilityFilter, Row
+from .filtering import EligibilityFilter
 from .impression_log import ImpressionLog
+from .key_ring import KeyRing
 from .pages import DEEPEST, Cursor, FeedQuery, RankedExpert, RankedFeed, SimilarQuestion
 from .recent import ChangedPairs
 from .search_client import SearchClient
-from .stored import audiences_of, stored_feed, stored_related, warm_up, with_profiles
+from .stored import stored_feed, stored_related, warm_up, with_profiles
 
 Result = TypeVar("Result")
 
@@ -61,11 +61,8 @@ class Service:
         self.searcher, self.digests = SearchClient(site.settings), DigestClient(site.settings)
         self._postgres, self._neo4j = PostgresExecutor(site, 4, queue=32), Executor("Neo4j", 4, queue=64)
         # Each has threads of its own, which slow writes cannot take.
-        self._for_keys, self.impressions = PostgresExecutor(site, 1), ImpressionLog(PostgresExecutor(site, 1))
+        self.keys, self.impressions = KeyRing(site), ImpressionLog(PostgresExecutor(site, 1))
         self._filter = EligibilityFilter(PostgresExecutor(site, 2, queue=128), PostgresExecutor(site, 1))
-        with site.engine.connect() as connection:  # a server that was never there is a mistake, not an outage
-            self._keys = valid_keys(connection)
-        self._keys_read_at, self._reading_keys = -TRUSTED_SECONDS, None
         self._trending = dict[Task, RankedFeed]()
 
     @asynccontextmanager
@@ -73,7 +70,7 @@ class Service:
         ranking, flushing = asyncio.create_task(self.dispatcher.run()), asyncio.Event()
         logging_impressions = asyncio.create_task(self.impressions.keep_writing(until=flushing))
         polling = self._filter.keep_polling(lambda: self.dispatcher.as_of)
-        loops = polling, self.searcher.run(), self._keep_keys(), self._keep_warm(), self._keep_trending()
+        loops = polling, self.searcher.run(), self.keys.keep_fresh(), self._keep_warm(), self._keep_trending()
         upkeep = [asyncio.create_task(each) for each in (*loops, self.digests.run())]
         try:
             yield
@@ -82,12 +79,6 @@ class Service:
                 task.cancel()
             flushing.set()
             await asyncio.wait([*upkeep, ranking, logging_impressions], timeout=WRITE_SECONDS)
-
-    async def holder_of(self, key: str) -> Holder | None:
-        """While Postgres is away, the keys that were valid stay so."""
-        if time.monotonic() - self._keys_read_at > TRUSTED_SECONDS:
-            await self._refresh_keys()
-        return self._keys.get(digest_of(key))
 
     async def is_ready(self) -> bool:
         """By the model or, once that has had its chance to load, without it."""
@@ -112,7 +103,9 @@ class Service:
             ranked = await self._without_model(query, fresh)
             items = ranked.items
         else:
-            items = await self._filtered(query.task, query.doctor_id, ranked.items, stale_since)
+            items = ranked.items
+            if stale_since:
+                items = await self._filter.questions(query.task, query.doctor_id, items, stale_since)
         # A ranking that was cut at the page's end goes on, even if some of it is struck out.
         has_more = len(items) > size or len(ranked.items) > size
         items = items[:size]
@@ -126,7 +119,7 @@ class Service:
         self, question_id: str, doctor_id: str | None, k: int, fresh: bool
     ) -> list[SimilarQuestion]:
         try:
-            answer = await self.dispatcher.ask(
+            rows, stale_since = await self.dispatcher.ask(
                 "related", question_id, doctor_id, k, fresh=fresh, is_patient=fresh
             )
         except Busy:
@@ -136,8 +129,8 @@ class Service:
             rows = await self._from_graph(
                 partial(stored_related, question_id=question_id, doctor_id=doctor_id)
             )
-            return (await self._filter.questions("view", doctor_id, rows, as_of))[:k]
-        return await self._filtered("view", doctor_id, *answer)
+            return (await self._filter.related(question_id, doctor_id, rows, as_of))[:k]
+        return await self._filter.related(question_id, doctor_id, rows, stale_since) if stale_since else rows
 
     async def search(
         self, text: str, wanted: Filter, doctor_id: str | None, k: int, shown: Cursor
@@ -186,22 +179,19 @@ class Service:
         self, method: str, text: str, wanted: Filter, doctor_id: str | None, k: int, *paging: Any
     ) -> tuple[list[Hit], bool]:
         """With whether there are more."""
-        audiences = await self.read(audiences_of, doctor_id) if doctor_id else [EVERYONE]
-        if audiences is None:
+        visibility = await self.read(visibility_for, doctor_id) if doctor_id else FOR_ANYONE
+        if visibility is None:
             return [], False
         reply = await self.searcher.questions.call(
-            method, text, wanted._replace(audiences=audiences), k + 1, *paging
+            method, text, wanted._replace(visibility=visibility), k + 1, *paging
         )
-        hits = await self._filter.hits(reply.value, reply.stale_since) if reply.stale_since else reply.value
+        hits = reply.value
+        if reply.stale_since:
+            hits = await self._filter.hits(doctor_id, hits, reply.stale_since)
         return hits[:k], len(reply.value) > k
 
     async def _from_graph(self, work: Callable[[Graph], Result], seconds: float = READ_SECONDS) -> Result:
         return await self._neo4j.run(lambda: work(replace(self.site.graph, retry_seconds=0)), seconds)
-
-    async def _filtered(
-        self, task: Task, doctor_id: str | None, rows: list[Row], stale_since: datetime | None
-    ) -> list[Row]:
-        return await self._filter.questions(task, doctor_id, rows, stale_since) if stale_since else rows
 
     async def _without_model(self, query: FeedQuery, fresh: bool) -> RankedFeed:
         trending = None if fresh or query.topics else self._trending.get(query.task)
@@ -236,23 +226,6 @@ class Service:
                 await asyncio.sleep(QUICK_SECONDS)
             else:
                 await asyncio.sleep(TRENDING_SECONDS)
-
-    async def _keep_keys(self) -> None:
-        """Ahead of their expiry, so that no request waits for them."""
-        while True:
-            await self._refresh_keys()
-            await asyncio.sleep(TRUSTED_SECONDS * 0.7)
-
-    async def _refresh_keys(self) -> None:
-        if self._reading_keys is None or self._reading_keys.done():
-            self._reading_keys = asyncio.create_task(self._read_keys())
-        await asyncio.shield(self._reading_keys)
-
-    async def _read_keys(self) -> None:
-        started = time.monotonic()
-        with suppress(Unavailable):
-            self._keys = await self._for_keys.transact(valid_keys, seconds=QUICK_SECONDS)
-        self._keys_read_at = started
 
 
 def _refusing_bad_rows(work: Callable[[Connection], Result], connection: Connection) -> Result:

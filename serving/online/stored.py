@@ -10,10 +10,9 @@ from ...etl.rules import (
     IS_SERVED,
     IS_WORTH_ROUTING_SQL,
     done_types,
-    is_deactivated_sql,
-    is_open,
+    is_closed,
+    is_public,
 )
-from ...gnn.data.rules import EVERYONE, folded
 from ...schema.queries import query as shipped_query
 from ..errors import NotFound
 from ..wording import REQUEST_SENTENCES, ROUTE_SUBJECTS, SENTENCES, route_sentence, sentence
@@ -29,14 +28,15 @@ WITH is_preferred, r, r.question AS q
 WHERE size($topics) = 0 OR EXISTS {{ (q)-[:ABOUT]->(topic) WHERE topic.name IN $topics }}
 OPTIONAL MATCH (named:Question {{id: r.reason_id}})
 OPTIONAL MATCH (paper:Publication {{id: r.reason_id}})
-WITH q, r, CASE WHEN NOT {is_open("view", "named")} THEN '…' ELSE named.title END AS named, paper
+WITH q, r, CASE WHEN NOT {is_public("named")} THEN '…' ELSE named.title END AS named, paper
 ORDER BY is_preferred DESC, r.rank
 WITH collect([q.id, q.title, r.score, r.reason, r.reason_id, r.release, named, paper.title]) AS rows
 RETURN rows, EXISTS {{ (:Doctor {{id: $doctor}}) }}"""
 )
 SOMEONE = "MATCH (d:Doctor) WHERE d.listed_at IS NOT NULL RETURN d.id LIMIT 1"
 RELATED = f"""
-MATCH (:Question {{id: $question}})-[r:RELATED]->(q:Question) WHERE {is_open("view")}
+MATCH (own:Question {{id: $question}})-[r:RELATED]->(q:Question)
+WHERE {is_public()} AND NOT {is_closed("own")}
 OPTIONAL MATCH (d:Doctor {{id: $doctor}})
 WITH d, r, q WHERE {IS_SERVED} AND NOT {IS_HIDDEN} AND ($doctor IS NULL OR NOT q.is_anonymous)
   AND NOT EXISTS {{ (d)-[:{"|".join(done_types("view"))}]->(q) }}
@@ -49,7 +49,6 @@ REQUESTS = text(f"""
     JOIN mednet.questions AS q ON q.id = r.question_id JOIN mednet.doctors AS d ON d.id = r.doctor_id
     WHERE d.id = :doctor AND r.outcome IS NULL AND r.expires_at > now() AND {IS_WORTH_ROUTING_SQL}
     ORDER BY r.expires_at, r.score DESC""")
-AUDIENCE = text(f"SELECT specialty, {is_deactivated_sql()} FROM mednet.doctors WHERE id = :doctor")
 PROFILES = text("SELECT id, name, specialty FROM mednet.doctors WHERE id = ANY (:ids)")
 
 
@@ -83,12 +82,6 @@ def open_requests(connection: Connection, doctor_id: str) -> list[dict[str, Any]
         {**row._mapping, "reason_text": route_sentence(REQUEST_SENTENCES, row)}
         for row in connection.execute(REQUESTS, {"doctor": doctor_id})
     ]
-
-
-def audiences_of(connection: Connection, doctor_id: str) -> list[str] | None:
-    """Those whose blocks hold for a doctor, who need not be known. None if they may see nothing."""
-    specialty, is_deactivated = connection.execute(AUDIENCE, {"doctor": doctor_id}).first() or (None, False)
-    return None if is_deactivated else [EVERYONE, folded(specialty or EVERYONE)]
 
 
 def with_profiles(connection: Connection, experts: list[RankedExpert]) -> list[RankedExpert]:

@@ -16,6 +16,7 @@ from ...schema.tables import (
     activity,
     answers,
     attributions,
+    doctor_groups,
     doctor_topics,
     doctors,
     held_rows,
@@ -95,9 +96,13 @@ def forget_event(connection: Connection, doctor_id: str, question_id: str, kind:
         connection.execute(attributions.delete().filter_by(**pair))
 
 
-def put_doctor(connection: Connection, id: str, columns: Mapping[str, Any]) -> None:
+def put_doctor(
+    connection: Connection, id: str, columns: Mapping[str, Any], groups: Sequence[str] | None = None
+) -> None:
     if not _upsert(connection, doctors, id, columns, {}):
         raise Refused("id", "this doctor was erased, and cannot come back")
+    if groups is not None:
+        _replace_labels(connection, doctor_groups, id, groups)
     close_routes(connection, Scope(doctors=[id]))
 
 
@@ -108,12 +113,7 @@ def put_question(
         raise Refused("author_id", "there is no such doctor; PUT it first")
     _upsert(connection, questions, id, columns, {"created_at": datetime.now(UTC)})
     if topics is not None:
-        of_question = question_topics.c.question_id == id
-        connection.execute(
-            question_topics.delete().where(of_question, question_topics.c.topic.not_in(topics))
-        )
-        if rows := [{"question_id": id, "topic": topic} for topic in sorted(set(topics))]:
-            connection.execute(insert(question_topics).values(rows).on_conflict_do_nothing())
+        _replace_labels(connection, question_topics, id, topics)
     close_routes(connection, Scope(questions=[id]))
 
 
@@ -171,6 +171,14 @@ def stances(connection: Connection, doctor_id: str) -> list[dict[str, str]]:
 
 def _as_values(events: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     return {"events": json.dumps(list(events), default=datetime.isoformat), "now": datetime.now(UTC)}
+
+
+def _replace_labels(connection: Connection, table: Table, id: str, labels: Sequence[str]) -> None:
+    """`table` has an owner's id, and a label."""
+    owner, label = table.columns
+    connection.execute(table.delete().where(owner == id, label.not_in(labels)))
+    if rows := [(id, each) for each in sorted(set(labels))]:
+        connection.execute(insert(table).values(rows).on_conflict_do_nothing())
 
 
 def _upsert(

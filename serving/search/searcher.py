@@ -8,12 +8,12 @@ from sqlalchemy import select
 
 from ...etl.sync.position import read_position
 from ...etl.sync.unseen import MOST_KEYS, Unseen, json_rows, present_mark, unseen_sql
-from ...gnn.data.rules import EVERYONE
 from ...schema.tables import synonyms
 from ...store.site import Site
 from ...text.encoder import Encoder
 from ...text.search.engine import SearchEngine
 from ..change_reader import ChangeReader
+from .labels import FOR_ANYONE
 from .threads import HAS_ANSWER, question_ids, read_threads
 
 POLL_SECONDS = 0.5  # after which a search goes on with what it has
@@ -26,7 +26,7 @@ STATEMENT = unseen_sql([json_rows(f"q.id, {HAS_ANSWER}", ACTED_ON), CITING], sub
 
 class Searcher:
     def __init__(self, site: Site, encoder: Encoder | None) -> None:
-        self._site, self.engine = site, SearchEngine(encoder, EVERYONE)
+        self._site, self.engine = site, SearchEngine(encoder, FOR_ANYONE)
         with site.engine.begin() as connection:  # first, so that what is read next is at least as new
             self._reader = ChangeReader(site, STATEMENT, present_mark(connection, read_position(connection)))
         self._postgres = ThreadPoolExecutor(1)  # so that a poll that hangs holds up no search

@@ -1,24 +1,21 @@
 """Questions with their answers, from Postgres."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from sqlalchemy import Engine, text
 
 from ...etl.pages import pages
-from ...gnn.data.rules import EVERYONE, OPEN_STATUSES, folded
+from ...gnn.data.rules import RESTRICTIONS
 from ...schema.graph import QUESTION
 from ...text.search.threads import Thread
+from .labels import labels_of
 
 PAGE = 500
 HAS_ANSWER = "EXISTS (SELECT FROM mednet.events WHERE question_id = q.id AND kind = 'answer')"
 _THREADS = Path(__file__).with_suffix(".sql").read_text()
-THREADS = text(
-    _THREADS.format(
-        questions=QUESTION.sql, has_answer=HAS_ANSWER, open=OPEN_STATUSES["view"], everyone=EVERYONE
-    )
-)
+_PROPERTIES = ", ".join(f"'{name}', {name}" for name in ("status", *(r.of_question for r in RESTRICTIONS)))
+THREADS = text(_THREADS.format(questions=QUESTION.sql, has_answer=HAS_ANSWER, properties=_PROPERTIES))
 
 
 def question_ids(engine: Engine) -> list[str]:
@@ -35,6 +32,6 @@ def read_threads(engine: Engine, ids: Sequence[str], lock_ms: int = 0) -> Iterat
     for page in pages(ids, PAGE):
         with engine.begin() as connection:
             connection.exec_driver_sql(f"SET LOCAL jit = off; SET LOCAL lock_timeout = {lock_ms}")
-            threads = [Thread(*row) for row in connection.execute(THREADS, {"ids": list(page)})]
-        for thread in threads:
-            yield replace(thread, hidden_from=sorted(map(folded, thread.hidden_from)))
+            rows = connection.execute(THREADS, {"ids": list(page)}).all()
+        for *fields, properties in rows:
+            yield Thread(*fields, labels=labels_of(properties))

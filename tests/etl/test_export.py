@@ -32,7 +32,7 @@ def test_a_snapshot_holds_the_graph(site):
     assert by_ids(snapshot, ASKED) == {("ann", "open"): (at(1),), ("007", "closed"): (at(3),)}
     assert by_ids(snapshot, CITES) == {("open", "doi:1"): (at(1),), ("secret", "1e5"): (at(9),)}
     assert by_ids(snapshot, WROTE)[AWKWARD, "1e5"] == (float("-inf"),)
-    assert snapshot.doctors.loc["007"].tolist() == ["", "", "active", False, -1.749999]
+    assert snapshot.doctors.loc["007"].tolist() == ["", "", "active", False, -1.749999, ""]
     assert snapshot.questions.loc[AWKWARD, "title"] == AWKWARD
     assert snapshot.questions.loc["open", "keywords"] == f"{AWKWARD}\nAge\nstatin"
     assert list(snapshot.nodes["publication"].index) == ["1e5", "NA", "doi:1"]

@@ -60,6 +60,11 @@ def fill_with_every_case(site):
             for id, more in zip(steered[1:], blocks, strict=True)
         ],
     )
+    audiences = {"for the board": "board", "for nobody": "*", "for a namesake": "Board", "for all": ""}
+    insert(
+        site, "questions", [{"id": id, "audience": a, "created_at": day(1)} for id, a in audiences.items()]
+    )
+    insert(site, "doctor_groups", [{"doctor_id": "away", "name": name} for name in ("board", "ward")])
     sync_site(site)
     site.graph.write(JOIN_EVERY_PAIR, tomorrow=datetime.now(UTC) + timedelta(days=1))
 
@@ -91,7 +96,11 @@ def test_every_path_allows_the_same_pairs(site):
     routable = {
         (d, q) for d, q in allowed_pairs(snapshot, "answer") if d != "private" and q != "published answer"
     }
-    assert len(routable) == 16
+    assert len(routable) == 19
+    assert {pair for pair in routable if pair[1].startswith("for ")} == {
+        *product(["active", "away"], ["for all"]),
+        ("away", "for the board"),
+    }
     assert {(d, q) for d in doctors for q in rows("open_requests", doctor=d)} == routable
     assert {(d, q) for q in questions for d in rows("experts", question=q)} == routable
     site.graph.write("MATCH ()-[r:ROUTED_TO]->() DELETE r")
@@ -102,7 +111,7 @@ def test_every_path_allows_the_same_pairs(site):
     publish_site_list(site.graph, site_rows(view=questions, answer=questions), 1, day(0))
     for task in TASKS:
         served = {(d, q) for d in doctors for q in rows("fresh_feed", doctor=d, task=task, k=99)}
-        assert served == allowed_pairs(snapshot, task)
+        assert served == allowed_pairs(snapshot, task) - {("away", "for the board")}
 
 
 def test_every_path_matches_a_block_to_the_same_specialties(site):

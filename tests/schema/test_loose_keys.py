@@ -12,6 +12,7 @@ from support.rows import insert, sql
 AT, PAIR = datetime(2026, 1, 1, tzinfo=UTC), {"doctor_id": "ann's", "question_id": "q 1"}
 ROWS = {
     "doctor_topics": {"doctor_id": PAIR["doctor_id"], "topic": "gout"},
+    "doctor_groups": {"doctor_id": PAIR["doctor_id"], "name": "board"},
     "placements": {"question_id": PAIR["question_id"], "action": "pin"},
     "impressions": PAIR | {"shown_at": AT},
     "attributions": PAIR | {"request_id": "r", "occurred_at": AT},

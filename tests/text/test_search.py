@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mednet.text.search.engine import SearchEngine
 from mednet.text.search.snippets import SNIPPET_CHARACTERS
 from mednet.text.search.threads import Thread
-from mednet.text.search.words import Filter
+from mednet.text.search.words import Filter, Visibility
 
 TITLES = {
     "hf": "Spironolactone in heart failure with reduced ejection fraction?",
@@ -37,11 +37,11 @@ TITLES = {
     "zh": "老年高血压患者应该如何选择降压药\uff1f",
 }
 SITE = [Thread(id, title) for id, title in TITLES.items()]
-ANYONE = Filter(["*"])
+ANYONE = Filter(Visibility(["*"]))
 
 
 def engine_of(threads, encoder=None):
-    engine = SearchEngine(encoder)
+    engine = SearchEngine(encoder, ANYONE.visibility)
     engine.replace([], threads)
     engine.encode_some(float("inf"))
     return engine
@@ -164,14 +164,14 @@ def test_phrases_and_filters_narrow_and_the_well_answered_lead_among_equals():
             Thread("accepted", "Gout in the knee", is_answered=True, is_accepted=True, topics=["joints"]),
             Thread("liked", "Gout in the knee", is_answered=True, votes=3),
             Thread("answered", "Gout in the knee", is_answered=True),
-            Thread("open", "Gout in the knee", hidden_from=["RHEUMATOLOGY"]),
+            Thread("open", "Gout in the knee", labels=["RHEUMATOLOGY"]),
             Thread("turned", "Knee pain, maybe gout"),
-            Thread("hidden", "Gout in the knee", hidden_from=["*"]),
+            Thread("hidden", "Gout in the knee", labels=["*"]),
         ]
     )
 
     def found(typed="gout knee", audiences=("*",), **wanted):
-        return engine.matching(typed, Filter(audiences, **wanted), 10)
+        return engine.matching(typed, Filter(Visibility(audiences), **wanted), 10)
 
     assert found() == ["accepted", "liked", "answered", "open", "turned"]
     assert found("gout “knee pain”") == ["turned"] and found('"pain knee"') == []
@@ -191,9 +191,21 @@ def test_an_abbreviation_holds_while_a_visible_text_or_a_cited_abstract_defines_
     engine = engine_of([*SITE, Thread("zebra", "Wandering zebra fever"), defining])
     assert engine.matching("wzf", ANYONE, 1) == ["zebra"]
 
-    engine.replace([], [replace(defining, hidden_from=["*"])])
+    engine.replace([], [replace(defining, labels=["*"])])
 
     assert engine.matching("wzf", ANYONE, 1) == []
+
+
+@pytest.mark.parametrize("typed", ["gout zorblax", "gout zorb", "zorblaz gout", "gout knee zb", "knee gout"])
+def test_no_result_or_score_tells_the_words_of_a_question_that_the_searcher_may_not_see(typed):
+    def found(secret, visibility=ANYONE.visibility):
+        closed = Thread("closed", secret, labels=["*"])
+        engine = engine_of([Thread("a", "Gout in the knee"), Thread("b", "Gout or zorblad"), closed])
+        return {hit.id: hit.score for hit in engine.search(typed, Filter(visibility), 5)}
+
+    telling, other = "Zorblax bite (ZB) knee", "Quuxite rash (QR) elbow"
+    assert found(telling) == pytest.approx(found(other), abs=1e-6) != {}
+    assert "closed" in found(telling, Visibility()) or "zorblax" not in typed
 
 
 @given(st.text(max_size=80) | st.text('"*()[]{}:^~\\/+-. aB2高', max_size=30))

@@ -46,10 +46,19 @@ class WorkReader:
         idf = math.log(1 + (self.size - frequency + 0.5) / (frequency + 0.5))
         return Query.boost_query(Query.term_query(SCHEMA, "terms", term, "freq"), weight / idf / (1 + K1))
 
-    def best(self, query: Query, limit: int, at_least: int) -> dict[WorkId, float]:
-        """In order. An index of no more than `at_least` works gives them all, for their meaning to judge."""
-        if self._searcher.num_docs <= at_least:
+    def best(
+        self, query: Query, limit: int, at_least: int, keys: Sequence[str] | None = None
+    ) -> dict[WorkId, float]:
+        """In order, of all works or those with some `keys`.
+
+        If there are no more than `at_least`, it gives them all, for their meaning to judge.
+        """
+        if (self._searcher.num_docs if keys is None else len(keys)) <= at_least:
             query = query.or_should_match(Query.const_score_query(Query.all_query(), 0))
+        if keys is not None:
+            query = query.and_must_match(
+                Query.const_score_query(Query.term_set_query(SCHEMA, "key", keys), 0)
+            )
         hits = self._searcher.search(query, limit, count=False).hits
         stored = ((self._searcher.doc(address), score) for score, address in hits)
         return {(work["key"][0], work["part"][0].decode()): score for work, score in stored}

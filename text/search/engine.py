@@ -16,7 +16,7 @@ from .query import Concept, QueryReader, phrases_in, spelled_out
 from .scoring import CREDIT, Scoring
 from .snippets import snippet
 from .threads import Thread
-from .words import ANSWERS, QUESTION, TITLE, Filter, Match, WordIndex, required_query
+from .words import ANSWERS, QUESTION, TITLE, Filter, Match, Visibility, WordIndex, required_query
 
 WORDS, MEANING = 0.45, 0.55
 UNRELATED = 0.1  # the cosine of two texts that have only medicine in common
@@ -59,10 +59,10 @@ class _Scored(NamedTuple):
 
 
 class SearchEngine:
-    """For one thread at a time. A question that is hidden from `everyone` teaches it no abbreviation."""
+    """For one thread at a time. Only the questions that are `public` teach it words and abbreviations."""
 
-    def __init__(self, encoder: Encoder | None = None, everyone: str = "*") -> None:
-        self.shorthand, self._words, self._everyone = Shorthand(), WordIndex(), everyone
+    def __init__(self, encoder: Encoder | None = None, public: Visibility | None = None) -> None:
+        self.shorthand, self._words, self._public = Shorthand(), WordIndex(), public or Visibility()
         self._reader = QueryReader(self.shorthand, self._words.spelling)
         self.meaning = encoder and MeaningIndex(encoder)
         self._rows, self._entries = dict[str, int](), dict[int, _Entry]()
@@ -129,12 +129,13 @@ class SearchEngine:
         if row in self._entries and self._entries[row].digest == digest:
             return False
         self._remove(row)
-        definitions = [] if self._everyone in thread.hidden_from else thread.definitions
+        is_public = self._public.shows(thread.labels)
+        definitions = thread.definitions if is_public else []
         self._entries[row] = _Entry(
             thread.id, thread.title, thread.is_answered, thread.quality, definitions, digest
         )
         self.shorthand.learn(definitions)
-        self._words.add(row, thread)
+        self._words.add(row, thread, is_public)
         if self.meaning:
             self.meaning.add(row, thread.passages)
         return True
@@ -157,7 +158,7 @@ class SearchEngine:
     def _scored(
         self, text: str, fields: Sequence[str], wanted: Filter, phrases: Sequence[Terms], depth: int
     ) -> tuple[list[Concept], list[_Scored]]:
-        scoring, typed = Scoring(self._words, fields), self._reader.concepts(text)
+        scoring, typed = Scoring(self._words, fields, wanted.visibility), self._reader.concepts(text)
         if not (concepts := self._reader.with_guesses(typed, scoring.frequency)):
             return [], []
         depth += CANDIDATES

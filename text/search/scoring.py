@@ -6,13 +6,24 @@ so an abbreviation weighs no more for being spelled out in five words.
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from tantivy import Occur, Query
 
 from ..shorthand import Wording
 from ..terms import Terms, is_qualifier
 from .query import Concept
-from .words import ANSWERS, QUESTION, TITLE, WordIndex, any_of, phrase_query
+from .words import (
+    ANSWERS,
+    QUESTION,
+    TITLE,
+    Filter,
+    Visibility,
+    WordIndex,
+    any_of,
+    phrase_query,
+    required_query,
+)
 
 # A title's is BM25's, which is 1 at the usual length. Elsewhere BM25 would bury a site's first answers,
 # for being so much longer than the average.
@@ -23,8 +34,9 @@ APART = 0.3  # the credit for a qualifier that stands beside something else
 
 
 class Scoring:
-    def __init__(self, index: WordIndex, fields: Sequence[str]) -> None:
+    def __init__(self, index: WordIndex, fields: Sequence[str], visibility: Visibility) -> None:
         self._index, self._fields = index, fields
+        self._count = cache(partial(index.count, visible=required_query(Filter(visibility))))
 
     def query(self, concepts: Sequence[Concept]) -> Query:
         places = {concept.typed.terms: at for at, concept in enumerate(concepts)}.values()
@@ -55,7 +67,7 @@ class Scoring:
         return sum(map(self.frequency, concept.wordings))
 
     def _term_frequency(self, term: str) -> int:
-        return max(self._index.frequency(field, term) for field in self._fields)
+        return max(self._count(field, term) for field in self._fields if field != TITLE)  # a part of QUESTION
 
     def _rarity(self, term: str) -> float:
         return self._index.rarity(self._term_frequency(term))

@@ -16,8 +16,8 @@ MANY_VOTES = 50
 class Thread:
     """Its texts may have markup. `votes` are those of the best answer, which comes first.
 
-    `hidden_from` has the audiences that may not see it. `abstracts` are of the papers that it cites, and are
-    read only for the abbreviations that they define.
+    `abstracts` are of the papers that it cites, and are read only for the abbreviations that they define.
+    Its `labels` say who may see it.
     """
 
     id: str
@@ -28,8 +28,8 @@ class Thread:
     is_answered: bool = False
     is_accepted: bool = False
     votes: int = 0
-    hidden_from: Sequence[str] = ()
     abstracts: Sequence[str] = ()
+    labels: Sequence[str] = ()
 
     @cached_property
     def texts(self) -> list[str]:

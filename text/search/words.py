@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tantivy import DocAddress, Document, Index, Occur, Query, Schema, SchemaBuilder
@@ -16,10 +17,21 @@ EVERY, ANSWERED = "every", "answered"  # flags
 WRITER_BYTES = 50_000_000
 
 
-class Filter(NamedTuple):
-    """A question must be hidden from none of the `audiences`, and have any of the `topics`."""
+class Visibility(NamedTuple):
+    """Someone may see a question that has no `barred` label, and one of each set that is `needed`."""
 
-    audiences: Sequence[str] = ()
+    barred: Sequence[str] = ()
+    needed: Sequence[Sequence[str]] = ()
+
+    def shows(self, labels: Sequence[str]) -> bool:
+        own = set(labels)
+        return own.isdisjoint(self.barred) and not any(map(own.isdisjoint, self.needed))
+
+
+class Filter(NamedTuple):
+    """A question must be visible, and have any of the `topics`."""
+
+    visibility: Visibility = Visibility()
     topics: Sequence[str] = ()
     answered: bool | None = None
 
@@ -35,7 +47,7 @@ def _schema() -> Schema:
     builder.add_bytes_field("texts", stored=True)
     for field in TITLE, QUESTION, ANSWERS:
         builder.add_text_field(field, tokenizer_name="whitespace")
-    for field in "topic", "hidden_from", "flag":
+    for field in "topic", "label", "flag":
         builder.add_text_field(field, tokenizer_name="raw", index_option="basic")
     return builder.build()
 
@@ -49,16 +61,18 @@ class WordIndex:
         self._index.config_reader("manual")
         self._writer, self._searcher = self._index.writer(WRITER_BYTES, 1), self._index.searcher()
 
-    def add(self, row: int, thread: Thread) -> None:
-        title, body, *answers = map(self._read, thread.texts)
+    def add(self, row: int, thread: Thread, is_public: bool) -> None:
+        """Only a public one teaches its words, since they go on to complete and correct anyone's search."""
+        as_terms = partial(self._read, learn=is_public)
+        title, body, *answers = map(as_terms, thread.texts)
         fields = {
             "row": row,
             "texts": json.dumps(thread.texts, ensure_ascii=False).encode(),
             TITLE: title,
-            QUESTION: [title, body, *map(self._read, thread.topics)],
+            QUESTION: [title, body, *map(as_terms, thread.topics)],
             ANSWERS: answers,
             "topic": list(thread.topics),
-            "hidden_from": list(thread.hidden_from),
+            "label": list(thread.labels),
             "flag": [EVERY, ANSWERED] if thread.is_answered else [EVERY],
         }
         self._writer.add_document(Document.from_dict(fields, SCHEMA))
@@ -91,14 +105,22 @@ class WordIndex:
     def frequency(self, field: str, term: str) -> int:
         return self._searcher.doc_freq(field, term)
 
+    def count(self, field: str, term: str, visible: Query) -> int:
+        """The frequency among some questions. One among all would tell which words the hidden ones have."""
+        if not self.frequency(field, term):
+            return 0
+        both = Query.term_query(SCHEMA, field, term, "basic").and_must_match(visible)
+        return self._searcher.search(both, 1).count  # pyright: ignore[reportAttributeAccessIssue]
+
     def rarity(self, frequency: int) -> float:
         """BM25's IDF. Like Tantivy's own, it counts deleted questions until they are merged away."""
         everyone = self.frequency("flag", EVERY)
         return math.log(1 + (max(everyone - frequency, 0) + 0.5) / (frequency + 0.5))
 
-    def _read(self, text: str) -> str:
+    def _read(self, text: str, learn: bool) -> str:
         words = read(text)
-        self.spelling.learn([word for word, _ in words])
+        if learn:
+            self.spelling.learn([word for word, _ in words])
         return " ".join([term for _, terms in words for term in terms])
 
 
@@ -110,8 +132,9 @@ def phrase_query(field: str, phrase: Terms, slop: int = 0) -> Query:
 
 def required_query(wanted: Filter, phrases: Iterable[Terms] = ()) -> Query:
     clauses = [(Occur.Must, _labelled("flag", [EVERY]))]
-    if wanted.audiences:
-        clauses.append((Occur.MustNot, _labelled("hidden_from", wanted.audiences)))
+    if barred := wanted.visibility.barred:
+        clauses.append((Occur.MustNot, _labelled("label", barred)))
+    clauses += [(Occur.Must, _labelled("label", labels)) for labels in wanted.visibility.needed]
     if wanted.topics:
         clauses.append((Occur.Must, _labelled("topic", wanted.topics)))
     if wanted.answered is not None:

@@ -71,6 +71,8 @@ Keywords = Annotated[Annotated[str, at_most(LONGEST_TYPED)] | None, read_by(valu
 Orcid = Annotated[str | None, read_by(values.read_orcid)]
 Tag = Annotated[Annotated[str, at_most(LONGEST_LABEL)] | None, read_by(values.read_text)]
 Specialty = Annotated[Annotated[str, at_most(LONGEST_LINE)] | None, read_by(values.read_label)]
+Audience = Annotated[str | None, read_by(values.read_topic)]
+Group = Annotated[str, read_by(values.read_topic)]
 DoctorStatus = Annotated[Annotated[str, at_most(LONGEST_LABEL)] | None, read_by(values.read_doctor_status)]
 Votes = Annotated[Annotated[int, Field(ge=-MOST_VOTES, le=MOST_VOTES)] | None, read_by(values.read_votes)]
 Count = Annotated[Annotated[int, Field(ge=0, le=MOST_VOTES)] | None, read_by(values.read_whole_number)]

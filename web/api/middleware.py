@@ -88,11 +88,12 @@ class AuthMiddleware:
     async def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         scheme, _, key = headers.get("authorization", "").partition(" ")
-        if not (holder := scheme.lower() == "bearer" and await self._service.holder_of(key.strip())):
+        if not (holder := scheme.lower() == "bearer" and await self._service.keys.holder_of(key.strip())):
             advice = "send `Authorization: Bearer KEY`, with a valid key from `mednet keys add`"
             return problem(401, advice, "Authorization", {"WWW-Authenticate": "Bearer"})
-        if holder.role != "app":
+        if holder.role not in ("app", "admin"):
             return problem(403, f"this key has the role {holder.role}, and /v1 needs app", "Authorization")
+        scope.setdefault("state", {})["holder"] = holder
         if int(headers.get("content-length", 0)) > MOST_BYTES:
             return problem(413, TOO_LARGE)
         if wait := self._wait(holder.name):

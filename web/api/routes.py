@@ -91,7 +91,7 @@ async def forget_topic(service: Serving, id: DoctorId, topic: PathTopic) -> None
 
 @router.put("/doctors/{id}", tags=["Doctors"])
 async def put_doctor(service: Serving, id: DoctorId, body: shapes.Doctor) -> shapes.Stored:
-    await service.write(writes.put_doctor, id, _columns(doctors, id, body))
+    await service.write(writes.put_doctor, id, _columns(doctors, id, body), body.groups)
     return shapes.Stored(id=id)
 
 
@@ -235,7 +235,7 @@ def _columns(table: Table, id: str, body: shapes.Row) -> dict[str, Any]:
     """Those that are given. Where a column needs a value, giving none is as good as leaving it out."""
     if body.id and body.id.strip() != id.strip():
         raise Refused("id", "differs from the id in the path")
-    given = body.model_dump(exclude_unset=True, exclude={"id", "topics"})
+    given = body.model_dump(exclude_unset=True, exclude={"id", "topics", "groups"})
     return {name: value for name, value in given.items() if value is not None or table.c[name].nullable}
 
 

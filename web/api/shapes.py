@@ -12,7 +12,7 @@ from .fields import Flag, Id, Time, one_of
 
 MOST_BYTES = 1_000_000  # of a body
 MOST_EVENTS, MOST_PAPERS, MOST_TOPICS, MOST_ITEMS = 1000, 2000, 50, 100
-MOST_DIGESTS = MOST_NOTIFICATIONS = 1000
+MOST_DIGESTS = MOST_NOTIFICATIONS = MOST_GROUPS = 1000
 
 Item = TypeVar("Item")
 QuestionStatus = Literal["published", "closed", "draft", "removed"]
@@ -55,6 +55,9 @@ class Doctor(Given):
         None, description="Until then they are not asked, and others get their requests"
     )
     max_requests: fields.Count = Field(None, description="Open at once. It replaces the site's cap for them")
+    groups: Annotated[list[fields.Group], Field(max_length=MOST_GROUPS)] | None = Field(
+        None, description="The closed groups that they belong to. Replaces all"
+    )
 
     @model_validator(mode="wrap")
     @classmethod
@@ -79,6 +82,9 @@ class Question(Given):
         None, description="`published` for a new question"
     )
     created_at: Time = Field(None, description="Now for a new question")
+    audience: fields.Audience = Field(
+        None, description="The group that alone may see it. Null opens it to all"
+    )
     topics: Annotated[list[fields.Topic], Field(max_length=MOST_TOPICS)] | None = Field(
         None, description="Replaces all"
     )

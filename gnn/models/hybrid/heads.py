@@ -186,11 +186,15 @@ class HorizonHead(Head):
     def _find(self, site: SiteArrays, anchors: np.ndarray, found: Candidates) -> None:
         profile, _, guesses, mixture = self._scratch()
         seen, paged, _ = self.sizes
-        on_top, listable = self._on_top(site), self._listable(site)
+        on_top, listable = self._on_top(site), self._listable(site, anchors)
         find_questions(site, profile, guesses, mixture, on_top, (seen, paged), anchors, listable, found)
 
-    def _listable(self, site: SiteArrays) -> np.ndarray:
-        return site.graph.visible[None]
+    def _listable(self, site: SiteArrays, doctors: np.ndarray) -> np.ndarray:
+        """So that no candidate is spent on a question that is kept from the doctor."""
+        placements = self.evidence.state.placements
+        if not placements.is_restricted:
+            return site.graph.visible[None]
+        return placements.shown_to("view", doctors) & site.graph.visible
 
     def _on_top(self, site: SiteArrays) -> np.ndarray:
         return np.empty(0, np.float32)
@@ -205,9 +209,9 @@ class NarrowHead(HorizonHead):
         super().__init__(evidence, candidates, weights)
         self._most, self.among = (0, 0, min(candidates, NARROW_CANDIDATES)), np.empty((0, 0), bool)
 
-    def _listable(self, site: SiteArrays) -> np.ndarray:
+    def _listable(self, site: SiteArrays, doctors: np.ndarray) -> np.ndarray:
         blanks = len(site.graph.visible) - self.among.shape[1]
-        return np.pad(self.among, [(0, 0), (0, blanks)]) & site.graph.visible
+        return np.pad(self.among, [(0, 0), (0, blanks)]) & super()._listable(site, doctors)
 
 
 class VisitHead(HorizonHead):
@@ -245,7 +249,10 @@ class ExpertsHead(Head):
         _, _, guesses, mixture = self._scratch()
         distinct, rows = np.unique(anchors, return_inverse=True)
         likeness = likeness_to(site, distinct)[rows]
-        find_experts(site, guesses, mixture, self.sizes[0], anchors, likeness, found)
+        askable, placements = site.graph.routable[None], self.evidence.state.placements
+        if placements.closed[anchors].any():
+            askable = askable & placements.audiences(anchors, askable.shape[1])
+        find_experts(site, guesses, mixture, self.sizes[0], anchors, likeness, askable, found)
         return likeness
 
     def _candidates(self, site: SiteArrays, anchors: np.ndarray) -> Candidates:

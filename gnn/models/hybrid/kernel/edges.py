@@ -88,7 +88,7 @@ def event_edges(
                 graph.askers, graph.created_at, event.node, question, compared[:, place], features[edge_count]
             )
             edge_count += 1
-            may_be_shown = event.kind in (VIEW, ASK) and event.node != question and graph.visible[event.node]
+            may_be_shown = event.kind in (VIEW, ASK) and event.node != question and graph.public[event.node]
             is_evident = compared[WORDS, place] > 0 or compared[SHARED, place] >= CROWD
             if witnesses[pair] < 0 and may_be_shown and is_evident:
                 witnesses[pair] = event.node

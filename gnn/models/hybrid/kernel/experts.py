@@ -60,13 +60,19 @@ def find_experts(
     seen: int,
     questions: np.ndarray,
     likeness: np.ndarray,
+    askable: np.ndarray,
     found: Candidates,
 ) -> None:
-    """`seen` places are for those who have just read the question."""
+    """`seen` places are for those who have just read the question.
+
+    `askable` is a mask of doctors for each question, or one for all.
+    """
     is_named = np.zeros(len(site.fields.field_starts) - 1, np.bool_)
     for at, question in enumerate(questions):
         nodes, is_open = found.nodes[at], found.is_open[at]
         _guess(site, question, likeness[at], is_named, guesses.values)
+        for doctor, may_be_asked in enumerate(askable[at % len(askable)]):
+            guesses.is_free[doctor] = may_be_asked
         _take_readers(site.graph, question, guesses.is_free, nodes[:seen], is_open[:seen])
         mix(mixture, guesses, NEWCOMERS_FIELD, found.rough[at])
         take_best(found.rough[at], guesses, nodes[seen:], is_open[seen:])
@@ -164,9 +170,7 @@ def _to_answerers(events: TimelineArrays, question: int, weight: float, values: 
 def _take_readers(
     graph: GraphArrays, question: int, is_free: np.ndarray, nodes: np.ndarray, is_open: np.ndarray
 ) -> None:
-    """Also frees the doctors who may be asked and have not read it."""
-    for doctor in range(len(is_free)):
-        is_free[doctor] = graph.routable[doctor]
+    """Leaves free only the doctors who may be asked and have not read it."""
     for topic in row(graph.topics, question):
         for muter in row(graph.muters, topic.node):
             is_free[muter.node] = False

@@ -63,7 +63,7 @@ def find_questions(
         _guess(site, profile, doctor, values, regressed)
         _free_unread(listable[at % len(listable)], profile, guesses.is_free)
         mix(mixture, guesses, newcomers_share(profile.sizes[READ]), found.rough[at])
-        _take_just_read(site.graph.visible, profile, nodes[:seen], is_open[:seen])
+        _take_just_read(listable[at % len(listable)], profile, nodes[:seen], is_open[:seen])
         take_best(on_top, guesses, nodes[seen:paged], is_open[seen:paged])
         take_best(found.rough[at], guesses, nodes[paged:], is_open[paged:])
         _describe(site, profile, doctor, values, nodes, found.values[at])

@@ -54,10 +54,10 @@ def _witness(site: SiteArrays, weights: np.ndarray, index: EventIndex, question:
         for paper in row(graph.papers, question):
             best = _stronger(best, weights[paper.node], paper.node)
     if part in (READ, ANSWERED):
-        best = (0.0, _strongest_neighbour(site.words.alike, question, weights, graph.visible))
+        best = (0.0, _strongest_neighbour(site.words.alike, question, weights, graph.public))
     if part == READ and best[1] < 0:
         # Without a crowd in common, naming it would tell what one doctor has read.
-        other = _strongest_neighbour(site.slow.together, question, weights, graph.visible)
+        other = _strongest_neighbour(site.slow.together, question, weights, graph.public)
         if other >= 0 and shared_readers(index, graph.events.readers, other, question) >= CROWD:
             return other
     return best[1]
@@ -65,11 +65,11 @@ def _witness(site: SiteArrays, weights: np.ndarray, index: EventIndex, question:
 
 @inner
 def _strongest_neighbour(
-    neighbours: Neighbours, question: int, weights: np.ndarray, visible: np.ndarray
+    neighbours: Neighbours, question: int, weights: np.ndarray, public: np.ndarray
 ) -> int:
     best = (0.0, -1)
     for place, other in enumerate(neighbours.nodes[question]):
-        best = _stronger(best, weights[other] * neighbours.weights[question, place] * visible[other], other)
+        best = _stronger(best, weights[other] * neighbours.weights[question, place] * public[other], other)
     return best[1]
 
 
