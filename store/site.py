@@ -69,11 +69,10 @@ class Site:
 
     @cached_property
     def engine(self) -> Engine:
-        from sqlalchemy import create_engine
+        from sqlalchemy import create_engine, event
 
-        engine = create_engine(
-            "postgresql+psycopg://", creator=self.connect, pool_pre_ping=True, hide_parameters=True
-        )
+        engine = create_engine("postgresql+psycopg://", creator=self.connect, hide_parameters=True)
+        event.listen(engine, "checkout", _on_checkout)
         self._opened.callback(engine.dispose)
         return engine
 
@@ -135,6 +134,21 @@ class Site:
             driver.close()
             raise
         return driver
+
+
+def _on_checkout(connection: Connection, *_: object) -> None:
+    """Tells Postgres who uses the connection now. That is also the pool's ping, so it adds no round trip."""
+    from psycopg import Error
+    from sqlalchemy.exc import InvalidatePoolError
+
+    from .actors import set_actor
+
+    try:
+        set_actor(connection)
+    except Error as error:
+        if connection.closed:
+            raise InvalidatePoolError from error  # on which the pool connects anew
+        raise
 
 
 def _libpq_options(url: str) -> dict[str, Any]:

@@ -1,25 +1,18 @@
 """Commands that fill the graph from Postgres, check it, and export it."""
 
 import logging
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ...store.errors import SiteError
-from .output import open_site, say
+from . import audit
+from .output import open_site, read_moment, say
 
 app = typer.Typer()
+app.add_typer(audit.app)
 log = logging.getLogger(__name__)
-
-
-def _moment(text: str) -> float:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise typer.BadParameter("write it as 2025-03-31 or 2025-03-31T14:00+02:00") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 @app.command(rich_help_panel="Data")
@@ -85,11 +78,11 @@ def export(
     ] = None,
     since: Annotated[
         float | None,
-        typer.Option(parser=_moment, metavar="TIME", help="Only activity from this time on (UTC)."),
+        typer.Option(parser=read_moment, metavar="TIME", help="Only activity from this time on (UTC)."),
     ] = None,
     until: Annotated[
         float | None,
-        typer.Option(parser=_moment, metavar="TIME", help="Only what was known at this time (UTC)."),
+        typer.Option(parser=read_moment, metavar="TIME", help="Only what was known at this time (UTC)."),
     ] = None,
     tables: Annotated[
         bool, typer.Option("--tables", help="Write Postgres's tables instead, as `import` reads them.")
@@ -121,6 +114,7 @@ def export(
         raise SiteError("Nothing in the graph meets all of those conditions; widen them.")
     write_snapshot(snapshot, folder)
     nodes = ", ".join(f"{len(frame):,} {kind}s" for kind, frame in snapshot.nodes.items())
+    _record_export("export snapshot", nodes)
     say(f"{folder}: {nodes} and {sum(map(len, snapshot.edges.values())):,} edges")
 
 
@@ -129,9 +123,19 @@ def _export_tables(folder: Path, pseudonymise: bool) -> None:
 
     with open_site() as site:
         counts = dump_tables(site.engine, folder, pseudonymise, site.progress)
-    say(f"{folder}: {', '.join(f'{rows:,} {table}' for table, rows in counts.items() if rows) or 'no rows'}")
+    written = ", ".join(f"{rows:,} {table}" for table, rows in counts.items() if rows) or "no rows"
+    _record_export("export tables", f"pseudonymised, {written}" if pseudonymise else written)
+    say(f"{folder}: {written}")
     if pseudonymise:
         log.warning(
             "This copy is not anonymous: whoever finds a title on the site learns who asked and answered it, "
             "and so all that those doctors read. Share it as personal data."
         )
+
+
+def _record_export(action: str, contents: str) -> None:
+    """Without the folder, which may be named after a doctor."""
+    from ...store.edits import record
+
+    with open_site() as site, site.engine.begin() as connection:
+        record(connection, action, details=contents)

@@ -11,6 +11,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+import typer
+
 from ...gnn.data.progress import Progress, silent
 from ...store.logs import CONTROL, configure_logging, escape_controls
 
@@ -34,6 +36,15 @@ def read_settings(timed_logs: str = "") -> Settings:
     settings = load_settings()
     configure_logging(settings.log_level, as_json=settings.log_format == "json", timed=timed_logs)
     return settings
+
+
+def read_moment(text: str) -> float:
+    """An option's time, in seconds since 1970."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC).timestamp()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("write it as 2025-03-31 or 2025-03-31T14:00+02:00") from None
 
 
 @contextmanager

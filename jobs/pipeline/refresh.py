@@ -25,6 +25,7 @@ from ...serving.mail.pruning import prune_mail
 from ...serving.related import write_related
 from ...serving.search.encoding import encode_site
 from ...store.catalogue import REFRESH
+from ...store.edits import record
 from ...store.errors import SiteError
 from ...store.models import context_of, prune_models, store_model
 from ...store.pending import record_observed
@@ -177,6 +178,8 @@ def _choose(
     if recommender and (force or not objections):
         return Choice(recommender, "forced" if force else "trained", verdict, objections)
     if live is None:
+        with site.engine.begin() as connection:  # there is no release, whose trigger would do this
+            record(connection, "refuse model", details="at the gate, and nothing was published")
         remedy = "mend the cause, or publish it with --force" if recommender else "mend the cause"
         raise SiteError(
             f"The gate refused the model, and no earlier one can take its place: {objections}; {remedy}."

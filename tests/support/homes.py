@@ -32,12 +32,11 @@ SCHEMA_VERSIONS = """
     SELECT ARRAY(SELECT xmin::text FROM ours ORDER BY oid),
            ARRAY(SELECT xmin::text FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM ours) ORDER BY oid)
 """
+LOGS = ("changes", "edits")  # emptied last, since deletions are logged
 DELETE_ROWS = "SET LOCAL session_replication_role = replica;" + "".join(
     f"DELETE FROM {table.fullname};"
     + (f"ALTER SEQUENCE {table.fullname}_id_seq RESTART;" if table.autoincrement_column is not None else "")
-    for table in sorted(
-        metadata.sorted_tables, key=lambda table: table.name == "changes"
-    )  # deletions are logged
+    for table in sorted(metadata.sorted_tables, key=lambda table: table.name in LOGS)
 )
 _pristine = {}
 

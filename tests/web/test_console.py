@@ -46,7 +46,7 @@ def test_empty_pages_say_what_to_do_next_and_a_failed_job_says_why(signed_in, si
         (editor, "/doctors", "Search for a doctor"),
         (editor, "/models", "<code>mednet import</code>"),
         (editor, "/atlas", "Make the atlas"),
-        (editor, "/edits", "None yet"),
+        (editor, "/edits", "<code>mednet audit</code>"),
         (analyst, "/", "Nothing has been shown yet"),
         (analyst, "/questions", "Fewer than 10"),
         (analyst, "/models", "None has run"),

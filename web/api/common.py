@@ -15,7 +15,7 @@ from .shapes import MOST_ITEMS, Problem
 REFUSALS = {
     400: "The body cannot be read",
     401: "No valid key",
-    403: "The key's role is not `app`",
+    403: "The key's role may not do this",
     404: "No such doctor or question",
     408: "The body did not arrive in time",
     413: "The body is too large",

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 
 from ...serving.errors import NotFound
-from ...store.edits import Edit, list_edits
+from ...store.edits import Edit, EditFilter, list_edits
 from ...store.runs import recent_runs
 from ...store.site import Site
 from .backend import Backend, Console
@@ -32,7 +32,7 @@ async def make_edit(
 
 
 async def find_edit(console: Backend, id: int) -> Any:
-    return next(iter(await console.read(list_edits, 1, None, id)), None)
+    return next(iter(await console.read(list_edits, EditFilter(id=id), 1)), None)
 
 
 @router.get("/edit")
@@ -48,4 +48,4 @@ async def progress(request: Request, console: Console, id: Number) -> Response:
 
 @router.get("/edits")
 async def record(request: Request, console: Console) -> Response:
-    return page(request, "edits", edits=await console.read(list_edits, 200))
+    return page(request, "edits", edits=await console.read(list_edits, EditFilter(), 200))

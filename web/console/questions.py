@@ -13,7 +13,7 @@ from ...serving.editing import placements, questions
 from ...serving.errors import NotFound
 from ...serving.online.pages import DEEPEST
 from ...serving.overrides import add_route, routes_of, withdraw_route
-from ...store.edits import list_edits
+from ...store.edits import EditFilter, list_edits
 from ...store.site import Site
 from ..api.fields import Id, Line, Time
 from .backend import Console
@@ -69,7 +69,7 @@ async def question(request: Request, console: Console, id: Id, edit: Number = 0)
         console.read(questions.loads_of, ranked),
         console.read(placements.list_placements, id),
         console.read(placements.specialties),
-        console.read(list_edits, 20, id),
+        console.read(list_edits, EditFilter(question_id=id), 20),
     )
     return page(
         request,
