@@ -14,7 +14,7 @@ from .site import Site
 
 log = logging.getLogger(__name__)
 
-RECORD = text("SELECT mednet.audit(:action, :question_id, :doctor_id, :details)")
+RECORD = text("SELECT mednet.audit(:action, :question_id, :doctor_id, :details, covers_rest => true)")
 # Only the id of a doctor is kept, which `erase` can find. Anything else might be a name.
 OPEN = """
     WITH edit AS (
@@ -78,7 +78,10 @@ def record(
     doctor_id: str | None = None,
     details: str | None = None,
 ) -> None:
-    """For what no trigger sees, in its transaction. An erasure would not find a doctor in `details`."""
+    """For what no trigger sees, in its transaction. Call it first: triggers then add no rows of their own.
+
+    `details` must name no doctor, since an erasure would not find them there.
+    """
     about = {"question_id": question_id, "doctor_id": doctor_id, "details": details}
     connection.execute(RECORD, {"action": action, **about})
 

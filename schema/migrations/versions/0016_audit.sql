@@ -25,9 +25,9 @@ ALTER TABLE mednet.edits ADD COLUMN source text NOT NULL DEFAULT 'console';
 CREATE INDEX edits_by_doctor ON mednet.edits (doctor_id) WHERE doctor_id IS NOT NULL;
 
 -- Adds one row to the log. store/actors.py makes the settings. `about` must not name a doctor, since an erasure
--- looks only at `doctor_id`.
-CREATE FUNCTION mednet.audit(what text, question text, doctor text, about text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- looks only at `doctor_id`. After a row that `covers_rest` of its transaction, triggers add none.
+CREATE FUNCTION mednet.audit(what text, question text, doctor text, about text, covers_rest boolean DEFAULT false)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     actor text := session_user;
     way text := 'sql';
@@ -38,6 +38,11 @@ BEGIN
         actor := current_setting('mednet.actor');
         way := current_setting('mednet.source');
         open_edit := nullif(current_setting('mednet.edit', true), '');
+        IF covers_rest THEN
+            PERFORM set_config('mednet.is_covered', 'on', true);
+        ELSIF current_setting('mednet.is_covered', true) = 'on' THEN
+            RETURN;
+        END IF;
     END IF;
     -- The console has a row for its action already. What else comes of that action is added to it.
     UPDATE mednet.edits
@@ -49,6 +54,17 @@ BEGIN
                 CASE WHEN NOT mednet.is_erased(doctor) THEN doctor END, about);
     END IF;
 END $$;
+
+CREATE FUNCTION mednet.refuse_rewrite() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE insufficient_privilege USING MESSAGE = 'mednet.edits is the audit log, whose rows stay as they were written';
+END $$;
+
+-- The other columns change when work ends, and in an erasure or a merge. A superuser's replica role is let through.
+CREATE TRIGGER require_same_row BEFORE UPDATE OF id, made_at, editor, source, action OR DELETE ON mednet.edits
+FOR EACH ROW EXECUTE FUNCTION mednet.refuse_rewrite();
+CREATE TRIGGER require_all_rows BEFORE TRUNCATE ON mednet.edits
+FOR EACH STATEMENT EXECUTE FUNCTION mednet.refuse_rewrite();
 
 -- As `reach` in serving/editing/placements.py.
 CREATE FUNCTION mednet.audit_time(moment timestamptz) RETURNS text LANGUAGE sql STABLE
