@@ -1,12 +1,15 @@
 """Every setting, read from `MEDNET_*` environment variables and from `.env`."""
 
+import json
 import re
 import shlex
 from base64 import b64decode
 from collections.abc import Mapping
 from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from dotenv.parser import parse_stream
 from pydantic import (
@@ -20,8 +23,15 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
-from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
 from .catalogue import ATLAS, CHECK, IMPORT, REFRESH, SYNC, UPDATE, Job
 from .cron import OFF, checked_line
@@ -29,6 +39,8 @@ from .errors import SiteError
 from .misspellings import is_from_kubernetes, meant_by
 
 FEWEST_KEY_BYTES = 16
+DISCOVERY_PATH = "/.well-known/openid-configuration"
+PLAIN_URL = re.compile(r"https?://[^\s/\\@?#]+(/[^\s?#]*)?")  # without a user, a query or a fragment
 NEO4J_URL = re.compile(r"(bolt|neo4j)(\+s|\+ssc)?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?/?(\?.*)?", re.I)
 
 
@@ -53,6 +65,37 @@ def webhook_key(secret: SecretStr | None) -> bytes:
     raise ValueError("a webhook needs one such as `echo whsec_$(openssl rand -base64 32)` prints")
 
 
+def is_protected(url: str) -> bool:
+    """Whether what is sent there is encrypted, or stays on this machine."""
+    with suppress(ValueError):
+        parsed = HttpUrl(url)
+        host = (parsed.host or "").strip("[]")
+        return parsed.scheme == "https" or host == "localhost" or ip_address(host).is_loopback
+    return False
+
+
+def _issuer(url: str) -> str:
+    url = url.strip().removesuffix(DISCOVERY_PATH)  # providers often show that address
+    if not (PLAIN_URL.fullmatch(url) and is_protected(url)):
+        raise ValueError("write it as https://HOST/PATH; http is only for loopback")
+    return url
+
+
+def _console_url(url: str) -> str:
+    url = url.strip().rstrip("/")
+    if not (PLAIN_URL.fullmatch(url) and is_protected(url)) or urlsplit(url).path:
+        raise ValueError("write it as https://HOST, without a path; http is only for loopback")
+    return url
+
+
+def _claim_values(given: object) -> object:
+    if not isinstance(given, str):
+        return given
+    if given.lstrip().startswith("["):  # for values that hold commas, as LDAP's names do
+        return json.loads(given)
+    return [value.strip() for value in given.split(",") if value.strip()]
+
+
 def _shell_words(options: str) -> str:
     shlex.split(options)
     return options
@@ -60,6 +103,7 @@ def _shell_words(options: str) -> str:
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 AnyCase = BeforeValidator(str.lower)
+ClaimValues = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_claim_values)]
 CronLine = Annotated[str, AfterValidator(checked_line)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -116,6 +160,17 @@ class Settings(BaseSettings):
     api_rate: Positive = 500
     keep_impressions_days: Positive = 90
 
+    console_url: Annotated[str, AfterValidator(_console_url)] | None = None
+    oidc_issuer: Annotated[str, AfterValidator(_issuer)] | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_scopes: str = "openid profile email"
+    oidc_roles_claim: str = "roles"
+    oidc_admins: ClaimValues = ()
+    oidc_editors: ClaimValues = ()
+    oidc_analysts: ClaimValues = ()
+    oidc_allow_keys: bool = False
+
     webhook_url: Annotated[SecretStr, AfterValidator(_webhook_url)] | None = None
     webhook_secret: SecretStr | None = None
     keep_notifications_days: Positive = 30
@@ -146,6 +201,20 @@ class Settings(BaseSettings):
             webhook_key(secret)
         return secret
 
+    @model_validator(mode="after")
+    def _has_all_of_sign_on_or_none(self) -> Self:
+        """With a part missing, keys would go on opening a console that its site thinks closed to them."""
+        fields = type(self).model_fields
+        if all(getattr(self, name) == fields[name].default for name in fields if name.startswith("oidc_")):
+            return self
+        needed = "oidc_issuer", "oidc_client_id", "oidc_client_secret", "console_url"
+        missing = [f"MEDNET_{name.upper()}" for name in needed if not getattr(self, name)]
+        if not (self.oidc_admins or self.oidc_editors or self.oidc_analysts):
+            missing.append("one of MEDNET_OIDC_ADMINS, MEDNET_OIDC_EDITORS and MEDNET_OIDC_ANALYSTS")
+        if missing:
+            raise SiteError(f"Single sign-on is half set up; also set {', '.join(missing)}.")
+        return self
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -164,6 +233,10 @@ class Settings(BaseSettings):
     def keeps_follower(self) -> bool:
         """A follower syncs and updates, so unless it is asked for it does not override their being off."""
         return OFF not in (self.schedule_sync, self.schedule_update) if self.follow is None else self.follow
+
+    @property
+    def console_takes_keys(self) -> bool:
+        return self.oidc_issuer is None or self.oidc_allow_keys
 
     def cron(self, job: Job) -> str:
         """The job's own timetable."""

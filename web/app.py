@@ -18,6 +18,7 @@ from .api.middleware import AuthMiddleware, problem
 from .api.routes import refusal_of
 from .console import ROUTERS
 from .console.backend import Backend, RunCommand
+from .console.provider import Provider
 from .monitor import monitor_routes
 from .server import NO_TELEMETRY
 
@@ -49,6 +50,7 @@ def create_app(service: Service, run_command: RunCommand) -> FastAPI:
         app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False, scheme_name="key"))])
     app.include_router(monitor_routes(service.site.settings, lambda: generate_latest(metrics.registry)))
     app.state.console = Backend(service, run_command)
+    app.state.provider = Provider(service.site.settings) if service.site.settings.oidc_issuer else None
     for pages in ROUTERS:
         app.include_router(pages)
     app.add_middleware(AuthMiddleware, service=service)

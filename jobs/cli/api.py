@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import ExitStack, suppress
+from datetime import datetime
 from typing import Annotated, Literal
 
 import typer
@@ -11,7 +12,7 @@ from .output import Format, open_site, print_rows, read_settings, say
 log = logging.getLogger(__name__)
 app, keys = (
     typer.Typer(),
-    typer.Typer(help="Make, list and revoke keys for the HTTP API.", no_args_is_help=True),
+    typer.Typer(help="Make, list and revoke keys for the HTTP API and the console.", no_args_is_help=True),
 )
 app.add_typer(keys, name="keys", rich_help_panel="Apps")
 
@@ -57,19 +58,29 @@ def serve(
 def add(
     name: Name,
     role: Annotated[
-        Literal["app", "editor", "analyst"], typer.Option(help="`app` opens /v1, and the others the console.")
+        Literal["app", "editor", "analyst", "admin"],
+        typer.Option(help="`app` opens /v1, `editor` and `analyst` the console, and `admin` everything."),
     ],
+    expires: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATE",
+            help="When it stops: a day, as it begins in UTC, or a time.",
+            show_default="never",
+        ),
+    ] = None,
 ) -> None:
     """Print a new key. It is stored hashed, and cannot be shown again."""
     from ...store.keys import add_key
 
+    expires_at = None if expires is None else _read_expiry(expires)
     with open_site() as site:
-        say(add_key(site, name, role))
+        say(add_key(site, name, role, expires_at))
 
 
 @keys.command("list")
 def list_(format: Format = Format.table) -> None:
-    """List the keys' names and roles."""
+    """List the keys' names and roles, when they expire, and when they were last used."""
     from ...store.keys import LISTED, list_keys
 
     with open_site() as site:
@@ -84,3 +95,15 @@ def revoke(name: Name) -> None:
     with open_site() as site:
         revoke_key(site, name)
     say(f"Revoked {name}.")
+
+
+def _read_expiry(text: str) -> datetime:
+    from ...etl.values import read_end_time
+
+    try:
+        expires_at = read_end_time(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"{text!r} {error}", param_hint="--expires") from None
+    if expires_at is None:  # as from an unset variable, which must not make a key that lasts for ever
+        raise typer.BadParameter(f"{text!r} names no time; write it as YYYY-MM-DD", param_hint="--expires")
+    return expires_at

@@ -56,6 +56,12 @@ def test_the_environment_wins_over_dotenv_and_only_our_prefix_counts(monkeypatch
         ("MEDNET_NEO4J_URL", "bolt://127.0.0.1:seven"),
         ("MEDNET_NEO4J_URL", "bolt://neo4j:hunter2@127.0.0.1:7687"),
         ("MEDNET_NEO4J_JAVA_OPTIONS", "-Dname='open"),
+        ("MEDNET_OIDC_ISSUER", "http://id.example.org"),
+        ("MEDNET_OIDC_ISSUER", "http://localhost.example.org"),
+        ("MEDNET_OIDC_ISSUER", "https://me:hunter2@id.example.org"),
+        ("MEDNET_OIDC_EDITORS", '["open'),
+        ("MEDNET_CONSOLE_URL", "http://console.example.org"),
+        ("MEDNET_CONSOLE_URL", "https://example.org/console"),
     ],
 )
 def test_a_bad_setting_is_one_line_that_names_it(monkeypatch, name, value):
@@ -125,6 +131,29 @@ def test_a_line_of_dotenv_that_cannot_be_read_is_refused(line):
     Path(".env").write_text(f"OTHER=1\n{line}\n")
 
     assert run_in_process("env", code=1).stderr.startswith("MEDNET_SEED in .env cannot be read")
+
+
+def test_sign_on_is_set_up_whole_or_not_at_all():
+    lines = {
+        "MEDNET_OIDC_ISSUER": "https://id.example.org/realms/a/.well-known/openid-configuration",
+        "MEDNET_OIDC_CLIENT_ID": "console",
+        "MEDNET_OIDC_CLIENT_SECRET": "hunter2",
+        "MEDNET_OIDC_EDITORS": "desk, tumour board",
+        "MEDNET_CONSOLE_URL": "http://[::1]:8000/",
+    }
+    for missing in lines:
+        Path(".env").write_text("".join(f"{name}={lines[name]}\n" for name in lines if name != missing))
+        [line] = run_in_process("env", code=1).stderr.splitlines()
+        assert line.startswith("Single sign-on is half set up") and missing in line
+
+    Path(".env").write_text("".join(f"{name}={value}\n" for name, value in lines.items()))
+    settings = load_settings()
+
+    assert (settings.oidc_issuer, settings.console_url) == (
+        "https://id.example.org/realms/a",
+        "http://[::1]:8000",
+    )
+    assert settings.oidc_editors == ("desk", "tumour board") and "hunter2" not in repr(settings)
 
 
 def test_a_dotenv_in_utf16_is_one_line():

@@ -5,6 +5,7 @@ import json
 import math
 import time
 from collections.abc import Mapping
+from datetime import UTC
 from typing import Any
 
 from starlette.datastructures import Headers
@@ -15,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...serving.online.dispatcher import OVERLOADED
 from ...serving.online.service import Service
+from ...store.actors import ACTOR, Actor
 from .shapes import MOST_BYTES
 
 MOST_AT_ONCE, MOST_UPLOADS = 200, 1000
@@ -60,9 +62,11 @@ class AuthMiddleware:
             return await problem(503, "too many requests are under way")(scope, receive, send)
         scope["path"] = scope["raw_path"].decode("latin-1")  # an id may hold a slash
         self._under_way += 1
+        acting = ACTOR.set(Actor(scope["state"]["holder"].name, "http"))
         try:
             await self._app(scope, receive, send)
         finally:
+            ACTOR.reset(acting)
             self._under_way -= 1
 
     async def _uploaded(self, scope: Scope, receive: Receive) -> Receive:
@@ -88,11 +92,12 @@ class AuthMiddleware:
     async def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         scheme, _, key = headers.get("authorization", "").partition(" ")
-        if not (holder := scheme.lower() == "bearer" and await self._service.keys.holder_of(key.strip())):
-            advice = "send `Authorization: Bearer KEY`, with a valid key from `mednet keys add`"
-            return problem(401, advice, "Authorization", {"WWW-Authenticate": "Bearer"})
+        key = key.strip() if scheme.lower() == "bearer" else ""
+        if not (holder := key and await self._service.keys.holder_of(key)):
+            return problem(401, self._advice_on(key), "Authorization", {"WWW-Authenticate": "Bearer"})
         if holder.role not in ("app", "admin"):
-            return problem(403, f"this key has the role {holder.role}, and /v1 needs app", "Authorization")
+            cause = f"this key has the role {holder.role}, and /v1 needs app or admin"
+            return problem(403, cause, "Authorization")
         scope.setdefault("state", {})["holder"] = holder
         if int(headers.get("content-length", 0)) > MOST_BYTES:
             return problem(413, TOO_LARGE)
@@ -103,6 +108,12 @@ class AuthMiddleware:
         if scope["path"].endswith("/feed") and self._service.dispatcher.is_overloaded:
             return problem(503, OVERLOADED)
         return None
+
+    def _advice_on(self, refused_key: str) -> str:
+        if expiry := self._service.keys.expiry_of(refused_key):
+            when = f"{expiry.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+            return f"this key expired at {when}; make another with `mednet keys add`"
+        return "send `Authorization: Bearer KEY`, with a valid key from `mednet keys add`"
 
     def _wait(self, name: str) -> int:
         """A token bucket that holds a second's worth, kept as the time at which it will be full again."""

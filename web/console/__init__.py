@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from . import atlas, doctors, edits, models, overview, questions, signing_in
+from . import atlas, doctors, edits, models, overview, questions, signing_in, signing_on
 
 ROUTERS: list[APIRouter] = [
-    page.router for page in (signing_in, overview, questions, doctors, models, atlas, edits)
+    page.router for page in (signing_in, signing_on, overview, questions, doctors, models, atlas, edits)
 ]

@@ -1,4 +1,4 @@
-"""What every request to the console passes. A route is for editors alone, unless it is opened to others."""
+"""What every request to the console passes. A route is for editors and admins, unless it is opened."""
 
 import hmac
 from collections.abc import Callable, Coroutine
@@ -11,11 +11,14 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 
 from ...serving.errors import NotFound, Unavailable
+from ...store.actors import ACTOR, Actor
 from ...store.keys import digest_of
-from ...store.sessions import signed_in
+from ...store.sessions import Session, signed_in
+from .backend import Backend
 from .rendering import page, redirect
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 Audience = Literal["anyone", "analysts"]
 
 HEADERS = {
@@ -34,8 +37,12 @@ _audiences: dict[Callable[..., Any], Audience] = {}
 
 class Viewer(NamedTuple):
     name: str
-    is_editor: bool
+    role: str
     form_token: str
+
+    @property
+    def is_editor(self) -> bool:
+        return self.role in ("editor", "admin")
 
 
 def open_to(audience: Audience) -> Callable[[Endpoint], Endpoint]:
@@ -52,13 +59,13 @@ def cookie_name(request: Request) -> str:
 
 
 class GuardedRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         handle, audience = super().get_route_handler(), _audiences.get(self.endpoint)
 
         async def guarded(request: Request) -> Response:
             request.state.viewer = None
             try:
-                response = await _turned_away(request, audience) or await handle(request)
+                response = await _turned_away(request, audience) or await _as_viewer(request, handle)
             except (HTTPException, RequestValidationError, NotFound, Unavailable) as error:
                 status, cause = _explained(error)
                 title = TITLES.get(status, "That cannot be done")
@@ -81,21 +88,40 @@ async def _turned_away(request: Request, audience: Audience | None) -> Response 
     if audience == "anyone":
         return None
     token = request.cookies.get(cookie_name(request))
-    if not (token and (holder := await request.app.state.console.read(signed_in, token))):
+    if not (token and (session := await _session(request.app.state.console, token))):
         wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
         return redirect("/sign-in", then=None if is_change or wanted == "/" else wanted)
-    viewer = request.state.viewer = Viewer(
-        holder.name, holder.role == "editor", digest_of(f"form {token}").hex()
-    )
+    viewer = request.state.viewer = Viewer(session.name, session.role, digest_of(f"form {token}").hex())
     if not (viewer.is_editor or audience):
-        raise HTTPException(
-            403, "This is for editors. An analyst's key shows aggregates, and changes nothing."
-        )
+        raise HTTPException(403, "This is for editors. An analyst sees aggregates, and changes nothing.")
     if is_change:
         given = str((await request.form()).get("token"))
         if not hmac.compare_digest(given.encode(), viewer.form_token.encode()):
             raise HTTPException(403, FORGED)
     return None
+
+
+async def _session(console: Backend, token: str) -> Session | None:
+    """One that was opened in a way that has since been turned off does not count."""
+    session, settings = await console.read(signed_in, token), console.site.settings
+    if session is None:
+        return None
+    if session.key_digest is None:
+        return session if settings.oidc_issuer else None
+    if not settings.console_takes_keys:
+        return None
+    console.service.keys.uses.note(session.key_digest)
+    return session
+
+
+async def _as_viewer(request: Request, handle: Handler) -> Response:
+    """So that the audit log names them."""
+    viewer = request.state.viewer
+    acting = ACTOR.set(Actor(viewer.name, "console") if viewer else None)
+    try:
+        return await handle(request)
+    finally:
+        ACTOR.reset(acting)
 
 
 def _is_cross_site(request: Request) -> bool:
