@@ -1,22 +1,22 @@
-"""Removing a person from both databases for good."""
+"""Removing a person from both databases for good.
 
-import secrets
-import time
-from collections.abc import Sequence
+Once the tables are done, only a digest of the id is left. So the later steps look at each id that they find.
+"""
 
-from psycopg.errors import LockNotAvailable
-from sqlalchemy import Connection, Engine, TextClause, text
-from sqlalchemy.exc import DBAPIError
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from sqlalchemy import Connection, Engine, select, text
 
 from ..gnn.data.progress import silent
 from ..schema import cypher
 from ..schema.graph import DOCTOR
-from ..schema.tables import SITE_TABLES, metadata
-from .errors import EtlError
+from ..schema.tables import erased_doctors, personal_columns, unfinished_erasures, update_queue
 from .graph import Graph
-from .importers import TAKE_TURN
 from .importers.held import DISOWN_HELD_ANSWERS
-from .importers.identity import anchor_of, digest_of
+from .personal import TablesBusy, clear_failures, in_turn, is_erased, is_theirs, salt_of_ids, try_whole
 from .sync.ownership import require_own_graph
 from .sync.pins import forget_doctor
 from .sync.position import read_position
@@ -25,119 +25,135 @@ from .sync.repair import delete_nodes
 from .sync.run import sync
 from .sync.tables import frozen_tables
 
-GUARDED_TABLES = (
-    "doctors",
-    "questions",
-    "answers",
-    "publication_authors",
-    "activity",
-    "doctor_topics",
-    "doctor_groups",
-    "impressions",
-)
 ATTEMPTS = 60
 
-NAMING_DOCTORS = [table.fullname for table in metadata.sorted_tables if "doctor_id" in table.columns]
-IS_KNOWN = text(
-    "SELECT mednet.is_erased(:id) OR EXISTS (SELECT FROM mednet.doctors WHERE id = :id)"
-    + "".join(f" OR EXISTS (SELECT FROM {table} WHERE doctor_id = :id)" for table in NAMING_DOCTORS)
-)
+# With the accounts that were merged into theirs, unless the site has given such an id out again.
 REMEMBER = text("""
-    INSERT INTO mednet.erased_doctors (digest, salt)
-    SELECT sha256(salt || convert_to(:id, 'UTF8')), salt
-    FROM coalesce((SELECT salt FROM mednet.erased_doctors LIMIT 1), :salt) AS salt
-    ON CONFLICT DO NOTHING""")
-NAMESAKES = " UNION ALL ".join(  # a question or a paper may have the same id
-    f"SELECT {digest_of(table)} FROM {table.fullname} WHERE {anchor_of(table)} = :id" for table in SITE_TABLES
-)
-# An import's failure quotes any bad value, such as a name or a part of an id. Others quote ids whole.
-FAILURES = (
-    ("runs", "message", "job = 'import' AND outcome = 'failed'"),
-    ("timetable", "failure", "job = 'import'"),
-    ("edits", "failure", "false"),
-)
-CLEARED = "An erasure has cleared the cause, which might have named the doctor; run it again to see it."
-DELETIONS = (  # a TRUNCATE, or a load in the replica role, may have left rows that no cascade reaches
-    text("DELETE FROM mednet.doctors WHERE id = :id"),
-    text("UPDATE mednet.answers SET doctor_id = NULL WHERE doctor_id = :id"),
-    text(f"{DISOWN_HELD_ANSWERS} AND doctor_id = :id"),
-    *(text(f"DELETE FROM {table} WHERE doctor_id = :id") for table in NAMING_DOCTORS),
-    text("UPDATE mednet.questions SET author_id = NULL WHERE author_id = :id"),
-    text(f"DELETE FROM mednet.row_owners WHERE anchor = :id AND digest NOT IN ({NAMESAKES})"),
-    text("DELETE FROM mednet.set_aside_rows WHERE btrim(doctor_id, E' \\t\\r\\n') = :id"),
-    *(
-        text(f"""
-            UPDATE mednet.{table} SET {column} = :cleared
-            WHERE {column} IS NOT NULL AND ({quotes_data} OR strpos({column}, :quoted) > 0)""")
-        for table, column, quotes_data in FAILURES
-    ),
-)
+    WITH remembered AS (
+        INSERT INTO mednet.erased_doctors (digest, salt)
+        SELECT sha256(:salt || convert_to(:id, 'UTF8')), :salt
+        UNION SELECT digest, salt FROM mednet.merged_doctors WHERE doctor_id = :id
+            AND digest NOT IN (SELECT sha256(:salt || convert_to(id, 'UTF8')) FROM mednet.doctors)
+        ON CONFLICT DO NOTHING RETURNING digest)
+    INSERT INTO mednet.unfinished_erasures TABLE remembered ON CONFLICT DO NOTHING""")
 UNGUARDED = text("""
-    SELECT tgrelid::regclass::text FROM pg_trigger
-    WHERE tgname = 'drop_erased' AND tgenabled <> 'A' AND tgrelid = ANY (CAST(:tables AS regclass[]))
+    SELECT tgrelid::regclass::text FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid
+    WHERE tgname = 'drop_erased' AND tgenabled <> 'A' AND relnamespace = 'mednet'::regnamespace
     ORDER BY tgrelid""")
+# With the time, since a restore can take the count back.
+VERSION = text("""
+    SELECT count(*) || ' until ' || extract(epoch FROM max(erased_at)) FROM mednet.erased_doctors""")
+QUEUED_DOCTORS = text(
+    f"SELECT DISTINCT key FROM {update_queue} WHERE {personal_columns()[update_queue.c.key].only_if}"
+    " AND key IS NOT NULL"
+)
+FINISH = text("DELETE FROM mednet.unfinished_erasures WHERE digest = ANY (:digests)")
 
-DELETE_EMPTY_COMMUNITIES = """
-MATCH (c:Community) WHERE NOT EXISTS { (c)<-[:IN_COMMUNITY]-() } AND elementId(c) IN $ids DETACH DELETE c"""
-COMMUNITIES = "MATCH (:Doctor {id: $id})-[:IN_COMMUNITY]->(c:Community) RETURN elementId(c)"
+DOCTORS = "MATCH (d:Doctor) WHERE d.id IS :: STRING NOT NULL RETURN collect(d.id)"
+DELETE_EMPTY_COMMUNITIES = "MATCH (c:Community) WHERE NOT EXISTS { (c)<-[:IN_COMMUNITY]-() } DETACH DELETE c"
 
 
-def is_known(engine: Engine, doctor_id: str) -> bool:
-    with engine.connect() as connection:
-        return bool(connection.scalar(IS_KNOWN, {"id": doctor_id}))
+@dataclass(frozen=True)
+class Erased:
+    """All doctors who had been erased when it was read."""
+
+    version: str | None
+    salt: bytes
+    digests: frozenset[bytes]
+
+    @classmethod
+    def read(cls, engine: Engine) -> Self:
+        with engine.execution_options(isolation_level="REPEATABLE READ").connect() as connection:
+            salt = connection.scalar(select(erased_doctors.c.salt).limit(1)) or b""
+            digests = frozenset(connection.scalars(select(erased_doctors.c.digest)))
+            return cls(erasures_version(connection), salt, digests)
+
+    def among(self, ids: Iterable[str]) -> list[str]:
+        """As `mednet.is_erased` in Postgres."""
+        return [id for id in ids if hashlib.sha256(self.salt + id.encode()).digest() in self.digests]
 
 
-def erase_from_tables(engine: Engine, doctor_id: str) -> None:
-    """All or nothing. Their questions, answers and publications stay, with no author."""
-    values = {"id": doctor_id, "quoted": repr(doctor_id), "cleared": CLEARED, "salt": secrets.token_bytes(32)}
+def erasures_version(connection: Connection) -> str | None:
+    """It changes with each erasure. None before the first."""
+    return connection.scalar(VERSION)
+
+
+def has_unfinished_erasures(connection: Connection) -> bool:
+    return connection.scalar(select(unfinished_erasures).limit(1)) is not None
+
+
+def erase_from_tables(
+    engine: Engine,
+    doctor_id: str,
+    attempts: int | None = None,
+    record: Callable[[Connection], None] = lambda _: None,
+) -> None:
+    """All or nothing. Their questions, answers and publications stay, with no author.
+
+    `record` is called in the same transaction, unless this is a repeat.
+    """
     with engine.begin() as connection:
-        unguarded = connection.scalars(
-            UNGUARDED, {"tables": [f"mednet.{name}" for name in GUARDED_TABLES]}
-        ).all()
+        unguarded = connection.scalars(UNGUARDED).all()
         _outwait_vacuum(connection, unguarded)
-        # All the waits together are shorter than a deadlock check, so it is never the site that gives way.
-        connection.execute(text("SET LOCAL lock_timeout = '100ms'"))
-        guards = [text(f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER drop_erased") for table in unguarded]
-        for _ in range(ATTEMPTS):
-            if _try_together(connection, [text(TAKE_TURN), *guards, REMEMBER, *DELETIONS], values):
-                return
-            time.sleep(0.5)
-    raise EtlError(
-        "a long transaction is writing the site's tables, so nothing was erased; try again after it"
-    )
+
+        def erase() -> None:
+            for table in unguarded:
+                connection.execute(text(f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER drop_erased"))
+            if not is_erased(connection, doctor_id):
+                record(connection)
+            connection.execute(REMEMBER, {"id": doctor_id, "salt": salt_of_ids(connection)})
+            _erase_rows(connection, doctor_id)
+            clear_failures(connection, doctor_id)
+
+        if not in_turn(connection, erase, attempts or ATTEMPTS):
+            raise TablesBusy(
+                "a long transaction is writing the site's tables, so nothing was erased; try again after it"
+            )
 
 
-def erase_from_graph(engine: Engine, graph: Graph, doctor_id: str, list_size: int) -> None:
-    """The caller holds all the locks. Snapshots from before are never patched again."""
+def delete_doctor_nodes(engine: Engine, graph: Graph, doctor_ids: Sequence[str]) -> None:
+    """With their lists. It needs no lock, but without one a job that is under way may write them again."""
     with engine.begin() as connection:
         require_own_graph(connection, graph, graph.state(), read_position(connection))
-    communities = [record[0] for record in graph.read(COMMUNITIES, id=doctor_id)]
-    delete_nodes(graph, cypher.match_nodes(DOCTOR), keys=[doctor_id])
-    forget_doctor(graph, doctor_id)
-    graph.write(DELETE_EMPTY_COMMUNITIES, ids=communities)
+    delete_nodes(graph, cypher.match_nodes(DOCTOR), keys=list(doctor_ids))
+
+
+def erase_from_graph(engine: Engine, graph: Graph, list_size: int) -> None:
+    """All who are erased from the tables. The caller holds all the locks.
+
+    Snapshots from before are never patched again.
+    """
+    erased = Erased.read(engine)
+    delete_doctor_nodes(engine, graph, erased.among(graph.read(DOCTORS)[0][0]))
+    for doctor_id in erased.among([graph.state().get("pins_after", "")]):
+        forget_doctor(graph, doctor_id)
+    graph.write(DELETE_EMPTY_COMMUNITIES)
     with frozen_tables(engine, silent) as tables:
         sync(tables, graph, list_size)  # which clears the change log, where the deletion has left the id
-        unqueue_doctor(tables.connection, doctor_id)
+        for doctor_id in erased.among(tables.connection.scalars(QUEUED_DOCTORS)):
+            unqueue_doctor(tables.connection, doctor_id)
+        tables.connection.execute(FINISH, {"digests": list(erased.digests)})
+
+
+def _erase_rows(connection: Connection, doctor_id: str) -> None:
+    """Table by table: a TRUNCATE, or a load in the replica role, may have left rows that no cascade finds."""
+    statements = [f"{DISOWN_HELD_ANSWERS} AND doctor_id = :id"]
+    for column, personal in personal_columns().items():
+        action = personal.on_erasure or ("clear" if column.nullable else "delete")
+        if action == "delete":
+            statements.append(f"DELETE FROM {column.table} WHERE {is_theirs(column)}")
+        elif action == "clear":
+            nulls = ", ".join(f"{name} = NULL" for name in (column.name, *personal.also_cleared))
+            statements.append(f"UPDATE {column.table} SET {nulls} WHERE {is_theirs(column)}")
+    for statement in statements:
+        connection.execute(text(statement), {"id": doctor_id})
 
 
 def _outwait_vacuum(connection: Connection, tables: Sequence[str]) -> None:
     """Autovacuum gives way only to a long wait. This lock can afford one: no writer queues behind it."""
     connection.execute(text("SET LOCAL lock_timeout = '60s'"))
-    locks = [text(f"LOCK {table} IN SHARE UPDATE EXCLUSIVE MODE") for table in tables]
-    if not _try_together(connection, locks, {}):
-        raise EtlError(
+    lock = text(f"LOCK {', '.join(tables)} IN SHARE UPDATE EXCLUSIVE MODE")
+    if tables and not try_whole(connection, lambda: connection.execute(lock)):
+        raise TablesBusy(
             "a long VACUUM or DDL holds the site's tables, so nothing was erased; try again after it"
         )
-
-
-def _try_together(connection: Connection, statements: list[TextClause], values: dict[str, object]) -> bool:
-    """False, with nothing done and no new lock held, if one had to wait too long."""
-    try:
-        with connection.begin_nested():
-            for statement in statements:
-                connection.execute(statement, values)
-    except DBAPIError as error:
-        if isinstance(error.orig, LockNotAvailable):
-            return False
-        raise
-    return True

@@ -1,6 +1,7 @@
 """The Postgres tables. The site writes those in `SITE_TABLES`; the rest are the product's own records."""
 
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -27,6 +28,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
+from .personal import Personal, Quoting
+
 SCHEMA = "mednet"
 QUESTION_STATUSES = ("published", "closed", "draft", "removed")
 ACTIVITY_KINDS = ("view", "answer", "comment", "save", "dismiss")
@@ -52,14 +55,45 @@ def _key_to(table: str, name: str) -> Column[str]:
     return Column(name, Text, parent, primary_key=True, nullable=False)
 
 
-def _loose_key_to(table: Table, name: str, primary_key: bool = True, nullable: bool = False) -> Column[str]:
+def _loose_key_to(
+    table: Table, name: str, primary_key: bool = True, nullable: bool = False, **info: Personal
+) -> Column[str]:
     """Triggers stand in for the foreign key, so that the row outlasts a TRUNCATE. Its parent may be gone."""
-    return Column(name, Text, primary_key=primary_key, nullable=nullable, info={"parent": table})
+    return Column(name, Text, primary_key=primary_key, nullable=nullable, info={"parent": table, **info})
 
 
 def parent_of(column: Column) -> Table | None:
     """The table whose ids a column holds."""
     return next((key.column.table for key in column.foreign_keys), column.info.get("parent"))
+
+
+def personal_columns() -> dict[Column, Personal]:
+    """All that name a doctor, `doctors.id` first. A key to it, or any `doctor_id`, need not say so."""
+    tables = sorted(metadata.tables.values(), key=lambda table: table is not doctors)
+    return {
+        column: column.info.get("personal", Personal())
+        for table in tables
+        for column in table.columns
+        if "personal" in column.info or column.name == "doctor_id" or parent_of(column) is doctors
+    }
+
+
+def quoting_columns() -> dict[Column, Quoting]:
+    columns = (column for table in metadata.tables.values() for column in table.columns)
+    return {column: column.info["quoting"] for column in columns if "quoting" in column.info}
+
+
+def _personal(name: str, personal: Personal, **options: Any) -> Column[str]:
+    return Column(name, Text, info={"personal": personal}, **options)
+
+
+def _failure(name: str, anything_if: str = "false") -> Column[str]:
+    return Column(name, Text, info={"quoting": Quoting(anything_if)})
+
+
+def _logged_key() -> Column[str]:
+    is_doctors = "subject IN ('doctor', 'activity', 'impression')"
+    return _personal("key", Personal(only_if=is_doctors, on_merge="leave", on_erasure="leave"))
 
 
 def _xid() -> Column[int]:
@@ -85,7 +119,7 @@ def _plain(name: str) -> CheckConstraint:
 doctors = Table(
     "doctors",
     metadata,
-    Column("id", Text, primary_key=True),
+    _personal("id", Personal(on_merge="delete"), primary_key=True),
     Column("name", Text),
     Column("specialty", Text),
     Column("subspecialty", Text),
@@ -213,10 +247,11 @@ doctor_topics = Table(
     Index("doctor_topics_by_topic", "topic"),
 )
 
+# If a merge moved a row, the audit log would say that the doctor had left the group.
 doctor_groups = Table(
     "doctor_groups",
     metadata,
-    _loose_key_to(doctors, "doctor_id"),
+    _loose_key_to(doctors, "doctor_id", personal=Personal(on_merge="copy")),
     Column("name", Text, primary_key=True),
     _indexable("name"),
     _plain("name"),
@@ -353,7 +388,7 @@ outbox = Table(
 digests = Table(
     "digests",
     metadata,
-    Column("doctor_id", Text, primary_key=True),
+    _personal("doctor_id", Personal(same_if=("send_id",)), primary_key=True),
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("send_id", Text, nullable=False),
     Column("made_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
@@ -397,10 +432,10 @@ edits = Table(
     Column("editor", Text, nullable=False),
     Column("action", Text, nullable=False),
     Column("question_id", Text),
-    Column("doctor_id", Text),
+    _personal("doctor_id", Personal(withheld=("editor", "details", "failure"), also_cleared=("details",))),
     Column("details", Text),
     _time("finished_at"),
-    Column("failure", Text),
+    _failure("failure"),
     Column("source", Text, nullable=False, server_default="console"),
     Index("edits_by_question", "question_id"),
     Index("edits_by_doctor", "doctor_id", postgresql_where=text("doctor_id IS NOT NULL")),
@@ -445,7 +480,7 @@ runs = Table(
     Column("started_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     _time("finished_at"),
     Column("outcome", Text, nullable=False, server_default="running"),
-    Column("message", Text),
+    _failure("message", anything_if="job = 'import' AND outcome = 'failed'"),
     Column("details", JSONB, nullable=False, server_default="{}"),
     Index("runs_by_job", "job", "started_at"),
 )
@@ -479,7 +514,7 @@ changes = Table(
     metadata,
     Column("id", BigInteger, Identity(), primary_key=True),
     Column("subject", Text, nullable=False),
-    Column("key", Text),
+    _logged_key(),
     Column("other", Text),
     Column("logged_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     _xid(),
@@ -492,7 +527,7 @@ update_queue = Table(
     metadata,
     Column("id", BigInteger, Identity(), primary_key=True),
     Column("subject", Text, nullable=False),
-    Column("key", Text),
+    _logged_key(),
     Column("other", Text),
     Column("position", BigInteger, nullable=False),
     Column("queued_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
@@ -515,7 +550,7 @@ sync_state = Table(
     Column("secret", Uuid(as_uuid=False), nullable=False, server_default=func.gen_random_uuid()),
 )
 
-# The cohort of an anonymous question's author, once they are gone. If it changed then, that would name them.
+# The cohort of an anonymous question's author, once they are erased or merged. A change would name them.
 former_cohorts = Table(
     "former_cohorts",
     metadata,
@@ -532,6 +567,26 @@ erased_doctors = Table(
     Column("erased_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
 )
 
+# The erased doctors who may still be in the graph and the change log.
+unfinished_erasures = Table(
+    "unfinished_erasures",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+)
+
+# The accounts that were merged into a doctor's. `digest` and `salt` are as in `erased_doctors`, to which
+# they pass if the doctor is erased. The doctor belongs to each one's `cohort` as well as to their own.
+merged_doctors = Table(
+    "merged_doctors",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    _personal("doctor_id", Personal(withheld=("digest", "salt", "cohort")), primary_key=True),
+    Column("salt", LargeBinary, nullable=False),
+    Column("cohort", Integer),
+    Column("merged_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Index("merged_doctors_by_doctor", "doctor_id"),
+)
+
 # How far each appended table of a mapping has been read, and from when it must be read once more.
 # `deleted` has the digests of the rows that it last marked as deleted.
 import_marks = Table(
@@ -544,10 +599,11 @@ import_marks = Table(
 )
 
 # Which source of a mapping gave a row. etl/importers/identity.py says how a row's anchor and digest are made.
+# `{namesakes}` stands for the digests of the rows of a question or a paper that has the doctor's id.
 row_owners = Table(
     "row_owners",
     metadata,
-    Column("anchor", Text, primary_key=True),
+    _personal("anchor", Personal(only_if="digest NOT IN ({namesakes})", on_merge="delete"), primary_key=True),
     Column("digest", LargeBinary, primary_key=True),
     Column("owner", BigInteger, nullable=False),
     Index("row_owners_by_owner", "owner"),
@@ -562,7 +618,7 @@ held_rows = Table(
     Column("table_name", Text, nullable=False),
     Column("fields", JSONB, nullable=False),
     Column("owner", BigInteger),
-    Column("doctor_id", Text),
+    _personal("doctor_id", Personal(on_erasure="delete")),
     Column("parent_table", Text, nullable=False),
     Column("parent_id", Text, nullable=False),
     _time("parent_time"),
@@ -594,7 +650,7 @@ set_aside_rows = Table(
     Column("problem", Text, nullable=False),
     Column("fields", JSONB, nullable=False),
     Column("waits_for", Text),
-    Column("doctor_id", Text),
+    _personal("doctor_id", Personal(read_as=r"btrim(doctor_id, E' \t\r\n')", on_erasure="delete")),
     Column("set_aside_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
     Column("definition", Text, primary_key=True),
     Column("digest", LargeBinary, primary_key=True),
@@ -609,5 +665,5 @@ timetable = Table(
     Column("cron", Text, nullable=False),
     Column("path", Text),
     Column("tried_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
-    Column("failure", Text),
+    _failure("failure", anything_if="job = 'import'"),
 )

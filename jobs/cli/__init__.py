@@ -10,6 +10,7 @@ import typer
 
 from ...store.logs import configure_logging
 from . import (
+    accounts,
     analysts,
     api,
     data,
@@ -33,6 +34,7 @@ app = typer.Typer(
 app.add_typer(demo.app)
 app.add_typer(servers.app)
 app.add_typer(data.app)
+app.add_typer(accounts.app, name="doctors", rich_help_panel="Data")
 app.add_typer(graph.app)
 app.add_typer(models.app)
 app.add_typer(pipeline.app)

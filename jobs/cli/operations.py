@@ -38,12 +38,19 @@ def follow() -> None:
 @app.command(rich_help_panel=PANEL)
 def schedule() -> None:
     """Keep a follower running, run the jobs on their timetable, and serve /healthz and /metrics."""
+    from ...serving.accounts.finisher import ErasureFinisher
     from ...serving.mail.webhooks import sending_webhooks
     from ...web.monitor import monitoring
     from ..schedule.scheduler import Scheduler
 
     settings = read_settings(timed_logs="schedule")
-    with monitoring(settings), suppress(KeyboardInterrupt), sending_webhooks(settings), Scheduler(settings):
+    with (
+        monitoring(settings),
+        suppress(KeyboardInterrupt),
+        sending_webhooks(settings),
+        ErasureFinisher(settings),
+        Scheduler(settings),
+    ):
         while True:
             time.sleep(0.2)  # signal.pause() would sleep through a signal that another thread got
     log.info("Stopped")

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from multiprocessing.connection import Connection
 
+from ...etl.erase import erasures_version
 from ...store.failures import Warnings
 from ...store.releases import live_release_id
 from ...store.settings import Settings
@@ -22,7 +23,7 @@ from .processes import answer, exchange, helper_process
 log = logging.getLogger(__name__)
 
 PATIENT_SECONDS = 120  # the first call of a send waits for the model
-IDLE_SECONDS = 300
+IDLE_SECONDS, POLL_SECONDS = 300, 1
 MOST_WAITING = 32
 NICENESS = 10
 
@@ -32,6 +33,8 @@ class DigestClient:
         self._settings, self._executor = settings, Executor("the maker of digests", 1, queue=MOST_WAITING)
         self._process, self._used_at = ExitStack(), 0.0
         self._pipe: Connection | None = None
+        self._site = Site(settings)
+        self._erasures: str | None = None  # their version when the process began
 
     async def digests(self, send: Send, doctor_ids: Sequence[str]) -> str:
         """`Digests` as JSON, which would take the server too long to write."""
@@ -42,14 +45,15 @@ class DigestClient:
 
     async def run(self) -> None:
         """Until it is cancelled."""
-        with self._process:
+        with self._site, self._process:
             while True:
-                await asyncio.sleep(IDLE_SECONDS / 10)
+                await asyncio.sleep(POLL_SECONDS)
                 with suppress(Unavailable):
-                    await self._executor.run(self._stop_if_idle, None)
+                    await self._executor.run(self._stop_if_spent, None)
 
     def _call(self, *call: object) -> str | Unavailable:
         if self._pipe is None:
+            self._erasures = self._read_erasures()
             [self._pipe] = self._process.enter_context(helper_process(work, self._settings, pipes=1))
         try:
             return exchange(self._pipe, call)
@@ -59,9 +63,15 @@ class DigestClient:
         finally:
             self._used_at = time.monotonic()
 
-    def _stop_if_idle(self) -> None:
-        if time.monotonic() > self._used_at + IDLE_SECONDS:
+    def _stop_if_spent(self) -> None:
+        """It follows changes only when it is called, so it would keep an erased doctor in memory."""
+        is_idle = time.monotonic() > self._used_at + IDLE_SECONDS
+        if self._pipe and (is_idle or self._read_erasures() != self._erasures):
             self._stop()
+
+    def _read_erasures(self) -> str | None:
+        with self._site.engine.connect() as connection:
+            return erasures_version(connection)
 
     def _stop(self) -> None:
         self._pipe = None

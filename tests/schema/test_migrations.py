@@ -5,7 +5,6 @@ from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from mednet.etl.erase import GUARDED_TABLES
 from mednet.etl.errors import EtlError
 from mednet.etl.importers import import_path
 from mednet.schema.errors import SchemaError
@@ -71,7 +70,7 @@ def test_every_table_of_the_site_is_logged_and_keeps_erased_doctors_out(site):
     naming_doctors = {t.name for t in SITE_TABLES if doctors in map(parent_of, t.columns)}
 
     assert tables_with("log_inserts") == {"routes", *(table.name for table in SITE_TABLES)}
-    assert tables_with("drop_erased") == set(GUARDED_TABLES) == {"doctors", *naming_doctors}
+    assert tables_with("drop_erased") == {"doctors", *naming_doctors}
     modes = "SELECT DISTINCT split_part(tgname, '_', 1), tgenabled FROM pg_trigger WHERE NOT tgisinternal"
     assert set(sql(site, modes)) == {
         ("log", "A"),

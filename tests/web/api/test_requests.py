@@ -20,7 +20,7 @@ from support.rows import sql
 def test_only_a_valid_key_of_an_app_opens_any_route(api, live):
     keys = {
         role: mednet("keys", "add", role, "--role", role).stdout.strip()
-        for role in ("app", "editor", "analyst")
+        for role in ("app", "editor", "analyst", "admin")
     }
     routes = [
         (method, url)
@@ -31,7 +31,8 @@ def test_only_a_valid_key_of_an_app_opens_any_route(api, live):
     def statuses(key):
         return {api.request(*route, headers={"Authorization": key}).status_code for route in routes}
 
-    assert not statuses(f"Bearer {keys['app']}") & {401, 403}
+    assert not statuses(f"Bearer {keys['admin']}") & {401, 403}
+    assert statuses(f"Bearer {keys['app']}") >= {200, 403}
     assert statuses(f"Bearer {keys['editor']}") == statuses(f"Bearer {keys['analyst']}") == {403}
     mednet("keys", "revoke", "app")
     assert statuses(f"Bearer {keys['app']}") == statuses("") == statuses(api.key) == {401}
@@ -121,7 +122,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_is_not_described(a
     schema = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
     checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
     operations = [result.ok() for result in schema.get_all_operations()]
-    assert len(operations) == 23
+    assert len(operations) == 26
     for operation in operations:
         modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
 

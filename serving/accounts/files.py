@@ -1,4 +1,4 @@
-"""Remove a doctor from the files that we wrote under the home. Every other file there is only listed."""
+"""Remove erased doctors from the files that we wrote under the home. Every other file is only listed."""
 
 import os
 import re
@@ -12,7 +12,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...etl.erase import Erased
 from ...gnn.data.folder import MANIFEST
+from ...gnn.data.rules import ANYONE
 from ...gnn.data.storage import FILES, SNAPSHOT, read_as_written, write_snapshot
 from ...gnn.errors import GnnError
 from ...gnn.lifecycle.folder import MODEL
@@ -23,6 +25,7 @@ from ...store.servers.background import background_log
 from ...store.site import Site
 
 IGNORE_FILE = "erase-ignore.txt"  # the user's word that some of their files hold no doctor
+CLEARED_FILE = "erasures.json"  # how far this home has followed the erasures
 # Ours, under the home. The servers' folders are erased through the servers, and the rest name no doctor.
 NAMELESS = (
     "postgres",
@@ -39,6 +42,7 @@ NAMELESS = (
     "cache/sentences-*",
     "cache/papers",
     IGNORE_FILE,
+    CLEARED_FILE,
 )
 # Ours too, and made again when they are needed.
 DISPOSABLE = ("reports", "cache/import", "snapshots/.working.*")
@@ -46,12 +50,12 @@ SNAPSHOT_DRAFT = re.compile(r"\..+\.\w+/(new|old)")  # as `FolderFormat.writing`
 SCORED_LISTS = re.compile(r"\.?lists-\d+-of-\d+\.parquet")  # of `mednet score`; the dot marks a draft
 
 
-def erase_from_files(site: Site, doctor_id: str) -> dict[Path, str]:
-    """Goes on past every failure. Gives each path that may still hold the doctor, and why."""
+def erase_from_files(site: Site, erased: Erased) -> dict[Path, str]:
+    """Goes on past every failure. Gives each path that may still hold one of them, and why."""
     home = site.home
-    eraser = _Eraser(site, doctor_id)
+    eraser = _Eraser(site, erased)
     eraser.attempt(eraser.read_ignored, home / IGNORE_FILE)
-    eraser.attempt(lambda _: forget_doctor(site, doctor_id), samples_folder(site))
+    eraser.attempt(eraser.samples, samples_folder(site))
     eraser.attempt(_empty, background_log(home))
     eraser.attempt(eraser.folder, home)
     return eraser.left
@@ -60,7 +64,7 @@ def erase_from_files(site: Site, doctor_id: str) -> dict[Path, str]:
 @dataclass
 class _Eraser:
     site: Site
-    doctor_id: str
+    erased: Erased
     ignored: list[str] = field(default_factory=list)
     left: dict[Path, str] = field(default_factory=dict)
 
@@ -77,6 +81,14 @@ class _Eraser:
         if file.exists():
             lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
             self.ignored = [line.strip().rstrip("/") for line in lines]
+
+    def samples(self, _: Path) -> None:
+        found = set[str]()
+        for file in sample_files(self.site):
+            with suppress(OSError, KeyError, pa.ArrowException):
+                found.update(self._erased_in(file, "doctor_id"))
+        for doctor_id in found or [ANYONE]:  # at least once, to drop the drafts and what cannot be read
+            forget_doctor(self.site, doctor_id)
 
     def folder(self, folder: Path) -> None:
         home = self.site.home
@@ -131,7 +143,8 @@ class _Eraser:
         try:
             if not self._is_cleared(folder):
                 snapshot = read_as_written(folder)
-                write_snapshot(snapshot.select(doctor=snapshot.doctors.index != self.doctor_id), folder)
+                ids = snapshot.doctors.index
+                write_snapshot(snapshot.select(doctor=~ids.isin(self.erased.among(ids))), folder)
         except GnnError:
             if folder != self._working:
                 raise
@@ -140,16 +153,20 @@ class _Eraser:
     def _is_cleared(self, snapshot: Path) -> bool:
         """Its other files name doctors only by their rows in this one, so damage to them does not matter."""
         with suppress(OSError, pa.ArrowException):
-            ids = pq.read_table(snapshot / "doctor.parquet", columns=["id"])[0]
-            return self.doctor_id not in ids.to_pylist()
+            return not self._erased_in(snapshot / "doctor.parquet", "id")
         return False
 
     def _scored_lists(self, file: Path) -> None:
         if file.name.startswith("."):
             return file.unlink(missing_ok=True)
-        draft = file.with_name(f".{file.name}")
-        pq.write_table(pq.read_table(file, filters=[("doctor_id", "!=", self.doctor_id)]), draft)
-        draft.replace(file)
+        if found := self._erased_in(file, "doctor_id"):
+            draft = file.with_name(f".{file.name}")
+            pq.write_table(pq.read_table(file, filters=[("doctor_id", "not in", found)]), draft)
+            draft.replace(file)
+
+    def _erased_in(self, file: Path, column: str) -> list[str]:
+        ids = pq.read_table(file, columns=[column])[0].unique().to_pylist()
+        return self.erased.among(map(str, ids))
 
     @property
     def _working(self) -> Path:

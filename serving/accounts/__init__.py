@@ -1,0 +1,1 @@
+"""A doctor's account: a copy of it, a merge with another, and its erasure."""
