@@ -71,7 +71,7 @@ def list_keys(site: Site) -> list[Any]:
 
 def unrevoked_keys(connection: Connection) -> dict[bytes, StoredKey]:
     rows = connection.execute(select(*api_keys.c["digest", "name", "role", "expires_at"]).where(IS_UNREVOKED))
-    return {digest: StoredKey(Holder(name, role), expires_at) for digest, name, role, expires_at in rows}
+    return {row.digest: StoredKey(Holder(row.name, row.role), row.expires_at) for row in rows}
 
 
 def record_uses(connection: Connection, used_at: Mapping[bytes, datetime]) -> None:

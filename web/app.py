@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from ..serving.errors import NotFound, Refused, Unavailable
 from ..serving.online.service import Service
-from .api import accounts, loop, routes
+from .api import accounts, audit, loop, routes
 from .api.metrics import ApiMetrics
 from .api.middleware import AuthMiddleware, problem
 from .api.routes import refusal_of
@@ -46,7 +46,7 @@ def create_app(service: Service, run_command: RunCommand) -> FastAPI:
     )
     app.state.service, app.state.metrics = service, (metrics := ApiMetrics(service))
     # AuthMiddleware checks the key. This only puts it into the description.
-    for router in (routes.router, loop.router, accounts.router):
+    for router in (routes.router, loop.router, accounts.router, audit.router):
         app.include_router(router, dependencies=[Depends(HTTPBearer(auto_error=False, scheme_name="key"))])
     app.include_router(monitor_routes(service.site.settings, lambda: generate_latest(metrics.registry)))
     app.state.console = Backend(service, run_command)

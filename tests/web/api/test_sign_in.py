@@ -1,4 +1,4 @@
-"""Who may do what in the console. The routes are read from the app, so a new one is covered at once."""
+"""The console's sessions and forms, on a site with a model. tests/web/test_roles.py says who may do what."""
 
 import re
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from support.rows import sql
 from support.waiting import wait_for
 
 ROUTES = {(method, route.path) for router in ROUTERS for route in router.routes for method in route.methods}
-PUBLIC = {("GET", "/sign-in"), ("POST", "/sign-in")}
+PUBLIC = {("GET", "/sign-in"), ("POST", "/sign-in"), ("GET", "/sign-on"), ("GET", "/sign-on/callback")}
 AGGREGATES = {("GET", path) for path in ("/", "/questions", "/models", "/atlas")}
 FOR_EDITORS = ROUTES - PUBLIC - AGGREGATES - {("POST", "/sign-out")}
 CHANGES = sorted(route for route in ROUTES - PUBLIC if route[0] == "POST")
@@ -33,21 +33,26 @@ def visitor(api, site=None, role=None):
 
 @pytest.fixture
 def unchanged(live):
-    state = "SELECT (SELECT count(*) FROM mednet.edits), (SELECT count(*) FROM mednet.placements)"
+    state = """
+        SELECT (SELECT count(*) FROM mednet.edits WHERE source = 'console'),
+               (SELECT count(*) FROM mednet.placements)"""
     before = sql(live, state)
     yield
     assert sql(live, state) == before
 
 
-@pytest.mark.parametrize("role", [None, "app"])
-def test_without_a_console_key_every_route_leads_to_signing_in(api, live, role, unchanged):
-    with visitor(api, live, role) as client:
-        for method, path in ROUTES - PUBLIC:
-            reply = client.request(method, path, params=QUERY, headers={"Authorization": f"Bearer {api.key}"})
-            assert reply.status_code == 303 and reply.headers["location"].startswith("/sign-in"), path
+def test_a_keys_last_use_counts_the_api_and_the_console(api, live):
+    used = "SELECT max(last_used_at) FROM mednet.api_keys WHERE name = :name"
+    api.get("/v1/nothing", headers={"Authorization": f"Bearer {add_key(live, 'used once', 'app')}"})
+    with visitor(api, live, "analyst") as analyst:
+        [(signed_in_at,)] = sql(live, "SELECT now()")
+        analyst.get("/atlas")
+
+    wait_for(lambda: sql(live, used, name="used once")[0][0])
+    wait_for(lambda: (sql(live, used, name=analyst.name)[0][0] or signed_in_at) > signed_in_at)
 
 
-def test_an_analyst_changes_nothing_and_sees_no_doctor_or_small_group(api, live, unchanged):
+def test_an_analyst_sees_no_doctor_or_small_group(api, live):
     doctors = sql(live, "SELECT id, name FROM mednet.doctors WHERE id ~ '^d[0-9]+$' AND name LIKE '% %'")
     for surface, crowd in ("a crowd's", doctors[:30]), ("of nine", doctors[:9]):
         for id, _ in crowd:
@@ -59,19 +64,8 @@ def test_an_analyst_changes_nothing_and_sees_no_doctor_or_small_group(api, live,
 
     with visitor(api, live, "analyst") as analyst, visitor(api, live, "editor") as editor:
         wait_for(lambda: "of nine" in editor.get("/").text)
-        for method, path in FOR_EDITORS:
-            reply = analyst.request(
-                method, path, params=QUERY, data={"token": analyst.token, "action": "pin"}
-            )
-            assert reply.status_code == 403 and "for editors" in reply.text, path
         pages = {path: analyst.get(path, params={"q": "a"}).raise_for_status().text for _, path in AGGREGATES}
         assert all(f"{doctors[0][0]} !" in editor.get(path).text for path in ("/", "/models"))
-        for client in analyst, editor:  # neither the key nor the session opens the API
-            assert client.get("/v1/doctors/d1/feed").status_code == 401
-            assert (
-                api.get("/v1/doctors/d1/feed", headers={"Authorization": f"Bearer {client.key}"}).status_code
-                == 403
-            )
     sql(live, "DELETE FROM mednet.runs WHERE job = 'check'")
 
     text = "".join(re.sub(r"<style>.*</style>", "", page, flags=re.S) for page in pages.values())
