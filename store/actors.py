@@ -38,12 +38,16 @@ def actor_variables() -> dict[str, str]:
     return {VARIABLE: json.dumps(ACTOR.get() or SCHEDULER)}
 
 
-def set_actor(connection: psycopg.Connection) -> None:
-    """On an idle connection, in one round trip. It holds until it is set again."""
-    name, source, edit = current_actor()
+def ping_as_actor(connection: psycopg.Connection, last: Actor | None) -> Actor:
+    """One round trip on an idle connection, which also tells Postgres the actor if it is not the `last`."""
+    actor = current_actor()
     connection.autocommit = True
-    connection.execute(SET_ACTOR, [name, source, str(edit or "")], prepare=False)
+    if actor == last:
+        connection.execute(";", prepare=False)
+    else:
+        connection.execute(SET_ACTOR, [actor.name, actor.source, str(actor.edit or "")], prepare=False)
     connection.autocommit = False
+    return actor
 
 
 def _inherited_actor() -> Actor | None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from neo4j import Driver
     from psycopg import Connection
     from sqlalchemy import Engine
+    from sqlalchemy.pool import ConnectionPoolEntry
 
     from ..etl.graph import Graph
     from .locks import Locks
@@ -136,15 +137,15 @@ class Site:
         return driver
 
 
-def _on_checkout(connection: Connection, *_: object) -> None:
+def _on_checkout(connection: Connection, entry: ConnectionPoolEntry, _: object) -> None:
     """Tells Postgres who uses the connection now. That is also the pool's ping, so it adds no round trip."""
     from psycopg import Error
     from sqlalchemy.exc import InvalidatePoolError
 
-    from .actors import set_actor
+    from .actors import ping_as_actor
 
     try:
-        set_actor(connection)
+        entry.info["actor"] = ping_as_actor(connection, entry.info.get("actor"))
     except Error as error:
         if connection.closed:
             raise InvalidatePoolError from error  # on which the pool connects anew

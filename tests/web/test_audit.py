@@ -188,6 +188,8 @@ def test_placements_by_console_import_and_sql(editor, clinic, site, mednet, logg
     ]
     page = editor.get("/edits").text
     assert all(way in page for way in ("in the console", "by a command", "in SQL"))
+    [(newest,)] = sql(site, "SELECT max(id) FROM mednet.edits")
+    assert "By clinic, in SQL, " in editor.get("/edit", params={"id": newest}).text
 
 
 def test_routes_by_console_command_and_http(editor, api, mednet, logged):
