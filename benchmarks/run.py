@@ -26,7 +26,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stages import api, console, editing, following, growth, knowledge, loading, mail, search, serving
+from stages import api, console, editing, following, groups, growth, knowledge, loading, mail, search, serving
 from stages.earlier import BUILT, COMPARED, Earlier, copy_of_site
 from stages.measuring import HEADING, Bench, Row
 
@@ -50,6 +50,7 @@ STAGES = {
     "api-and-follower": api.api_beside_follower,
     "encode": search.encode,
     "search": search.search,
+    "groups": groups.closed_groups,
     "specialists": knowledge.specialists,
     "added-to-refresh": knowledge.added_to_refresh,
     "placements": editing.placements,

@@ -65,10 +65,10 @@ NAMING_PAPERS, NAMING_TOPICS = ("cites_you", "same_paper", "wrote"), ("topic", "
 NAMING_QUESTIONS = ("similar", "answered_similar")
 LONGEST_QUOTE = 300
 
-# The columns that `route_sentence` needs of a route `r`, beside its reason and `referred_from`.
+# The columns that `route_reason` needs of a route `r`, beside its reason and `referred_from`.
 ROUTE_SUBJECTS = f"""
-    (SELECT CASE WHEN {IS_PUBLIC_SQL} THEN title ELSE '…' END
-     FROM mednet.questions AS q WHERE q.id = r.reason_id) AS named_question,
+    (SELECT title FROM mednet.questions WHERE id = r.reason_id) AS named_question,
+    (SELECT NOT {IS_PUBLIC_SQL} FROM mednet.questions AS q WHERE q.id = r.reason_id) AS names_hidden,
     (SELECT title FROM mednet.publications WHERE id = r.reason_id) AS named_paper,
     (SELECT name FROM mednet.routes AS own JOIN mednet.doctors ON doctors.id = own.doctor_id
      WHERE own.id = r.referred_from) AS referrer"""
@@ -83,10 +83,19 @@ def may_name_question(code: str | None) -> bool:
     return code not in NAMING_PAPERS + NAMING_TOPICS
 
 
-def route_sentence(templates: Mapping[str, str], route: Any) -> str:
+def route_reason(templates: Mapping[str, str], route: Any) -> dict[str, Any]:
+    """Its `reason`, `reason_id` and `reason_text`. It may name a question that was hidden since."""
+    code, id = route.reason, route.reason_id
+    if route.names_hidden and may_name_question(code):
+        code, id = "predicted", None
+    words = sentence(templates, code, id, route.named_question, route.named_paper)
     if route.referred_from:
-        return templates["referred"].format(route.referrer or "another doctor")
-    return sentence(templates, route.reason, route.reason_id, route.named_question, route.named_paper)
+        words = templates["referred"].format(route.referrer or "another doctor")
+    return {"reason": code, "reason_id": id, "reason_text": words}
+
+
+def route_sentence(templates: Mapping[str, str], route: Any) -> str:
+    return route_reason(templates, route)["reason_text"]
 
 
 def sentence(

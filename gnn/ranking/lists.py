@@ -23,6 +23,7 @@ from ..state.state import State
 from . import variety
 from .calibration import at_visit, liveliness
 from .interests import Interests, OwnWords, Reason, Texts
+from .quoting import Quoting, replaced
 from .steering import Passes, Steer, Steering
 from .top import Top, best, eligible_scores, top_doctors
 from .trained import TrainedModel
@@ -96,7 +97,7 @@ class ListMaker:
         self.trained, self.state, self.scorer, self.options = trained, state, scorer, options
         self.rules = Eligibility(state, anonymity, options.private)
         self._steering = Steering(state, options.passes, interests, options.private)
-        self._interests, self._traffic = interests, traffic
+        self._interests, self._traffic, self._quoting = interests, traffic, Quoting(state)
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -176,8 +177,9 @@ class ListMaker:
         state, head, frames = self.state, self._head("answer"), []
         for rows in chunks(questions, state.doctors.count):
             top = top_doctors(self.scorer, self.rules, rows, k, head, among)
-            reasons = self._quotable(self.scorer.explain_experts(head, rows, top.indexes.clip(0)))
-            reasons = _replaced(reasons, ~self._is_known(top.indexes) | (head != "answer"))
+            reasons = self.scorer.explain_experts(head, rows, top.indexes.clip(0))
+            reasons = self._quoting.of_experts(reasons, top.indexes.clip(0))
+            reasons = replaced(reasons, ~self._is_known(top.indexes) | (head != "answer"), "fallback")
             chances = self.trained.calibration.chances("experts", top, self._liveliness("question", rows))
             owners, listed = state.questions.ids[rows][:, None], state.doctors.ids[top.indexes]
             frames.append(_columns(top, chances, reasons, question_id=owners, doctor_id=listed))
@@ -233,19 +235,9 @@ class ListMaker:
 
     def _reasons(self, task: Task, doctors: np.ndarray, lists: np.ndarray, known: np.ndarray) -> Reasons:
         head = self._head(task)
-        reasons = self._quotable(self.scorer.explain(head, doctors, lists.clip(0)))
-        return _replaced(reasons, (~known[:, None] & (reasons.codes != "specialty")) | (head != task))
-
-    def _quotable(self, reasons: Reasons) -> Reasons:
-        """A user's own model may name any question, but no reason may name a closed one."""
-        if not (closed := self._closed_ids):
-            return reasons
-        is_closed = np.reshape([id in closed for id in reasons.ids.ravel().tolist()], reasons.ids.shape)
-        return _replaced(reasons, is_closed, "predicted")
-
-    @cached_property
-    def _closed_ids(self) -> set[str]:
-        return set(self.state.questions.ids[np.flatnonzero(self.state.placements.closed)])
+        reasons = self._quoting.of_lists(self.scorer.explain(head, doctors, lists.clip(0)))
+        lacks_history = ~known[:, None] & (reasons.codes != "specialty")
+        return replaced(reasons, lacks_history | (head != task), "fallback")
 
     def _chances(self, task: Task, doctors: np.ndarray, top: Top) -> np.ndarray:
         lively = self._liveliness("doctor", doctors)
@@ -272,11 +264,6 @@ class ListMaker:
         shape = self.state.questions.count, self.state.nodes["topic"].count
         questions, topics = self.state.links[ABOUT].forward.gather(np.arange(shape[0]))
         return sp.csr_array((np.ones(len(questions), bool), (questions, topics["node"])), shape)
-
-
-def _replaced(reasons: Reasons, where: np.ndarray, code: str = "fallback") -> Reasons:
-    codes = np.where(where, code, reasons.codes).astype(object)
-    return Reasons(codes, np.where(where, np.array(None), reasons.ids))
 
 
 def _columns(top: Top, chances: np.ndarray, reasons: Reasons, **names: np.ndarray) -> dict[str, np.ndarray]:

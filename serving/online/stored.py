@@ -15,7 +15,7 @@ from ...etl.rules import (
 )
 from ...schema.queries import query as shipped_query
 from ..errors import NotFound
-from ..wording import REQUEST_SENTENCES, ROUTE_SUBJECTS, SENTENCES, route_sentence, sentence
+from ..wording import REQUEST_SENTENCES, ROUTE_SUBJECTS, SENTENCES, route_reason, sentence
 from .pages import Cursor, FeedQuery, Item, RankedExpert, RankedFeed, SimilarQuestion
 
 # The list that the shipped query prefers, and then the other, so that there is more than one page.
@@ -79,7 +79,7 @@ def stored_related(graph: Graph, question_id: str, doctor_id: str | None) -> lis
 
 def open_requests(connection: Connection, doctor_id: str) -> list[dict[str, Any]]:
     return [
-        {**row._mapping, "reason_text": route_sentence(REQUEST_SENTENCES, row)}
+        {**row._mapping, **route_reason(REQUEST_SENTENCES, row)}
         for row in connection.execute(REQUESTS, {"doctor": doctor_id})
     ]
 

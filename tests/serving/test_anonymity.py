@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from mednet.serving.knowledge.doctors import askable
 from support.graphs import joined
 from support.rows import insert, sql
 from support.sites import load_tiny, newest_event
@@ -104,3 +105,16 @@ def test_a_site_too_small_for_a_crowd_stores_it_in_no_list(site, mednet):
 
     assert lacking(site, "whispered") == everyone(site)
     assert len(everyone(site) - lacking(site, "signed")) == 15
+
+
+@pytest.mark.parametrize(("size", "suspects"), [(12, range(12, 13)), (40, range(12, 29))])
+def test_a_closed_group_is_split_by_its_own_size_and_not_by_the_sites(site, mednet, size, suspects):
+    members = {AUTHOR, *sorted(everyone(site) - {AUTHOR})[: size - 1]}
+    insert(site, "doctor_groups", [{"doctor_id": id, "name": "board"} for id in members])
+    ask(site, "case", author_id=AUTHOR, is_anonymous=True, audience="board")
+
+    mednet("update")
+
+    without = lacking(site, "case")
+    assert without >= everyone(site) - members | {AUTHOR} and len(without & members) in suspects
+    assert set(askable(site, everyone(site), "case")) == everyone(site) - without

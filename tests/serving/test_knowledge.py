@@ -4,11 +4,12 @@ import csv
 import io
 import random
 import shutil
+from dataclasses import replace
 from threading import Thread
 
 import pytest
 
-from mednet.serving.knowledge import indexer
+from mednet.serving.knowledge import indexer, library
 from mednet.serving.knowledge.finder import ExpertFinder
 from mednet.serving.knowledge.library import INDEX_NAME, PAPERS_FOLDER, Library, paper_indexer
 from mednet.serving.knowledge.reading import read_digests, read_keys
@@ -248,3 +249,12 @@ def test_the_command_needs_no_release_and_has_the_columns_of_experts(site, medne
     assert "no question 'x'" in mednet("experts", "x", "--by", "knowledge", code=1).stderr
     for words in [], ["q", "--text", "colic"], ["--text", "colic", "--by", "chance"]:
         mednet("experts", *words, code=2)
+
+
+def test_a_closed_question_finds_its_best_member_below_the_sites_best_papers(site, monkeypatch):
+    monkeypatch.setattr(library, "PAPERS", replace(PAPER_SOURCE, depth=1, encoded=1))
+    publish(site, "dr-skin", "stones", "lesser", title="Passage of stones")
+    insert(site, "doctor_groups", [{"doctor_id": id, "name": "board"} for id in ("dr-skin", "dr-clots")])
+    insert(site, "questions", [{"id": "case", "title": COLIC, "created_at": NOW, "audience": "board"}])
+
+    assert real(ExpertFinder(Library(site)), question="case") == ["dr-skin"]

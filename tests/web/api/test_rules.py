@@ -13,6 +13,7 @@ from support.rows import insert, sql
 
 RELEASED_FEED = (Path(__file__).parents[2] / "released/a24b98b/queries/feed.cypher").read_text()
 TASKS = ("view", "answer")
+GROUPS = ("Rules board", "Rules ward")
 RULED_OUT_BY = {
     "view": ("view", "answer", "save", "dismiss"),
     "answer": ("answer", "dismiss"),
@@ -31,13 +32,16 @@ def forbidden(site, doctor, task):
         sql(site, "SELECT topic, stance FROM mednet.doctor_topics WHERE doctor_id = :id", id=doctor)
     )
     acts = sql(site, "SELECT question_id, kind FROM mednet.activity WHERE doctor_id = :id", id=doctor)
-    questions = sql(site, "SELECT id, status, author_id FROM mednet.questions")
+    questions = sql(site, "SELECT id, status, author_id, audience FROM mednet.questions")
+    groups = [name for id, name in sql(site, "TABLE mednet.doctor_groups") if id == doctor]
     muted = {id for id, topic in sql(site, "TABLE mednet.question_topics") if stances.get(topic) == "mute"}
     return {
         *(
             id
-            for id, status, author in questions
-            if status not in statuses or (author == doctor and task in TASKS)
+            for id, status, author, audience in questions
+            if status not in statuses
+            or (author == doctor and task in TASKS)
+            or audience not in (None, *groups)
         ),
         *(id for id, kind in acts if kind in RULED_OUT_BY[task]),
         *(muted if task != "earlier" else ()),
@@ -74,6 +78,8 @@ def meddle(site, api, dice, doctor, question):
         lambda: api.call("PUT", "questions", question, json={"status": dice.choice(["closed", "removed"])}),
         lambda: api.call("PUT", "questions", question, json={"author_id": doctor, "is_anonymous": True}),
         lambda: api.call("PUT", "questions", question, json={"topics": [*topics, "gout"]}),
+        lambda: api.call("PUT", "questions", question, json={"audience": dice.choice(GROUPS)}),
+        lambda: api.call("PUT", "doctors", doctor, json={"groups": dice.sample(GROUPS, 1)}),
         lambda: api.call("DELETE", "events", **event | {"kind": "view"}, status=204),
         lambda: insert(site, "placements", [placed | {"action": "block"}]),
         lambda: insert(site, "placements", [placed | {"action": "pin"}]),
@@ -132,7 +138,7 @@ def in_the_graph(site, doctor, task):
     }
 
 
-def test_across_follows_blocks_paging_and_a_rollback(api, live):
+def test_across_follows_blocks_groups_paging_and_a_rollback(api, live):
     dice, doctors, checked = random.Random(0), ["rules 1", "rules 2"], dict[str, int]()
     insert(live, "doctors", [{"id": id, "specialty": "Rules A"} for id in doctors])
 
@@ -179,3 +185,4 @@ def test_across_follows_blocks_paging_and_a_rollback(api, live):
                 check({"updates.cypher": [row["id"] for row in rows]}, doctor, "news")
 
     assert all(checked.values()), checked
+    sql(live, "UPDATE mednet.questions SET audience = NULL WHERE audience LIKE 'Rules %'")

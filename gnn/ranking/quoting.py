@@ -1,0 +1,42 @@
+"""No reason tells of a closed question, whichever model gives it."""
+
+import numpy as np
+
+from ..data.relations import ABOUT
+from ..models.base import Reasons
+from ..state.state import State
+from ..state.timelines import ANSWER
+
+
+class Quoting:
+    """It holds until the state's nodes next change."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._closed = state, state.placements.closed
+        self._closed_ids = set(state.questions.ids[np.flatnonzero(self._closed)])
+
+    def of_lists(self, reasons: Reasons) -> Reasons:
+        if not self._closed_ids:
+            return reasons
+        names_one = [id in self._closed_ids for id in reasons.ids.ravel().tolist()]
+        return replaced(reasons, np.reshape(names_one, reasons.ids.shape), "predicted")
+
+    def of_experts(self, reasons: Reasons, doctors: np.ndarray) -> Reasons:
+        """Others see these, so a topic must also be one on which the doctor has answered in the open."""
+        if not self._closed_ids:
+            return reasons
+        is_telling = np.zeros(reasons.codes.shape, bool)
+        for cell in map(tuple, np.argwhere(reasons.codes == "topic")):
+            is_telling[cell] = not self._has_open_answer(doctors[cell], reasons.ids[cell])
+        return replaced(self.of_lists(reasons), is_telling, "predicted")
+
+    def _has_open_answer(self, doctor: int, topic: str) -> bool:
+        events = self._state.timelines.history[doctor]
+        answered = events["node"][events["kind"] == ANSWER]
+        _, topics = self._state.links[ABOUT].forward.gather(answered[~self._closed[answered]])
+        return self._state.nodes["topic"].index.get(topic, -1) in topics["node"]
+
+
+def replaced(reasons: Reasons, where: np.ndarray, code: str) -> Reasons:
+    codes = np.where(where, code, reasons.codes).astype(object)
+    return Reasons(codes, np.where(where, np.array(None), reasons.ids))
