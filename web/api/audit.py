@@ -3,16 +3,17 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import Depends, Query, Request
+from fastapi import Query
 from pydantic import BaseModel, Field
-from starlette.exceptions import HTTPException
 
 from ...serving.online.spelling import one_as_stored
 from ...store.edits import EditFilter, list_edits
+from .accounts import AdminRoute
 from .common import Serving, api_router
 from .fields import Id, Time
 
 router = api_router()
+router.route_class = AdminRoute
 MOST_ENTRIES = 1000
 
 
@@ -34,12 +35,7 @@ class AuditPage(BaseModel):
     next_cursor: str | None
 
 
-async def _require_admin(request: Request) -> None:
-    if (role := request.state.holder.role) != "admin":
-        raise HTTPException(403, f"this key has the role {role}, and the audit log needs admin")
-
-
-@router.get("/audit", tags=["Audit"], response_model=AuditPage, dependencies=[Depends(_require_admin)])
+@router.get("/audit", tags=["Audit"], response_model=AuditPage)
 async def audit(
     service: Serving,
     since: Annotated[Time, Query(description="Only from this time on")] = None,
