@@ -35,7 +35,8 @@ FILL_REQUIRED = r"""
 """
 SHOWN = {
     "doctors": "id, name, specialty, status, routable",
-    "questions": "id, title, body, author_id, is_anonymous, status",
+    "questions": "id, title, body, author_id, is_anonymous, status, audience",
+    "doctor_groups": "doctor_id, name",
     "answers": "id, question_id, doctor_id, body, votes, is_accepted",
     "question_topics": "question_id, topic",
     "doctor_topics": "doctor_id, topic, stance",
@@ -63,11 +64,20 @@ PUBLIC = {
         ("50", "newcomer", None, "active", True),
     },
     "questions": {
-        ("10", "Apixaban in dialysis", "On Apixaban in dialysis", "1", False, "published"),
-        ("11", "Gout flare", "On Gout flare", "2", False, "closed"),
-        ("12", "Missed diagnosis", "On Missed diagnosis", "3", True, "published"),
-        ("13", "Sent by e-mail", "On Sent by e-mail", None, False, "published"),
-        ("14", "By a deleted user", "On By a deleted user", None, False, "closed"),
+        ("10", "Apixaban in dialysis", "On Apixaban in dialysis", "1", False, "published", None),
+        ("11", "Gout flare", "On Gout flare", "2", False, "closed", None),
+        ("12", "Missed diagnosis", "On Missed diagnosis", "3", True, "published", None),
+        ("13", "Sent by e-mail", "On Sent by e-mail", None, False, "published", None),
+        ("14", "By a deleted user", "On By a deleted user", None, False, "closed", None),
+        ("15", "For the board", "On For the board", "1", False, "published", "category-3"),
+        ("16", "Third level", "On Third level", "1", False, "published", "category-3"),
+        ("17", "Reviewed", "On Reviewed", "2", False, "published", "category-6"),
+        ("18", "For chairs", "On For chairs", "1", False, "published", "category-7"),
+    },
+    "doctor_groups": {
+        (doctor, f"category-{category}")
+        for category, readers in {3: "123", 6: "236", 7: "13"}.items()
+        for doctor in readers
     },
     "answers": {
         ("1002", "10", "2", "Halve the dose", 3, True),
@@ -76,8 +86,9 @@ PUBLIC = {
         ("1102", "11", None, "Colchicine", 0, False),
         ("1103", "11", "2", "Steroids worked", 0, True),
         ("1402", "14", None, "Refer", 0, False),
+        ("1502", "15", "2", "Resect", 0, False),
     },
-    "question_topics": {("10", "kidney"), ("11", "kidney"), ("11", "gout")},
+    "question_topics": {("10", "kidney"), ("11", "kidney"), ("11", "gout"), ("15", "kidney")},
     "doctor_topics": {
         ("1", "kidney", "follow"),
         ("1", "gout", "mute"),
@@ -96,10 +107,10 @@ PUBLIC = {
         ("3", "11", "view", "02-04"),
         ("1", "12", "view", "02-04"),
         ("1", "12", "view", "02-20"),
+        ("2", "15", "view", "02-04"),
     },
 }
 WAYS_TO_HIDE = {
-    "moved": ("UPDATE topics SET category_id = 3", "UPDATE topics SET category_id = 2"),
     "made a message": (
         "UPDATE topics SET archetype = 'private_message', category_id = NULL",
         "UPDATE topics SET archetype = 'regular', category_id = 2",
@@ -174,7 +185,7 @@ def differences(rows):
 
 
 @pytest.mark.parametrize("year", UPGRADES)
-def test_only_what_is_public_comes_in(forum, importer, year):
+def test_what_is_private_stays_out_and_restricted_categories_are_closed(forum, importer, year):
     forum.upgrade(year)
     assert imported(importer) == PUBLIC
     assert "secret" not in everything_stored(importer)
@@ -201,10 +212,33 @@ def test_a_topic_that_is_hidden_later_leaves_with_all_that_it_had_and_can_return
     assert imported(importer) == PUBLIC
 
 
-def test_no_guard_keeps_a_whole_category_that_is_restricted_later(forum, importer):
+def test_moves_restrictions_and_leaving_hold_after_the_next_import(forum, importer):
+    def after(change):
+        forum.run(change)
+        rows = imported(importer)
+        assert rows["activity"] == PUBLIC["activity"]
+        return rows, {id: audience for id, *_, audience in rows["questions"]}
+
     importer.run(MAPPING)
-    forum.run("UPDATE categories SET read_restricted = true WHERE id = 1")
-    assert [name for name, rows in imported(importer).items() if rows] == ["doctors", "publications"]
+    _, audiences = after(
+        "UPDATE topics SET category_id = CASE id WHEN 10 THEN 4 ELSE 2 END WHERE id IN (10, 17)"
+    )
+    assert (audiences["10"], audiences["17"]) == ("category-3", None)
+
+    rows, audiences = after("""
+        UPDATE categories SET read_restricted = true WHERE id = 1;
+        DELETE FROM group_users WHERE group_id <> 41;
+        INSERT INTO site_settings (name, value) VALUES ('suppress_secured_categories_from_admin', 't');""")
+    assert all(audiences.values()) and audiences["11"] == audiences["17"] == "category-1"
+    assert rows["doctor_groups"] == {("1", f"category-{category}") for category in (1, 3, 7)}
+    assert not rows["question_topics"] and not rows["doctor_topics"]
+
+
+def test_no_guard_keeps_topics_that_are_all_hidden_later(forum, importer):
+    importer.run(MAPPING)
+    forum.run("UPDATE topics SET visible = false")
+    kept = [name for name, rows in imported(importer).items() if rows]
+    assert kept == ["doctors", "doctor_groups", "publications"]
 
 
 def test_a_database_that_has_lost_its_users_is_refused(forum, importer):
@@ -245,7 +279,7 @@ def test_what_is_taken_back_later_goes(forum, importer):
 def test_a_forum_without_the_solved_plugin_has_no_accepted_answers(forum, importer):
     forum.run("DELETE FROM topic_custom_fields")
     answers = {id: is_accepted for id, *_, is_accepted in imported(importer)["answers"]}
-    assert answers == dict.fromkeys(["1002", "1003", "1006", "1102", "1402"], False)
+    assert answers == dict.fromkeys(["1002", "1003", "1006", "1102", "1402", "1502"], False)
 
 
 def test_a_linked_paper_joins_its_record_and_outlasts_its_link(forum, importer):
@@ -261,7 +295,11 @@ def test_a_linked_paper_joins_its_record_and_outlasts_its_link(forum, importer):
 
 def test_the_role_reads_no_addresses_and_a_table_that_it_lacks_is_not_passed_over(forum, importer):
     with psycopg.connect(forum.reader_url, autocommit=True) as reader:
-        for statement in ("SELECT ip_address FROM users", "DELETE FROM posts"):
+        for statement in (
+            "SELECT ip_address FROM users",
+            "SELECT value FROM site_settings",
+            "DELETE FROM posts",
+        ):
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 reader.execute(statement)
     forum.run((SQL / "2025.sql").read_text())
@@ -279,7 +317,7 @@ def test_the_pages_commands_lead_to_feeds_and_search_that_a_hidden_topic_leaves(
         if program == "export":
             name, value = words[0].split("=")
             monkeypatch.setenv(name, forum.reader_url if name == "DISCOURSE_URL" else value)
-        else:  # the gate would refuse any model of five questions
+        else:  # the gate would refuse any model of so few questions
             mednet(*words, *(["--force"] if words == ["refresh"] else []))
 
     def shown():

@@ -19,7 +19,17 @@ INSERT INTO user_custom_fields (user_id, name, value) VALUES
 
 INSERT INTO categories (id, name, parent_category_id, read_restricted, topic_id) VALUES
     (1, 'Cases', NULL, false, 27), (2, 'Heart', 1, false, NULL), (3, 'Board', NULL, true, NULL),
-    (4, 'Under board', 3, false, NULL), (5, 'Two under board', 4, false, NULL), (6, 'Peer review', 1, true, NULL);
+    (4, 'Under board', 3, false, NULL), (5, 'Two under board', 4, false, NULL), (6, 'Peer review', 1, true, NULL),
+    (7, 'Chairs', 3, true, NULL);
+UPDATE categories SET name = 'secret ' || name WHERE id > 2;
+-- Group 0 is everyone, 3 the staff and 12 a trust level. Permission 3 is only to read.
+UPDATE users SET admin = true WHERE id IN (-1, 3);
+UPDATE users SET moderator = true WHERE id = 6;
+INSERT INTO site_settings (name, value) VALUES ('smtp_password', 'secret');
+INSERT INTO group_users (group_id, user_id) VALUES
+    (41, 1), (42, 1), (42, 2), (42, 4), (42, 8), (42, 9), (3, 3), (3, 6), (12, 2);
+INSERT INTO category_groups (category_id, group_id, permission_type) VALUES
+    (1, 0, 3), (1, 41, 1), (3, 41, 1), (3, 42, 3), (6, 3, 1), (6, 12, 2), (7, 41, 1);
 
 -- Topics from 20 up must stay out. A post's id is its topic's and then its number.
 INSERT INTO topics (id, title, user_id, category_id, archetype, created_at)
@@ -27,15 +37,15 @@ SELECT id, title, user_id, category_id, CASE WHEN id = 20 THEN 'private_message'
 FROM (VALUES
     (10, 'Apixaban in dialysis', 1, 2), (11, 'Gout flare', 2, 1), (12, 'Missed diagnosis', 9, 1),
     (13, 'Sent by e-mail', 8, 1), (14, 'By a deleted user', NULL, 1),
-    (20, 'secret message', 1, NULL), (21, 'secret category', 1, 3), (22, 'secret subcategory', 1, 4),
-    (23, 'secret third level', 1, 5), (24, 'secret under a public category', 1, 6), (25, 'secret unlisted', 1, 1),
+    (15, 'For the board', 1, 3), (16, 'Third level', 1, 5), (17, 'Reviewed', 2, 6), (18, 'For chairs', 1, 7),
+    (20, 'secret message', 1, NULL), (21, 'secret unlisted and restricted', 1, 3), (25, 'secret unlisted', 1, 1),
     (26, 'secret deleted', 1, 1), (27, 'secret about', 1, 1), (28, 'secret draft', 1, 1),
     (29, 'secret hidden', 1, 1), (30, 'secret withdrawn', 1, 1), (31, 'secret welcome', -1, 1),
     (32, 'secret banner', 1, 1)
 ) AS given (id, title, user_id, category_id);
 UPDATE topics SET closed = true WHERE id = 11;
 UPDATE topics SET archived = true WHERE id = 14;
-UPDATE topics SET visible = false WHERE id = 25;
+UPDATE topics SET visible = false WHERE id IN (21, 25);
 UPDATE topics SET deleted_at = '2024-02-09' WHERE id = 26;
 UPDATE topics SET archetype = 'banner' WHERE id = 32;
 INSERT INTO shared_drafts (topic_id, category_id) VALUES (28, 2);
@@ -50,7 +60,8 @@ SELECT id, id / 100, id % 100, user_id, reply_to, post_type, raw, '2024-02-02' F
     (1012, 2, NULL, 3, 'secret notice'), (1013, 2, NULL, 2, 'secret moderator'), (1014, 2, NULL, 1, 'secret hidden'),
     (1015, 2, NULL, 1, 'secret deleted'), (1016, 2, NULL, 1, 'secret withdrawn'), (1017, -2, NULL, 1, 'secret bot'),
     (1102, 8, NULL, 1, 'Colchicine'), (1103, 2, 2, 1, 'Steroids worked'),
-    (1202, 9, NULL, 1, 'More detail'), (1402, NULL, NULL, 1, 'Refer')
+    (1202, 9, NULL, 1, 'More detail'), (1402, NULL, NULL, 1, 'Refer'),
+    (1502, 2, NULL, 1, 'Resect'), (1503, 2, NULL, 4, 'secret whisper to the board')
     UNION ALL SELECT 100 * id + 2, 2, NULL, 1, 'secret answer' FROM topics WHERE id >= 20
     UNION ALL SELECT 100 * id + 3, 3, 2, 1, 'secret comment' FROM topics WHERE id >= 20
 ) AS given (id, user_id, reply_to, post_type, raw);
@@ -70,7 +81,8 @@ INSERT INTO tag_group_permissions (tag_group_id, group_id) VALUES (1, 0), (1, 3)
 INSERT INTO category_tags (category_id, tag_id) VALUES (1, 2), (3, 2), (3, 5);
 INSERT INTO category_tag_groups (category_id, tag_group_id) VALUES (3, 3);
 INSERT INTO topic_tags (topic_id, tag_id)
-VALUES (10, 1), (11, 1), (11, 2), (10, 3), (10, 5), (10, 6) UNION ALL SELECT id, 4 FROM topics WHERE id >= 20;
+VALUES (10, 1), (11, 1), (11, 2), (10, 3), (10, 5), (10, 6), (15, 1), (15, 5)
+UNION ALL SELECT id, 4 FROM topics WHERE id >= 15;
 INSERT INTO tag_users (user_id, tag_id, notification_level) VALUES
     (1, 1, 3), (1, 2, 0), (2, 1, 2), (2, 2, 4), (3, 1, 1), (9, 1, 3), (1, 3, 3), (1, 4, 3), (1, 5, 3), (1, 6, 3);
 
@@ -96,6 +108,6 @@ SELECT user_id, post_id, action, '2024-02-03', deleted_at::timestamp FROM (VALUE
 INSERT INTO topic_users (user_id, topic_id, last_read_post_number, first_visited_at, last_visited_at)
 SELECT user_id, topic_id, last_read, '2024-02-04', last_visit::timestamp FROM (VALUES
     (2, 10, 5, '2024-02-05'), (3, 11, 1, '2024-02-04'), (1, 12, 1, '2024-02-20'), (6, 11, NULL, '2024-02-04'),
-    (9, 12, 2, '2024-02-04'), (-1, 10, 1, '2024-02-04')
+    (9, 12, 2, '2024-02-04'), (-1, 10, 1, '2024-02-04'), (2, 15, 1, '2024-02-04')
     UNION ALL SELECT 2, id, 1, '2024-02-05' FROM topics WHERE id >= 20
 ) AS given (user_id, topic_id, last_read, last_visit);

@@ -2,8 +2,12 @@
 CREATE TABLE users (
     id int PRIMARY KEY, username varchar(60) NOT NULL, name varchar, created_at timestamp NOT NULL,
     last_seen_at timestamp, active boolean NOT NULL DEFAULT false, approved boolean NOT NULL DEFAULT false,
-    staged boolean NOT NULL DEFAULT false, suspended_till timestamp, silenced_till timestamp, ip_address inet
+    staged boolean NOT NULL DEFAULT false, suspended_till timestamp, silenced_till timestamp, ip_address inet,
+    admin boolean NOT NULL DEFAULT false, moderator boolean DEFAULT false
 );
+CREATE TABLE site_settings (name varchar NOT NULL, value text);
+CREATE TABLE group_users (group_id int NOT NULL, user_id int NOT NULL);
+CREATE TABLE category_groups (category_id int NOT NULL, group_id int NOT NULL, permission_type int DEFAULT 1);
 CREATE TABLE user_fields (id int PRIMARY KEY, name varchar NOT NULL);
 CREATE TABLE user_custom_fields (user_id int NOT NULL, name varchar(256) NOT NULL, value text);
 CREATE TABLE categories (
