@@ -10,6 +10,7 @@ from ..schema.cypher import declared_values
 from ..schema.graph import COMMUNITY, IN_COMMUNITY, READS, VECTOR_INDEX, VECTOR_PROPERTY, unique_constraint
 from .graph import Graph
 from .pages import pages
+from .rules import is_closed
 
 MEMBERS_PER_BATCH, VECTORS_PER_BATCH = 10_000, 500
 
@@ -36,9 +37,23 @@ CREATE VECTOR INDEX {VECTOR_INDEX} IF NOT EXISTS FOR (q:Question) ON q.{VECTOR_P
 OPTIONS {{indexConfig: {{`vector.similarity_function`: 'cosine'}}}}"""
 SET_VECTORS = f"""
 UNWIND $rows AS row
-MATCH (q:Question {{id: row[0]}})
+MATCH (q:Question {{id: row[0]}}) WHERE NOT {is_closed()}
 CALL db.create.setNodeVectorProperty(q, '{VECTOR_PROPERTY}', row[1])"""
 REMOVE_VECTORS = f"UNWIND $ids AS id MATCH (q:Question {{id: id}}) REMOVE q.{VECTOR_PROPERTY}"
+
+_QUESTIONS = "UNWIND $ids AS id MATCH (q:Question {id: id}) USING INDEX q:Question(id)"
+TRACES_OF_CLOSED = f"""
+{_QUESTIONS} WHERE {is_closed()}
+OPTIONAL MATCH (q)-[:IN_COMMUNITY]->(c:Community)
+WITH q, c WHERE c IS NOT NULL OR q.{VECTOR_PROPERTY} IS NOT NULL
+RETURN collect(q.id), collect(DISTINCT c.id)"""
+# Doctors who have no specialty in common are named after what they read.
+WITHHOLD_NAMES = """
+MATCH (c:Community)
+WHERE c.id IN $ids OR c.side = 'doctor' AND any(term IN split(c.name, ', ') WHERE NOT EXISTS {
+    (c)<-[:IN_COMMUNITY]-(d:Doctor) WHERE term = d.specialty OR term = d.subspecialty })
+SET c.name = c.id"""
+LEAVE_COMMUNITIES = f"{_QUESTIONS} MATCH (q)-[r:IN_COMMUNITY]->() DELETE r RETURN count(*)"
 
 
 class Community(NamedTuple):
@@ -83,6 +98,16 @@ def replace_communities(
     for community in progress(communities, "Writing communities"):
         for rows in pages(community.members, MEMBERS_PER_BATCH):
             graph.write(ADD_MEMBERS % community.side.title(), community=community.id, rows=rows)
+
+
+def forget_closed(graph: Graph, ids: Sequence[str]) -> int:
+    """Take out what was learned from any of these questions that is closed. Gives the edges deleted."""
+    closed, communities = graph.read(TRACES_OF_CLOSED, ids=ids)[0]
+    if not closed:
+        return 0
+    renaming = [(WITHHOLD_NAMES, {"ids": communities})] if communities else []
+    removals = [(query, {"ids": closed}) for query in (REMOVE_VECTORS, LEAVE_COMMUNITIES)]
+    return graph.write_together([*renaming, *removals])[0][0]
 
 
 def write_question_vectors(

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 
 from ...etl.communities import Community, Reading, replace_communities
+from ...etl.rules import IS_CLOSED_SQL
 from ...gnn.coembedding.fit import MapConfig
 from ...gnn.data.relations import Task
 from ...gnn.data.snapshot import Snapshot
@@ -23,9 +24,11 @@ from .build import Atlas, Embeddings, build_atlas
 from .edge_list import edge_list_graph
 from .outline import outline
 from .page.render import render
+from .shown import provenance
 from .site_graph import site_graph
 
 NAMES = "MATCH (d:Doctor) RETURN collect([d.id, d.name])"
+CLOSED = text(f"SELECT id FROM mednet.questions AS q WHERE {IS_CLOSED_SQL}")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ def make_atlas(site: Site, request: AtlasRequest) -> Atlas:
         with site.locks.holding("graph") if request.needs_servers else nullcontext():
             if _erasures(site, request) != erasures:
                 raise SiteError("A doctor was erased while the atlas was being made; run it again.")
+            if request.needs_servers:
+                _refuse_closed(site, graph)
             _save(html, request.page)
             if is_for_console:
                 _keep_for_console(site, atlas, html)
@@ -109,18 +114,30 @@ def _erasures(site: Site, request: AtlasRequest) -> int | None:
         return connection.scalar(select(func.count()).select_from(erased_doctors))
 
 
+def _refuse_closed(site: Site, graph: Bigraph) -> None:
+    """One that is closed after this is left to the next sync, which waits for our lock."""
+    with site.engine.connect() as connection:
+        closed = connection.scalars(CLOSED).all()
+    if graph.columns.facts["id"].isin(closed).any():
+        raise SiteError("A question was closed after its data was read; run it again, on current data.")
+
+
 def _save(html: str, page: Path) -> None:
     with TemporaryDirectory(dir=page.parent, prefix=f".{page.name}.") as scratch:
         draft = Path(scratch, page.name)
-        draft.write_text(html, encoding="utf-8")
+        draft.write_bytes(html.encode())
         draft.replace(page)
 
 
 def _keep_for_console(site: Site, atlas: Atlas, html: str) -> None:
     site.latest_atlas.parent.mkdir(parents=True, exist_ok=True)
     _save(html, site.latest_atlas)
+    members = {
+        cluster.id: [id for id, _, _ in atlas.columns.members(index)]
+        for index, cluster in enumerate(atlas.columns.clusters)
+    }
     with site.engine.begin() as connection:
-        make_summary(connection, "atlas", lambda _: outline(atlas) | {"is_nameless": True})
+        make_summary(connection, "atlas", lambda _: outline(atlas) | provenance(members, html.encode()))
 
 
 def _write_communities(site: Site, atlas: Atlas, task: Task) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from ...gnn.coembedding.links import link_matrix, transposed
-from ...gnn.data.placements import is_public
+from ...gnn.data.placements import placements_of
 from ...gnn.data.relations import ABOUT, ANSWERED, TASKS, VIEWED, Task
 from ...gnn.data.snapshot import Snapshot, ends
 from .bigraph import Bigraph, Demand, Side, Traits
@@ -18,13 +18,17 @@ WORDING = {"view": ("read", "views"), "answer": ("answer", "answers")}
 
 
 def site_graph(snapshot: Snapshot, task: Task, names: Mapping[str, str] | None = None) -> Bigraph:
-    """Drafts and removed questions stay off the page, and so do doctors' names unless they are given."""
-    visible = is_public(snapshot)
-    snapshot = snapshot.select(question=visible)
+    """Only public questions reach the page. Doctors' names stay off it unless they are given."""
+    placements = placements_of(snapshot)
+    left_out = {
+        "that are drafts or removed": int(np.sum(~placements.public & ~placements.closed)),
+        "that are closed to a group": int(np.sum(placements.closed)),
+    }
+    snapshot = snapshot.select(question=placements.public)
     demand = Demand(transposed(snapshot.matrix(VIEWED)), transposed(snapshot.matrix(ANSWERED)))
     return Bigraph(
         _doctors(snapshot.doctors.reset_index(), names),
-        _questions(snapshot).noting({"that are drafts or removed": int(np.sum(~visible))}),
+        _questions(snapshot).noting(left_out),
         snapshot.matrix(TASKS[task]),
         *WORDING[task],
         demand=demand if demand.answerers.nnz else None,

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,11 +15,14 @@ from ...schema.tables import SITE_TABLES, parent_of
 from ..errors import EtlError
 from ..far_times import EARLIEST, LATEST
 from ..sync.position import read_position
-from .pseudonyms import PSEUDONYMISED, NameRemover
+from ..values import read_group
+from .pseudonyms import PSEUDONYMISED, NameRemover, without_closed
 
 __all__ = ["dump_tables"]
 
 ROWS_AT_ONCE = 50_000
+GROUPS = text("""
+    SELECT audience FROM mednet.questions WHERE audience <> '' UNION SELECT name FROM mednet.doctor_groups""")
 TYPES = {
     "TEXT": pa.string(),
     "BOOLEAN": pa.bool_(),
@@ -46,8 +50,11 @@ def dump_tables(
         (draft := Path(scratch, "tables")).mkdir()
         connection.exec_driver_sql("SET LOCAL work_mem = '256MB'; SET LOCAL cursor_tuple_fraction = 1")
         remover = NameRemover(connection) if pseudonymise else None
+        if not pseudonymise:
+            _check_groups(connection)
         for table in progress(tables, "Writing tables"):
-            query = PSEUDONYMISED[table.name].format(rows=_rows(table)) if pseudonymise else _rows(table)
+            rows = _rows(table, without_closed(table) if pseudonymise else [])
+            query = PSEUDONYMISED[table.name].format(rows=rows) if pseudonymise else rows
             schema, batches = _read(connection, table, query)
             with ParquetWriter(draft / f"{table.name}.parquet", schema) as file:
                 for batch in batches:
@@ -57,9 +64,22 @@ def dump_tables(
     return counts
 
 
-def _rows(table: Table) -> str:
+def _check_groups(connection: Connection) -> None:
+    """SQL can store names that `import` reads as none or as one, which would show questions to others."""
+    seen: set[str | None] = {None, r"\N"}
+    for name in connection.scalars(GROUPS):
+        with suppress(ValueError):  # the import will refuse it
+            if (read := read_group(name)) in seen:
+                raise EtlError(
+                    f"An import would read the group {name!r} as another group, or as none; "
+                    "rename it in questions.audience and doctor_groups."
+                )
+            seen.add(read)
+
+
+def _rows(table: Table, wanted: list[str]) -> str:
     """Without what `import` would refuse: rows that have outlasted a TRUNCATE, and those that share a key."""
-    conditions = [
+    conditions = wanted + [
         f"({column.name} IS NULL OR {column.name} IN (SELECT id FROM {parent.fullname}))"
         for column in table.columns
         if (parent := parent_of(column)) is not None and not column.foreign_keys

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 
 import pyarrow as pa
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Table, text
 
 from ...gnn.data.rules import FEWEST_DOCTORS, OPEN_STATUSES
-from ..rules import IS_DEACTIVATED_SQL
+from ...schema.tables import doctor_topics, parent_of, publications, questions
+from ..rules import IS_CLOSED_SQL, IS_DEACTIVATED_SQL
 
 WORD = re.compile(r"\w+")
 TITLE_OR_DEGREES = re.compile(r"^(dr|prof)\b\.?|,.*|\s(md|do|phd)$", re.IGNORECASE)
@@ -36,6 +37,12 @@ _IS_NO_DOCTORS = "NOT EXISTS (SELECT FROM mednet.publication_authors AS own WHER
 _IS_NOT_OWN = """NOT EXISTS (
     SELECT FROM mednet.questions
     WHERE id = site.question_id AND author_id = site.doctor_id AND is_anonymous)"""
+
+# A topic or a paper tells what its questions are about. For each: its column, and where questions name it.
+_SUBJECTS = {
+    doctor_topics: ("topic", "question_topics", "topic"),
+    publications: ("id", "citations", "publication_id"),
+}
 
 # Each is sorted, since the order in which rows are stored would tell of their ids and times.
 PSEUDONYMISED = {
@@ -78,6 +85,22 @@ PSEUDONYMISED = {
         FROM ({{rows}}) AS site WHERE question_id NOT IN (SELECT id FROM mednet.questions WHERE is_anonymous)
         ORDER BY 1, 2, 3, 4, 5""",
 }
+
+
+def without_closed(table: Table) -> list[str]:
+    """Conditions on a table's rows that leave out closed questions, and all that only they brought."""
+    closed = f"(SELECT id FROM mednet.questions AS q WHERE {IS_CLOSED_SQL})"
+    naming = [
+        column for column in table.columns if column is questions.c.id or parent_of(column) is questions
+    ]
+    conditions = [f"{column.name} NOT IN {closed}" for column in naming]
+    if table in _SUBJECTS:
+        column, links, linked = _SUBJECTS[table]
+        only_theirs = (
+            f"SELECT {linked} FROM mednet.{links} GROUP BY 1 HAVING bool_and(question_id IN {closed})"
+        )
+        conditions.append(f"{column} NOT IN ({only_theirs})")
+    return conditions
 
 
 class NameRemover:

@@ -12,7 +12,8 @@ from ..errors import EtlError
 
 __all__ = ["Filled", "KeywordOptions", "fill_keywords"]
 
-Extractor = Callable[[Sequence[str]], list[list[str]]]  # for each text, its keywords, the best first
+# From texts and their audiences to each one's keywords, the best first.
+Extractor = Callable[[Sequence[str], Sequence[str]], list[list[str]]]
 
 _QUESTIONS_PER_COMMIT = 64
 
@@ -44,12 +45,14 @@ def fill_keywords(engine: Engine, options: KeywordOptions, progress: Progress = 
     waiting = [question for question in chosen if options.replace or not question.has_keywords]
     filled = Filled(kept=len(chosen) - len(waiting))
     if waiting:
-        extract = _extractor(options, [question.text for question in questions])
+        extract = _extractor(options, [(question.text, question.audience) for question in questions])
         starts = range(0, len(waiting), _QUESTIONS_PER_COMMIT)
         for start in progress(starts, "Finding keywords", len(starts)):
-            ids, texts, _ = zip(*waiting[start : start + _QUESTIONS_PER_COMMIT], strict=True)
+            ids, texts, _, audiences = zip(*waiting[start : start + _QUESTIONS_PER_COMMIT], strict=True)
             found = {
-                id: words[: options.count] for id, words in zip(ids, extract(texts), strict=True) if words
+                id: words[: options.count]
+                for id, words in zip(ids, extract(texts, audiences), strict=True)
+                if words
             }
             _store(engine, found)
             filled.questions += len(found)
@@ -57,7 +60,7 @@ def fill_keywords(engine: Engine, options: KeywordOptions, progress: Progress = 
     return filled
 
 
-def _extractor(options: KeywordOptions, corpus: list[str]) -> Extractor:
+def _extractor(options: KeywordOptions, corpus: list[tuple[str, str]]) -> Extractor:
     if options.model is None:
         from .tfidf import TfidfKeywords
 
@@ -68,7 +71,8 @@ def _extractor(options: KeywordOptions, corpus: list[str]) -> Extractor:
         raise EtlError(
             'A language model needs the text extra; run `pip install ".[text]"`, or leave out --model.'
         ) from error
-    return language_model(options.model, options.count, options.device)
+    model = language_model(options.model, options.count, options.device)
+    return lambda texts, _: model(texts)  # which reads each text on its own
 
 
 def _store(engine: Engine, found: dict[str, list[str]]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ...schema.graph import QUESTION, RESULT_LINKS
+from ..communities import forget_closed
 from ..graph import Graph
 from ..rules import IS_HIDDEN, IS_KEPT_OUT, IS_RESTRICTED, IS_UNPINNED, is_closed, turns_sql
 from .tables import Log, Tables
@@ -17,7 +18,7 @@ _QUESTIONS = "UNWIND $questions AS id MATCH (q:Question {id: id}) USING INDEX q:
 AT_QUESTIONS = (
     f"{_QUESTIONS} WHERE {IS_RESTRICTED} MATCH (d)-[r:RECOMMENDED|SUGGESTS|RELATED]->(q) WHERE {IS_KEPT_OUT}",
     # These would tell a closed question's subject.
-    f"{_QUESTIONS} WHERE {is_closed()} MATCH (q)-[r:RELATED|IN_COMMUNITY]->()",
+    f"{_QUESTIONS} WHERE {is_closed()} MATCH (q)-[r:RELATED]->()",
     f"{_QUESTIONS} MATCH (q)-[:ABOUT]->()<-[:MUTED]-(d) WITH DISTINCT d, q MATCH (d)-[r:RECOMMENDED]->(q)",
     f"{_QUESTIONS} MATCH (d)-[r:SUGGESTS]->(q) WHERE {IS_UNPINNED}",
     # Other pins that have ended can wait for `pins.py`. This one would show whose list lacks it.
@@ -32,17 +33,19 @@ LOG_TURNS = f"INSERT INTO mednet.changes (subject, key) {turns_sql(_SYNCED_AT)}"
 
 def steer_lists(tables: Tables, graph: Graph, log: Log | None, reworded: Collection[str] = ()) -> int:
     """Where the log points, or without one everywhere. Gives the number of edges deleted."""
-    if (log and not log.sizes.keys() & {"doctor", "question"}) or not graph.read(HAS_LISTS)[0][0]:
+    if log and not log.sizes.keys() & {"doctor", "question"}:
         return 0
+    matches = AT_QUESTIONS if graph.read(HAS_LISTS)[0][0] else ()
     if log and not log.bulk & {"doctor", "question"}:
-        doctors = tables.changed_keys(log, "doctor", "Mutes")
+        doctors = tables.changed_keys(log, "doctor", "Mutes") if matches else []
         questions = tables.changed_keys(log, "question", "Blocks")
     else:  # every edge is reached from its question
         doctors, questions = [], tables.all_keys(QUESTION, "Blocks")
     deleted = sum(_delete(graph, AT_DOCTORS, doctors=keys) for keys in doctors)
     for keys in questions:
         if keys := [key for key in keys if key not in reworded]:
-            deleted += sum(_delete(graph, match, questions=keys) for match in AT_QUESTIONS)
+            deleted += sum(_delete(graph, match, questions=keys) for match in matches)
+            deleted += forget_closed(graph, keys)
     return deleted
 
 

@@ -1,17 +1,17 @@
 // A value for each parameter of the saved queries, chosen so that they have something to show.
 OPTIONAL CALL () {
-  MATCH (d:Doctor)-[r:RECOMMENDED {task: 'view', rank: 1}]->()
+  MATCH (d:Doctor)-[r:RECOMMENDED {task: 'view', rank: 1}]->(q) WHERE q.audience IS NULL
   WITH d, r LIMIT 1000
   RETURN d.id AS doctor
-  ORDER BY r.reason_id IS NULL, abs(COUNT { (d)-[:VIEWED]->() } - 20), d.id LIMIT 1
+  ORDER BY d.groups IS NOT NULL, r.reason_id IS NULL, abs(COUNT { (d)-[:VIEWED]->() } - 20), d.id LIMIT 1
 }
 OPTIONAL CALL () {
-  MATCH (q:Question {status: 'published'})
+  MATCH (q:Question {status: 'published'}) WHERE q.audience IS NULL
   RETURN q.id AS question
   ORDER BY EXISTS { (q)-[:ROUTED_TO]->() } DESC, q.created_at DESC LIMIT 1
 }
 OPTIONAL CALL () {
-  MATCH (q:Question) WHERE q.status IN ['published', 'closed'] AND q.title IS NOT NULL
+  MATCH (q:Question) WHERE q.status IN ['published', 'closed'] AND q.title IS NOT NULL AND q.audience IS NULL
   WITH q ORDER BY q.created_at DESC LIMIT 200
   UNWIND split(toLower(q.title), ' ') AS spaced
   WITH btrim(spaced, '.,:;?!()"') AS word, count(*) AS uses WHERE word =~ '[\\p{L}\\p{M}]+'

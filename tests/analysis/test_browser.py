@@ -16,7 +16,7 @@ from mednet.store.snapshots import catch_up
 from mednet.store.sync import sync_site
 from support.homes import start_command
 from support.programs import chromium_page
-from support.rows import insert
+from support.rows import insert, sql
 
 THEN = datetime(2024, 1, 1, tzinfo=UTC)
 READER = 'o\'neil "$k" \\ </script>'
@@ -97,6 +97,47 @@ def test_every_saved_query_gives_what_it_says(filled):
         "topics": [("heart", 2, 1, 50.0)],
         "knowledge": [],
     }
+
+
+def test_no_saved_query_but_a_members_feed_shows_a_closed_question(filled):
+    def showing(id):
+        examples = {"doctor": READER, "question": "offered", "words": "heart", "community": "D1"}
+        names = [query.name for query in kit_queries(filled.graph)]
+        found = {name: repr(run_saved(filled, name, **examples)) for name in names}
+        return [name for name, rows in found.items() if f"'{id}'" in rows or QUESTIONS[id][0] in rows]
+
+    close = "MATCH (q:Question) SET q.audience = CASE q.id WHEN $id THEN 'Board' END"
+    filled.graph.write(
+        "MATCH ()-[r:RECOMMENDED]->() SET r.reason_id = null "
+        "WITH * MATCH ()-[route:ROUTED_TO]->() SET route.by_knowledge = true"
+    )
+    assert showing("read") == ["why", "history", "search", "similar", "reading"]
+    for id in ("read", "offered"):
+        filled.graph.write(close, id=id)
+        assert showing(id) == []
+    filled.graph.write("MATCH (d:Doctor) SET d.groups = ['Board']")
+    assert showing("offered") == ["feed"]
+
+
+def test_a_closed_question_has_no_vector_and_shapes_none(site):
+    def vectors():
+        return dict(
+            site.graph.read("MATCH (q:Question) WHERE q.embedding IS NOT NULL RETURN q.id, q.embedding")
+        )
+
+    titles = {id: title for id, (title, *_) in QUESTIONS.items()}
+    insert(site, "questions", [{"id": id, "title": titles[id], "created_at": THEN} for id in titles])
+    index_questions(site, catch_up(site).snapshot)
+    before = vectors()
+    insert(site, "questions", [{"id": "z", "title": "Skin rash diet", "audience": "A", "created_at": THEN}])
+    index_questions(site, earlier := catch_up(site).snapshot)
+    assert vectors() == before and "read" in before
+
+    sql(site, "UPDATE mednet.questions SET audience = 'A' WHERE id = 'read'")
+    sync_site(site)
+    assert vectors().keys() == before.keys() - {"read"}
+    index_questions(site, earlier)
+    assert "read" not in vectors()
 
 
 def run_saved(site, name, **parameters):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from mednet.analysis.atlas import job
+from mednet.analysis.atlas.shown import shown_outline, shown_page
 from mednet.etl.erase import erase_from_graph, erase_from_tables
 from mednet.gnn.data.relations import ABOUT, VIEWED
 from mednet.gnn.data.snapshot import ends
@@ -90,10 +91,52 @@ def test_only_the_schedulers_or_the_consoles_own_atlas_reaches_the_console(
     assert is_shown(scheduled) == (True, [("atlas",)])
 
 
+def test_a_closed_question_stays_off_the_atlas_and_one_closed_later_takes_its_names_along(
+    filled, mednet, monkeypatch
+):
+    def shown():
+        with filled.engine.connect() as connection:
+            outline = shown_outline(connection)
+        names = {cluster["name"] for cluster in outline.content["questions"]}
+        return names, bool(shown_page(outline, filled.latest_atlas))
+
+    def named():
+        return {
+            name for (name,) in filled.graph.read("MATCH (c:Community) WHERE c.name <> c.id RETURN c.name")
+        }
+
+    map_roughly(monkeypatch)
+    sql(filled, "UPDATE mednet.questions SET audience = 'Board', title = 'Classified' WHERE id = 'q1'")
+    sql(filled, "INSERT INTO mednet.question_topics VALUES ('q1', 'Classified topic')")
+    sql(filled, "UPDATE mednet.doctors SET specialty = NULL WHERE specialty = :kind", kind=SPECIALTIES[0])
+    assert (
+        "1 questions that are closed" in mednet("atlas", filled.latest_atlas, "--write", "--rounds", 1).stdout
+    )
+    assert not re.search('Classified|"q1"', contents(filled.latest_atlas))
+    assert (shown(), named()) == ((set(TOPICS), True), {*TOPICS, *SPECIALTIES[1:]})
+
+    sql(filled, "UPDATE mednet.questions SET audience = 'Board' WHERE id = 'q0'")
+    assert shown() == ({"name withheld", *TOPICS[1:]}, False)
+    mednet("sync")
+    assert named() == {*TOPICS[1:], *SPECIALTIES[1:]}
+    assert not {"q0", "q1"} & {row["id"] for row in filled.graph.read(MEMBERS)}
+
+
+def test_a_question_closed_during_the_mapping_reaches_no_page(filled, mednet, monkeypatch, tmp_path):
+    def build_and_close(*arguments, build=job.build_atlas):
+        sql(filled, "UPDATE mednet.questions SET audience = 'Board' WHERE id = 'q0'")
+        return build(*arguments)
+
+    map_roughly(monkeypatch)
+    monkeypatch.setattr(job, "build_atlas", build_and_close)
+    assert "was closed after" in mednet("atlas", tmp_path / "a.html", "--rounds", 1, code=1).stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_doctor_erased_during_the_mapping_reaches_no_page(filled, mednet, monkeypatch, tmp_path):
     def build_and_erase(*arguments, build=job.build_atlas):
         erase_from_tables(filled.engine, "d5")
-        erase_from_graph(filled.engine, filled.graph, "d5", list_size=20)
+        erase_from_graph(filled.engine, filled.graph, list_size=20)
         return build(*arguments)
 
     map_roughly(monkeypatch)

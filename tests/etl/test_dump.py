@@ -33,6 +33,20 @@ def filled(site, tmp_path):
     paper = {"id": "outside", "title": "By strangers", "published_at": AT, "is_retracted": True}
     insert(site, "publications", [paper | {"abstract": "We thank Zoë.", "keywords": "Weightlessness"}])
     insert(site, "citations", [{"question_id": "signed", "publication_id": "outside", "cited_at": AT}])
+    closed = {"question_id": "board's"}
+    insert(site, "questions", [common | {"id": "board's", "title": "Classified", "audience": "NA"}])
+    insert(site, "doctor_groups", [{"doctor_id": "d1", "name": name} for name in ("NA", "NULL", "7.0")])
+    insert(site, "publications", [{"id": "inside", "title": "Classified paper"}])
+    insert(site, "doctor_topics", [{"doctor_id": "d1", "topic": "Classified topic"}])
+    for table, row in {
+        "question_topics": {"topic": "Classified topic"},
+        "citations": {"publication_id": "inside"},
+        "activity": {"doctor_id": "d1", "kind": "view", "occurred_at": AT},
+        "answers": {"id": "verdict", "doctor_id": "d1", "created_at": AT},
+        "placements": {"action": "pin"},
+        "impressions": {"doctor_id": "d1", "shown_at": AT, "reason": "Classified reason"},
+    }.items():
+        insert(site, table, [closed | row])
     return site
 
 
@@ -52,6 +66,11 @@ def test_the_tables_come_back_as_they_were(filled, mednet, tmp_path):
     assert contents(filled) == before
     assert "not empty" in mednet("export", tmp_path / "copy", "--tables", "--pseudonymise", code=1).stderr
     assert "needs --tables" in mednet("export", tmp_path / "other", "--pseudonymise", code=2).stderr
+    for audience in (" ", "NA "):
+        sql(filled, "UPDATE mednet.questions SET audience = :name WHERE id = 'signed'", name=audience)
+        assert (
+            "as another group, or as none" in mednet("export", tmp_path / "other", "--tables", code=1).stderr
+        )
 
 
 def test_the_analysts_copy_has_no_id_name_or_exact_time_and_is_a_site_of_its_own(filled, mednet, tmp_path):
@@ -81,6 +100,8 @@ def test_the_analysts_copy_has_no_id_name_or_exact_time_and_is_a_site_of_its_own
     assert not [each for each in (*names, "Space medicine", "Yours") if each in text]
     assert not [each for each in ("1825-0097", "astronauts", "We thank", "Weightlessness") if each in text]
     assert "is_expert" not in copy["doctors"]
+    assert "Classified" not in text and "doctor_groups" not in copy and "audience" not in copy["questions"]
+    assert len(copy["questions"]) == len(values("SELECT id FROM mednet.questions")) - 1
     assert copy["publications"].query("is_retracted")["title"].tolist() == ["By strangers"]
     times = [cell for cell in cells if isinstance(cell, pd.Timestamp)]
     assert times and all(time == time.normalize() for time in times)
@@ -93,6 +114,6 @@ def test_the_analysts_copy_has_no_id_name_or_exact_time_and_is_a_site_of_its_own
 
     empty(filled)
     mednet("import", tmp_path / "copy")
-    assert len(sql(filled, "SELECT DISTINCT doctor_id, question_id FROM mednet.activity")) == pairs - 1
+    assert len(sql(filled, "SELECT DISTINCT doctor_id, question_id FROM mednet.activity")) == pairs - 2
     mednet("export", tmp_path / "again", "--tables", "--pseudonymise")
     assert not set(pd.read_parquet(tmp_path / "again/doctors.parquet")["id"]) & cells

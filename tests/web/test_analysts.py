@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from starlette.testclient import TestClient
 
+from mednet.analysis.atlas.shown import provenance
 from mednet.serving.online.service import Service
 from mednet.store import keys
 from mednet.store.summaries import make_summary
@@ -33,13 +34,13 @@ def visit(site, monkeypatch):
     app.state.console.site.close()
 
 
-def store_outline(site, *unanswered):
-    """As eef1479 stored one."""
+def store_outline(site, *unanswered, **more):
+    """Without `more`, as eef1479 stored one."""
     bubble = {"size": 20, "x": 0, "y": 0, "colour": "red", "name": "gout", "readers": 50, "answerers": 12}
     clusters = [bubble | {"id": f"Q{count}", "unanswered": count} for count in unanswered]
     outline = {"verdict": "clear", "sentence": "", "verb": "read", "doctors": [], "questions": clusters}
     with site.engine.begin() as connection:
-        make_summary(connection, "atlas", lambda _: outline)
+        make_summary(connection, "atlas", lambda _: outline | more)
 
 
 def test_an_analyst_is_not_told_of_a_few_unanswered_questions_in_a_cluster(site, visit):
@@ -57,6 +58,25 @@ def test_a_page_that_an_earlier_release_kept_may_have_names_and_is_not_shown(sit
     site.latest_atlas.write_text("Dr Secret")
 
     assert visit("editor", "/atlas/whole")[0] == 404 and "Explore" not in visit("editor", "/atlas")[1]
+
+
+def test_the_atlas_drops_a_question_that_is_closed_later_from_the_next_request(site, visit):
+    insert(site, "questions", [{"id": id, "created_at": AT} for id in ("mapped", "other")])
+    store_outline(site, 10, **provenance({"Q10": ["mapped"]}, b"The whole page"))
+    site.latest_atlas.parent.mkdir()
+    site.latest_atlas.write_text("The whole page")
+
+    def shown():
+        return "gout" in visit("analyst", "/atlas")[1], visit("editor", "/atlas/whole")[0]
+
+    sql(site, "UPDATE mednet.questions SET audience = 'Board' WHERE id = 'other'")
+    assert shown() == (True, 200)
+    sql(site, "UPDATE mednet.questions SET audience = 'Board'")
+    assert shown() == (False, 404) and "wait for a new one" in visit("analyst", "/atlas")[1]
+    sql(site, "DELETE FROM mednet.questions WHERE id = 'mapped'")
+    assert shown() == (False, 404)
+    store_outline(site, 10)
+    assert shown() == (False, 404)
 
 
 def test_no_figure_and_no_difference_of_two_shows_an_analyst_one_unanswered_question(site, visit):

@@ -1,10 +1,11 @@
 """The latest atlas: its clusters for all, and for editors the whole page, which has each doctor's reading."""
 
 from fastapi import Request, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import HTMLResponse
 
+from ...analysis.atlas.shown import shown_outline, shown_page
 from ...serving.errors import NotFound
-from ...store.summaries import Summary, read_summary
+from ...store.summaries import Summary
 from .backend import Console
 from .edits import make_edit
 from .guard import console_router, open_to
@@ -18,15 +19,15 @@ APART = {"Content-Security-Policy": "sandbox allow-scripts allow-downloads; fram
 @router.get("/atlas")
 @open_to("analysts")
 async def outline(request: Request, console: Console) -> Response:
-    summary = await console.read(read_summary, "atlas")
-    return page(request, "atlas", summary=summary, has_page=_has_page(console, summary))
+    summary = await console.read(shown_outline)
+    return page(request, "atlas", summary=summary, has_page=bool(await _whole_page(console, summary)))
 
 
 @router.get("/atlas/whole")
 async def whole(console: Console) -> Response:
-    if not _has_page(console, await console.read(read_summary, "atlas")):
-        raise NotFound("atlas", "there is no atlas in this server's home")
-    return FileResponse(console.site.latest_atlas, headers=APART)
+    if not (html := await _whole_page(console, await console.read(shown_outline))):
+        raise NotFound("atlas", "there is no current atlas in this server's home; make a new one")
+    return HTMLResponse(html, headers=APART)
 
 
 @router.post("/atlas/make")
@@ -36,6 +37,5 @@ async def make(request: Request, console: Console) -> Response:
     )
 
 
-def _has_page(console: Console, summary: Summary | None) -> bool:
-    """An earlier release kept anyone's atlas here, even one with names, so its page is never shown."""
-    return bool(summary and summary.content.get("is_nameless")) and console.site.latest_atlas.is_file()
+async def _whole_page(console: Console, summary: Summary | None) -> bytes | None:
+    return await console.call(lambda: shown_page(summary, console.site.latest_atlas))

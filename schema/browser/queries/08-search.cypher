@@ -16,6 +16,6 @@ WITH reduce(query = '', word IN words | query + CASE
   ELSE ' +(' + reduce(forms = '', mark IN apostrophes | forms + replace(' "' + word + '" "' + word + '\'s"', "'", mark)) + ')'
 END) AS query WHERE query <> ''
 CALL db.index.fulltext.queryNodes('question_titles', query) YIELD node AS q, score
-WHERE q.status IN ['published', 'closed']
+WHERE q.status IN ['published', 'closed'] AND q.audience IS NULL
 RETURN q.id AS question, q.title AS title, round(score, 2) AS score, COUNT { (q)<-[:ANSWERED]-() } AS answers
 ORDER BY score DESC LIMIT 25

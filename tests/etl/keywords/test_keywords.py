@@ -46,6 +46,22 @@ def test_existing_keywords_stay_unless_replaced(importer, fill):
     assert importer.row_versions() == before
 
 
+def test_closed_questions_shape_only_their_own_groups_keywords(importer, fill):
+    def ask(*rows):
+        importer.run(
+            {
+                "questions.csv": "id,title,audience,created_at\n"
+                + "".join(f"{row},2024-01-01\n" for row in rows)
+            }
+        )
+        return fill(count=1, replace=True)
+
+    before = ask("open,Zebra or gout?,", "ours,Okapi or gout?,A")
+    assert before["open"] == before["ours"] == ["gout"]
+    after = ask("b1,Zebra or okapi?,B", "b2,Tapir or gout?,B", "b3,Tapir or gout?,B")
+    assert before.items() <= after.items() and after["b2"] == ["tapir"]
+
+
 def test_a_site_without_text_is_told_so(importer):
     with pytest.raises(EtlError, match="No question has a title or a body"):
         fill_keywords(importer.site.engine, KeywordOptions())
