@@ -20,19 +20,28 @@ _MARKER = ".generated"
 
 
 def generate(
-    folder: Path, scale: float, seed: int, progress: Progress = silent, end: np.datetime64 = LAST_DAY
+    folder: Path,
+    scale: float,
+    seed: int,
+    progress: Progress = silent,
+    end: np.datetime64 = LAST_DAY,
+    closed_share: float = 0,
 ) -> dict[str, int]:
     """Write the site's tables into `folder` as CSV files, and return how many rows each has.
 
     Scale 1 is 254k doctors, 20k questions, 1M publications and 7.8M graph edges. It lives until `end`.
+    `closed_share` of the questions get an audience, which changes nothing else.
     """
     if not SMALLEST_SCALE <= scale <= LARGEST_SCALE:
         raise EtlError(f"Scale {scale:g} is out of range; choose from {SMALLEST_SCALE} to {LARGEST_SCALE}.")
-    tables = site_tables(np.random.default_rng(seed), replace(Size.at(scale), end=end))
+    if not 0 <= closed_share <= 1:
+        raise EtlError(f"A share of {closed_share:g} closed questions is out of range; choose from 0 to 1.")
+    tables = site_tables(np.random.default_rng(seed), replace(Size.at(scale), end=end), closed_share)
     counts = {}
     try:
         _claim(folder, f"scale {scale:g}, seed {seed}\n")
-        for name, table in progress(tables, "Generating tables", _TABLE_COUNT):
+        (folder / "doctor_groups.csv").unlink(missing_ok=True)  # an earlier site's, if this one has none
+        for name, table in progress(tables, "Generating tables", _TABLE_COUNT + bool(closed_share)):
             counts[name] = _write(table, folder / f"{name}.csv")
     except OSError as error:
         raise EtlError(f"Cannot write to {folder} ({error.strerror}); choose another folder.") from error

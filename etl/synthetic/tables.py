@@ -11,6 +11,7 @@ from .abstracts import AbstractWriter
 from .activity import make_activity
 from .doctors import Doctors, invite_experts, make_doctors, write_abouts
 from .draws import Size
+from .groups import GROUPS, OPEN, choose_audiences, memberships
 from .literature import Literature, make_literature
 from .questions import Questions, make_questions, write_answer, write_question
 from .vocabulary import CONDITIONS, PHRASES, THEMES
@@ -22,13 +23,14 @@ RETRACTED_SHARE = 0.001
 PAPERS_PER_BATCH = 20_000
 
 
-def site_tables(rng: np.random.Generator, size: Size) -> NamedTables:
-    # With streams of their own, these texts can change without changing the rest of a seed's site.
-    profile_rng, paper_rng = rng.spawn(2)
+def site_tables(rng: np.random.Generator, size: Size, closed_share: float) -> NamedTables:
+    # With streams of their own, these can change without changing the rest of a seed's site.
+    profile_rng, paper_rng, group_rng = rng.spawn(3)
     doctors = make_doctors(rng, size)
     members = _doctor_table(rng, size, doctors)
     questions = make_questions(rng, size, doctors)
-    yield from _question_tables(rng, size, questions)
+    audiences = choose_audiences(group_rng, questions, closed_share) if closed_share else None
+    yield from _question_tables(rng, size, questions, audiences)
     events = make_activity(rng, size, doctors, questions)
     yield "activity", _activity_table(size, events)
     literature = make_literature(rng, size, doctors, questions, events["answer"])
@@ -37,6 +39,8 @@ def site_tables(rng: np.random.Generator, size: Size) -> NamedTables:
     yield from _literature_tables(size, literature)
     yield "doctor_topics", _stance_table(rng, doctors)
     yield "answers", _answer_table(rng, size, questions, events["answer"])
+    if audiences is not None:
+        yield "doctor_groups", _group_table(memberships(audiences, questions, events))
 
 
 def _ids(prefix: str, indices: object) -> pa.Array:
@@ -84,7 +88,13 @@ def _stance_table(rng: np.random.Generator, doctors: Doctors) -> pa.Table:
     )
 
 
-def _question_tables(rng: np.random.Generator, size: Size, questions: Questions) -> NamedTables:
+def _group_table(members: pd.DataFrame) -> pa.Table:
+    return pa.table({"doctor_id": _ids(DOCTOR, members["doctor"]), "name": GROUPS[members["group"]]})
+
+
+def _question_tables(
+    rng: np.random.Generator, size: Size, questions: Questions, audiences: np.ndarray | None
+) -> NamedTables:
     texts = [write_question(rng, *about) for about in zip(questions.condition, questions.theme, strict=True)]
     titles, bodies, topics = zip(*texts, strict=True)
     columns = {
@@ -96,6 +106,8 @@ def _question_tables(rng: np.random.Generator, size: Size, questions: Questions)
         "status": questions.status,
         "created_at": _times(size, questions.created),
     }
+    if audiences is not None:
+        columns["audience"] = pa.array(GROUPS[audiences], mask=audiences == OPEN)
     yield "questions", pa.table(columns)
     tagged = _ids(QUESTION, np.repeat(np.arange(size.questions), [len(tags) for tags in topics]))
     yield "question_topics", pa.table({"question_id": tagged, "topic": [t for tags in topics for t in tags]})

@@ -89,12 +89,15 @@ def generate(
         float, typer.Option(help="1 is 254k doctors, 20k questions, 1M publications and 7.8M edges.")
     ] = 0.01,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same site.")] = 0,
+    closed: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of questions to keep to groups, such as 0.05.")
+    ] = 0,
 ) -> None:
     """Make up a site, as a folder of tables that import reads."""
     from ...etl import synthetic
 
     with progress_bars() as progress:
-        counts = synthetic.generate(folder, scale, seed, progress)
+        counts = synthetic.generate(folder, scale, seed, progress, closed_share=closed)
     for table, rows in counts.items():
         say(f"{folder / table}.csv: {rows:,} synthetic rows")
 

@@ -32,6 +32,29 @@ def test_the_seed_decides_everything(tmp_path):
     assert contents(tmp_path / "one") == contents(tmp_path / "again") != contents(tmp_path / "other")
 
 
+def test_closed_questions_are_met_only_by_members_and_change_nothing_else(tmp_path):
+    generate(tmp_path, 0.0005, 1, closed_share=0.2)
+    closed = contents(tmp_path)
+    questions, activity, groups = (
+        pd.read_csv(tmp_path / f"{name}.csv") for name in ("questions", "activity", "doctor_groups")
+    )
+    audiences = questions.set_index("id")["audience"].dropna()
+    assert 0.1 < len(audiences) / len(questions) < 0.3 and audiences.nunique() > 2
+    asked = questions[["author_id", "id"]].to_numpy()
+    pairs = [*asked, *activity[["doctor_id", "question_id"]].to_numpy()]
+    assert {(doctor, audiences[id]) for doctor, id in pairs if id in audiences} == set(
+        map(tuple, groups.to_numpy())
+    )
+
+    generate(tmp_path, 0.0005, 1)
+    assert {name for name, _ in closed.items() ^ contents(tmp_path).items()} == {
+        "questions.csv",
+        "doctor_groups.csv",
+    }
+    assert pd.read_csv(tmp_path / "questions.csv").equals(questions.drop(columns="audience"))
+    assert not (tmp_path / "doctor_groups.csv").exists()
+
+
 def test_scale_one_has_the_promised_size():
     size = Size.at(1)
     assert (size.doctors, size.questions, size.publications) == (254_000, 20_000, 1_000_000)
