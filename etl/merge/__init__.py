@@ -10,9 +10,12 @@ from sqlalchemy import Column, Connection, text
 
 from ...schema.personal import Personal
 from ...schema.tables import SITE_TABLES, doctors, personal_columns
+from ..graph import Graph
 from ..importers.identity import digest_of
 from ..personal import clear_failures, is_theirs, salt_of_ids
 from ..routes import Scope, close_routes
+from ..sync.ownership import require_own_graph
+from ..sync.position import read_position
 
 SQL = Path(__file__).parent / "sql"
 
@@ -32,6 +35,15 @@ LOG_KEPT = "INSERT INTO mednet.changes (subject, key) VALUES ('doctor', :into)"
 UNSAY_ENDS = text(
     "DELETE FROM mednet.notifications WHERE doctor_id = :id AND kind = 'ended' AND route_id = ANY (:ids)"
 )
+UNLIST_ANONYMOUS = """
+MATCH (gone:Doctor {id: $id}), (kept:Doctor {id: $into})-[r:RECOMMENDED]->(:Question {is_anonymous: true})
+WHERE gone <> kept DELETE r"""
+
+
+def unlist_anonymous(connection: Connection, graph: Graph, doctor_id: str, into: str) -> None:
+    """Before a merge. Or the next sync would take just the old account's question out of every list."""
+    require_own_graph(connection, graph, graph.state(), read_position(connection))
+    graph.write(UNLIST_ANONYMOUS, id=doctor_id, into=into)
 
 
 def lock_doctors(connection: Connection, *ids: str) -> set[str]:

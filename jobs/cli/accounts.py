@@ -33,11 +33,12 @@ def merge(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Move all of one account into another, and delete the first."""
-    from ...serving.accounts.actions import merge_doctors
+    from ...serving.accounts.actions import merge_doctors, prepare_merge
 
     if not yes:
         typer.confirm(f"Merge doctor {doctor!r} into {into!r}, for good?", abort=True, err=True)
     with open_site() as site, _naming(id=doctor, into=into):
+        prepare_merge(site, doctor, into)
         merge_doctors(site, doctor, into, ATTEMPTS)
     say(f"Merged {doctor} into {into}. The graph follows at the next sync.")
 

@@ -9,9 +9,10 @@ from sqlalchemy import Connection, text
 
 from ...etl.doctor_copy import copy_as_json, read_results
 from ...etl.erase import delete_doctor_nodes, erase_from_tables
-from ...etl.merge import lock_doctors, merge_rows
+from ...etl.merge import lock_doctors, merge_rows, unlist_anonymous
 from ...etl.personal import TablesBusy, has_rows, in_turn, is_erased, merged_into
 from ...store.edits import record
+from ...store.failures import explain
 from ...store.site import Site
 from ..errors import NotFound, Refused
 from ..online.writes import TAKE_TURNS
@@ -35,6 +36,16 @@ def export_doctor(site: Site, doctor_id: str) -> IO[bytes]:
         file.seek(0)
         on_failure.pop_all()
     return file
+
+
+def prepare_merge(site: Site, doctor_id: str, into: str) -> None:
+    """A merge needs no Neo4j. Without this step, the sync still takes care that no list names an author."""
+    try:
+        with site.engine.begin() as connection:
+            unlist_anonymous(connection, replace(site.graph, retry_seconds=0), doctor_id, into)
+    except Exception as error:
+        if explain(error) is None:
+            raise
 
 
 def merge_doctors(site: Site, doctor_id: str, into: str, attempts: int) -> None:
@@ -74,6 +85,7 @@ def erase_rows(site: Site, doctor_id: str, attempts: int | None = None) -> None:
 
 
 def delete_stored_lists(site: Site, doctor_id: str) -> None:
+    """A server without a model would go on giving them until the next sync."""
     delete_doctor_nodes(site.engine, replace(site.graph, retry_seconds=0), [doctor_id])
 
 

@@ -10,7 +10,14 @@ from ...etl.personal import TablesBusy
 from ...store.site import Site
 from ..errors import Unavailable
 from ..online.executors import Executor
-from .actions import delete_stored_lists, erase_rows, export_doctor, merge_doctors, require_erasable
+from .actions import (
+    delete_stored_lists,
+    erase_rows,
+    export_doctor,
+    merge_doctors,
+    prepare_merge,
+    require_erasable,
+)
 from .finisher import ErasureFinisher, Part
 
 Result = TypeVar("Result")
@@ -35,14 +42,15 @@ class Accounts:
         return await self._run(export_doctor, doctor_id)
 
     async def merge(self, doctor_id: str, into: str) -> None:
+        await self._try_in_graph(prepare_merge, doctor_id, into)
         await self._run(merge_doctors, doctor_id, into, ATTEMPTS)
-        await self._delete_stored_lists(doctor_id)
+        await self._try_in_graph(delete_stored_lists, doctor_id)
 
     async def erase(self, doctor_id: str) -> list[Part]:
         """Gives what may still hold the doctor. The tables do not."""
         await self._run(require_erasable, doctor_id)
         await self._run(erase_rows, doctor_id, ATTEMPTS)
-        await self._delete_stored_lists(doctor_id)
+        await self._try_in_graph(delete_stored_lists, doctor_id)
         try:
             return await asyncio.wait_for(asyncio.wrap_future(self._finisher.finish()), FINISH_SECONDS)
         except TimeoutError:
@@ -59,7 +67,7 @@ class Accounts:
 
         return await self._databases.run(act, None)
 
-    async def _delete_stored_lists(self, doctor_id: str) -> None:
-        """A server without a model would go on giving them. If Neo4j is away, the next sync does it."""
+    async def _try_in_graph(self, action: Callable[..., None], *arguments: object) -> None:
+        """If Neo4j is away, the next sync makes up for it."""
         with suppress(Unavailable):
-            await self._neo4j.run(partial(delete_stored_lists, self._site, doctor_id), GRAPH_SECONDS)
+            await self._neo4j.run(partial(action, self._site, *arguments), GRAPH_SECONDS)

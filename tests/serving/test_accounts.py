@@ -231,11 +231,12 @@ def test_a_merge_settles_what_both_accounts_have_and_tells_nobody_anything_new(s
     assert joined(site, "ANSWERED") == [(KEPT, "q1")]
 
 
-def test_what_one_account_did_with_the_others_anonymous_question_leaves_the_graph_with_the_rest(site, mednet):
+def test_nothing_joins_the_kept_account_to_the_others_anonymous_question(site, mednet):
     insert(site, "activity", [event(KEPT, "own")])
     for doctor in (KEPT, OTHER):
         ask(site, doctor, "own")
     sync_site(site)
+    publish_lists(site.graph, lists(**{f"{id}_answer": ["own"] for id in (KEPT, OTHER)}), 1, 0)
 
     merge(mednet)
     sync_site(site)
@@ -243,6 +244,7 @@ def test_what_one_account_did_with_the_others_anonymous_question_leaves_the_grap
     assert sql(site, "SELECT outcome FROM mednet.routes") == [("closed",), ("closed",)]
     assert sql(site, "SELECT doctor_id FROM mednet.activity") == [(KEPT,)]
     assert joined(site, "VIEWED") == joined(site, "ROUTED_TO") == []
+    assert joined(site, "RECOMMENDED") == [(OTHER, "own")]
 
 
 def test_an_anonymous_question_keeps_its_cohort_through_merges_and_an_erasure(site, mednet):

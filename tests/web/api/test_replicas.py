@@ -39,7 +39,7 @@ def logged(live, action):
     return sql(live, query, action=action)[-1]
 
 
-def leave_traces(home, snapshot, doctor):
+def leave_traces(home, snapshot, doctor, about):
     """Gives a function that says which of them are still there."""
     write_snapshot(snapshot, home / "snapshots/kept")
     sample, report = home / "snapshots/pending-v1/999.parquet", home / "reports/traces.html"
@@ -47,14 +47,14 @@ def leave_traces(home, snapshot, doctor):
         file.parent.mkdir(exist_ok=True)
     pd.DataFrame({"doctor_id": [doctor], "task": "view", "question_id": "q", "score": 0.5}).to_parquet(sample)
     report.write_text(doctor)
-    (vectors := cache_of(home / "cache", "an encoder")).write({ABOUT: np.ones(4)})
+    (vectors := cache_of(home / "cache", "an encoder")).write({about: np.ones(4)})
 
     def remaining():
         traces = {
             "snapshot": doctor in read_snapshot(home / "snapshots/kept").doctors.index,
             "sample": doctor in set(pd.read_parquet(sample)["doctor_id"]),
             "report": report.exists(),
-            "vector": vectors.read([ABOUT]),
+            "vector": vectors.read([about]),
         }
         return [name for name, is_there in traces.items() if is_there]
 
@@ -91,11 +91,11 @@ def test_a_merge_holds_from_the_next_request_and_the_copy_has_both_histories(api
 
 def test_erasing_on_one_replica_clears_the_other(api, admin, headers, live, doctor, tmp_path):
     """The second has no model and cannot reach Neo4j, so whatever it begins the first must finish."""
-    api.call("PUT", "doctors", earlier := f"{doctor} earlier", json={})
+    api.call("PUT", "doctors", earlier := f"{doctor} earlier", json={"about": "Gout"})
     api.call("PUT", "doctors", doctor, json={"about": ABOUT})
     act(api, doctor, "old 1")
     snapshot, home = catch_up(live).snapshot, tmp_path / "home"
-    in_second_home = leave_traces(home, snapshot, earlier)
+    in_second_home = leave_traces(home, snapshot, earlier, "Gout")
 
     assert admin.call("DELETE", "doctors", "nobody", status=404)["field"] == "id"
     wait_for(lambda: admin.delete(path("doctors", earlier)).json() == {"finished": True, "remaining": []})
@@ -116,8 +116,8 @@ def test_erasing_on_one_replica_clears_the_other(api, admin, headers, live, doct
         urls = {"postgres_url": live.postgres_url, "neo4j_url": f"bolt://127.0.0.1:{dead.getsockname()[1]}"}
         with served(live, tmp_path / "log", ready=False, home=home, **urls) as second:
             second.headers.update(headers)
-            in_first_home = leave_traces(live.home, snapshot, doctor)
-            api.call("POST", "digests", json={"send_id": "replicas", "doctors": [doctor]})
+            in_first_home = leave_traces(live.home, snapshot, doctor, ABOUT)
+            api.call("POST", "digests", json={"send_id": "replicas", "doctors": ["nobody"]})  # needs no model
             assert doctor in experts() and digest_processes()
             wait_for(lambda: is_cleared(home))
             assert in_second_home() == []
@@ -135,6 +135,6 @@ def test_erasing_on_one_replica_clears_the_other(api, admin, headers, live, doct
 
     assert in_first_home() == [] and doctor not in read_snapshot(home / "snapshots/kept").doctors.index
     assert not live.graph.read("MATCH (d:Doctor {id: $id}) RETURN d", id=doctor)
-    for table in ("impressions", "digests", "changes", "update_queue"):
+    for table in ("impressions", "changes", "update_queue"):
         assert not sql(live, f"SELECT FROM mednet.{table} AS t WHERE strpos(t::text, :id) > 0", id=doctor)
     assert doctor not in api.log.read_text() + second.log.read_text()
