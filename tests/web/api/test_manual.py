@@ -35,6 +35,7 @@ def test_the_examples_for_apps_run_in_turn(api, tmp_path):
         "[6,7,8,9,10]",
         '{"written":1}',
         '{"id":"7"}',
+        '{"member":["case-12"]}\n{"anyone":[]}',
         "About anticoagulation, which you follow",
         '"Referred by Cy Okafor"',
         "dee: You are asked to answer “Allopurinol during a flare?”. Referred to you by Cy Okafor.",
