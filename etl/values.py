@@ -59,6 +59,16 @@ def read_topic(text: str) -> str | None:
     return read_id(read_label(text) or "")
 
 
+def read_group(text: str) -> str | None:
+    """A group's name, read as a topic is. No name means everyone, so only a blank text may give none."""
+    name = read_topic(text)
+    if name is None and text.strip():
+        raise ValueError("holds only invisible characters (leave it empty, or give a group's name)")
+    if name and min(name) < " ":
+        raise ValueError("holds a control character, which a group's name may not")
+    return name
+
+
 def read_doctor_status(text: str) -> str | None:
     """Any label but a flag. `active` and `deactivated` are stored in lower case."""
     label = read_label(text)

@@ -15,19 +15,22 @@ from ...schema.tables import (
     MAX_ID_BYTES,
     QUESTION_STATUSES,
     STANCES,
+    doctor_groups,
     doctors,
     parent_of,
+    questions,
 )
 from .. import values
 from ..limits import FIELD_CHARACTERS
 from ..times import ISO_TIME, AmbiguousDateError, DateOrder, order_shown_by
 from .arrow import pc
-from .sources import Source, key_of
+from .sources import Batch, Source, key_of
 
 Converted = tuple[pa.Array, pa.Array]  # the values, and for each either null or what is wrong with it
 Reader = Callable[[str], object]
 
 LABELS = {"specialty", "subspecialty", "status", "topic", "keyword"}
+UNREADABLE = "(unreadable)"  # the audience of a question whose own cannot be told, until its row is mended
 _TIME = pa.timestamp("us", "UTC")
 _NO_TEXT = pa.scalar(None, pa.string())
 # As databases, R, pandas and Excel write it.
@@ -60,6 +63,15 @@ class Converter:
             problems = pc.if_else(is_empty, "is empty, but a value is required", problems)
         return typed, problems
 
+    def audiences(self, batch: Batch) -> Converted:
+        """Where rows may omit the column, an empty text is one that opens its question, and null is none."""
+        cells = batch.cells["audience"]
+        names, problems = self.convert(questions.c.audience, cells)
+        if self._source.omits_keys:
+            names = pc.if_else(cells.is_valid(), names.fill_null(""), names)
+        is_misshapen = pa.array([at in batch.faults for at in range(len(cells))], pa.bool_())
+        return pc.if_else(pc.or_(problems.is_valid(), is_misshapen), UNREADABLE, names), problems
+
     def is_deleted(self, marks: pa.Array) -> pa.Array:
         is_marked, _ = _each(_given(marks, self._source.options.null), values.read_mark, pa.bool_())
         return is_marked.fill_null(False)
@@ -84,6 +96,8 @@ class Converter:
             return _each(cells, values.read_orcid, pa.string())[0], pa.nulls(len(cells), pa.string())
         if place == ("publications", "keywords") and pc.any(pc.starts_with(cells, "[")).as_py():
             return _each(cells, values.read_keywords, pa.string())
+        if names_group(column):
+            return _each(cells, values.read_group, pa.string())
         if column.name in LABELS:
             return _each(cells, values.read_topic if is_id(column) else values.read_label, pa.string())
         if is_id(column):
@@ -116,11 +130,17 @@ class Converter:
 
 
 def is_id(column: Column) -> bool:
-    return column.primary_key or parent_of(column) is not None
+    return column.primary_key or parent_of(column) is not None or names_group(column)
+
+
+def names_group(column: Column) -> bool:
+    return column is questions.c.audience or column is doctor_groups.c.name
 
 
 def null_words_of(source: Source, column: Column) -> Sequence[str]:
     """An id may be any word, and a name may be Na. No specialty or status is called so."""
+    if names_group(column):  # audiences.py decides, which knows the groups
+        return ()
     if column.name == "id" or parent_of(column) is not None or source.options.null:
         return source.options.null
     if source.spells_null and (column.name in ("specialty", "subspecialty") or column is doctors.c.status):

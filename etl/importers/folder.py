@@ -13,6 +13,7 @@ from ..errors import EtlError
 from .delimited import delimited_source
 from .hiding import refuse_hiding_columns
 from .json_lines import json_lines_source
+from .leaving import wanted_in_file, without_mark
 from .lists import with_lists_split
 from .options import ImportOptions
 from .paper_columns import with_paper_ids
@@ -72,9 +73,9 @@ def no_table_error(path: Path, advice: str) -> EtlError:
 
 def _checked_source(path: Path, table: Table, options: ImportOptions) -> Source:
     reopen = partial(file_source, path, table, options=options)
-    source = with_paper_ids(reopen, Wanted.of(table).ignoring(options.ignore)).ignoring(options.ignore)
+    source = with_paper_ids(reopen, wanted_in_file(table).ignoring(options.ignore)).ignoring(options.ignore)
     refuse_hiding_columns(source, reopen)
-    return with_lists_split(source)
+    return with_lists_split(without_mark(source))
 
 
 def _sheet_sources(path: Path, options: ImportOptions, notes: list[str]) -> list[Source]:

@@ -10,7 +10,15 @@ from collections.abc import Sequence
 from psycopg import Connection
 from sqlalchemy import Column, Table
 
-from ...schema.tables import SITE_TABLES, attributions, doctors, parent_of, publications, questions
+from ...schema.tables import (
+    SITE_TABLES,
+    attributions,
+    doctor_groups,
+    doctors,
+    parent_of,
+    publications,
+    questions,
+)
 from .sources import key_of
 from .staging import Staged
 from .statements import statement
@@ -18,7 +26,8 @@ from .statements import statement
 BEGAN = {doctors: "joined_at", questions: "created_at", publications: "published_at"}
 DAYS_FOR_A_DOCTOR = 30  # someone who has left should not be on record for good
 
-_DEPENDENTS = (*SITE_TABLES, attributions)
+# A membership may end while its doctor is away, so it never returns by itself.
+_DEPENDENTS = (*(table for table in SITE_TABLES if table is not doctor_groups), attributions)
 # One that waits for its question outlasts its author, as a stored one would.
 DISOWN_HELD_ANSWERS = """
     UPDATE mednet.held_rows AS held SET doctor_id = NULL, fields = fields - 'doctor_id'
@@ -37,6 +46,8 @@ def columns_naming(parent: Table) -> list[Column]:
 def hold_dependents(connection: Connection, parent: Table, mirrors: Sequence[int]) -> int:
     """Of the rows in the temporary table `gone`. `mirrors` are the owners whose rows need no holding."""
     held = 0
+    if parent is questions:
+        connection.execute(statement("hold_audiences", questions))
     for column in columns_naming(parent):
         if column.nullable:
             connection.execute(statement("hold_authors", column.table, column=column.name))

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from sqlalchemy import Table
 
-from ...schema.tables import doctor_topics, doctors, questions
+from ...schema.tables import doctor_groups, doctor_topics, doctors, questions
 from ..errors import EtlError
-from .sources import DELETED, Source, Wanted, plain
+from .sources import DELETED, HAS_LEFT, Source, Wanted, plain
 
 # These are looked for in a name that has lost its case and punctuation.
 _ANONYMOUS = (
@@ -19,11 +19,13 @@ _HIDDEN = (
     r"hidden|hide|spam|privat|privacy|confidential|restrict|unlisted|unpublish|withdrawn|draft|visib|approv"
     r"|reject|archiv|blocked|banned|disabled|inactive|^(is)?(public|published|active|enabled|live)$"
 )
-_UNREVIEWED = (
-    r"^audience$|^moderat(ed|ion)|^(question|post|topic|thread|publi\w+|workflow|review)?stat(e|us)$"
-)
+_UNREVIEWED = r"^moderat(ed|ion)|^(question|post|topic|thread|publi\w+|workflow|review)?stat(e|us)$"
 _BARRED = (
     r"suspen|deactiv|deceased|locked|^(is)?ban(until|expires\w*|reason)?$|^(account|user|member)stat(e|us)$"
+)
+_NOT_A_MEMBER = (
+    r"left|lef$|leave|expir|until|revok|pending|former|^end(s|ed)?(at|on|date)?$|^(is)?(member|current)$"
+    r"|^(member(ship)?)?stat(e|us)$"
 )
 _HARMLESS = r"(?<!ac)count$|^(num|total)|email|phone|notes?$|signature|avatar|practice|blocked(user|id)s"
 # The names, and the column of ours that can say the same. The first that fits counts.
@@ -31,6 +33,7 @@ _SUSPECTS: dict[Table, dict[str, str]] = {
     questions: {_ANONYMOUS: "is_anonymous", f"{_DELETED}|{_HIDDEN}|{_UNREVIEWED}": "status"},
     doctors: {f"{_DELETED}|{_HIDDEN}|{_BARRED}": "status", r"opt(ed)?out|donotcontact": "routable"},
     doctor_topics: {r"mute|ignore|blocked|unfollow": "stance", f"{_DELETED}|{_HIDDEN}": DELETED},
+    doctor_groups: {f"{_DELETED}|{_HIDDEN}|{_NOT_A_MEMBER}": DELETED},
 }
 _OTHER_SUSPECTS = {f"{_ANONYMOUS}|{_DELETED}|{_HIDDEN}": DELETED}
 _HIDING_VALUE = f"{_DELETED}|hidden|spam|privat|draft|banned|suspen|deactiv|disabled|deceased|inactive|mute"
@@ -70,13 +73,16 @@ def _has_hiding_values(source: Source, column: str) -> bool:
     return any(re.search(_HIDING_VALUE, value.lower()) for some in distinct for value in some)
 
 
+def _remedy(table: Table, header: str, ours: str) -> str:
+    if table is doctor_groups:  # a row that a file leaves out ends nothing
+        return f"mark in a column {HAS_LEFT} those whom {header} puts out of the group"
+    if ours == DELETED:
+        return f"leave out the rows that {header} marks"
+    return f"give {header} as {ours}{_VALUES.get(table.c[ours], '')}"
+
+
 def _refusal(source: Source, found: dict[str, str]) -> str:
-    remedies = [
-        f"leave out the rows that {header} marks"
-        if ours == DELETED
-        else f"give {header} as {ours}{_VALUES.get(source.table.c[ours], '')}"
-        for header, ours in found.items()
-    ]
+    remedies = [_remedy(source.table, header, ours) for header, ours in found.items()]
     keys = "`deleted_column`" if DELETED in found.values() else "`columns` and `values`"
     options = " ".join(f"--ignore {header!r}" for header in found)
     return (

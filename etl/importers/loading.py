@@ -6,13 +6,22 @@ from psycopg import Connection
 from sqlalchemy import Table
 
 from ...gnn.data.progress import Progress
-from ...schema.tables import SITE_TABLES, publications, question_keywords, question_topics
+from ...schema.tables import (
+    SITE_TABLES,
+    doctor_groups,
+    publications,
+    question_keywords,
+    question_topics,
+    questions,
+)
 from ..paper_ids import MARK_RETRACTED
+from .audiences import audience_notes, check_audiences, keep_closed, note_closed
 from .checks import drop_erased, follow_deleted, mark_bad_rows, mend_whole_numbers, references
 from .converter import LABELS
 from .deleting import claim_rows, delete_gone_rows
 from .first_load import constraints_last
 from .held import restore_held
+from .leaving import end_memberships
 from .options import ImportOptions
 from .paper_names import settle_papers
 from .past import reread_for_new, take_up_past
@@ -52,13 +61,19 @@ def load(
                 _keep_up(table, everything, options, report.tables[table.name])
         report.notes += refusals.settle()
         report.set_aside = refusals.count
+    note_closed(connection)
     with constraints_last(connection, sum(staged.rows for staged in everything)):
         for staged in progress(everything, "Writing tables", len(everything)):
             _write(staged, report.tables[staged.source.table.name])
+    report.notes += keep_closed(connection, everything)
+    for staged in everything:
+        if staged.source.table is doctor_groups and not staged.source.upkeep:
+            report.notes += end_memberships(staged, report.tables[doctor_groups.name])
     if publications in tables:  # a notice of retraction may come before its paper
         connection.execute(MARK_RETRACTED)
     for name, restored in restore_held(connection, everything).items():
         report.tables.setdefault(name, TableCounts()).restored = restored
+    report.notes += audience_notes(connection, everything)
     return report
 
 
@@ -81,6 +96,8 @@ def _check(
         take_up(staged, upkeep, parents)
         take_up_past(staged, upkeep, parents, progress)
     settle_papers(staged, everything, report)
+    if staged.source.table is questions:
+        report.notes += check_audiences(staged, everything)
     if upkeep:
         follow_deleted(staged, parents)
     mark_bad_rows(staged, parents)

@@ -61,8 +61,9 @@ class MappedSite(ExitStack):
             rows = partial(query.rows, time_column, since, deleted_column)
             return _mapped(partial(query.source, rows, table, options=options), wanted, part)
 
-        if not time_column:
-            return replace(selected(None), upkeep=self._upkeep(table, part))
+        whole = selected(None)
+        if not time_column or "audience" in whole.columns:  # closing a question need not move its time
+            return replace(whole, upkeep=self._upkeep(table, part))
         since = self._advance(table, part, query.newest(time_column))
         return replace(selected(since), upkeep=self._upkeep(table, part, since, selected))
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from sqlalchemy import Table
 
-from ...schema.tables import SITE_TABLES
+from ...schema.tables import SITE_TABLES, doctor_groups
 from ..delimited import Escapes, Quoting
 from ..errors import EtlError
 from .sources import DELETED, Wanted, plain, required_of
@@ -100,6 +100,8 @@ class MappingFile(_Section):
         for name, parts in self.tables.items():
             if name not in TABLES:
                 raise ValueError(f"unknown table {name} (valid: {', '.join(TABLES)})")
+            if TABLES[name] is doctor_groups:
+                parts[:] = map(_as_memberships, parts)
             if len({(part.label(""), part.mode) for part in parts}) > len({part.label("") for part in parts}):
                 raise ValueError(f"the sources of {name} differ in mode, so each needs a name of its own")
             for part in parts:
@@ -107,6 +109,16 @@ class MappingFile(_Section):
                 if part.select and bool(self.database) == bool(self.database_env):
                     raise ValueError(f"the select of {name} needs either database or database_env at the top")
         return self
+
+
+def _as_memberships(part: Part) -> Part:
+    """One that the source has dropped must end, however many end with it."""
+    if part.time_column or ("mode" in part.model_fields_set and part.mode != "mirror"):
+        raise ValueError(
+            "doctor_groups is always a mirror, so that leaving counts; drop mode and time_column"
+        )
+    share = part.max_deleted_share if "max_deleted_share" in part.model_fields_set else 1
+    return part.model_copy(update={"mode": "mirror", "max_deleted_share": share})
 
 
 def _check_columns(table: Table, names: list[str]) -> None:

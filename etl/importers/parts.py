@@ -10,8 +10,6 @@ import pyarrow as pa
 from ..errors import EtlError
 from .sources import LINES_OF_A_PART, Batch, Source, Wanted
 
-_NO_PARTITION = ("__HIVE_DEFAULT_PARTITION__", "NULL")
-
 
 def part_files(folder: Path) -> list[Path]:
     """Without the writers' own files, such as _SUCCESS, checksums, and Spark's JSON parts with no row."""
@@ -51,6 +49,12 @@ def parts_source(folder: Path, wanted: Wanted, source_of: Callable[[Path, Wanted
     return replace(parts[0], name=folder.name, columns=columns, read=read, ignored=ignored, parts=names)
 
 
+def _partition_value(column: str, value: str) -> str:
+    """DuckDB writes NULL for no value, but a group may be called so too."""
+    is_none = value == "__HIVE_DEFAULT_PARTITION__" or (value == "NULL" and column != "audience")
+    return "" if is_none else unquote(value)
+
+
 def _part(
     file: Path, name: str, folder: Path, wanted: Wanted, source_of: Callable[[Path, Wanted], Source]
 ) -> Source:
@@ -58,7 +62,7 @@ def _part(
     levels = [level.split("=", 1) for level in Path(name).parts[:-1] if "=" in level]
     positions = Wanted(wanted.headers, []).locate([unquote(header) for header, _ in levels], name)
     values = {ours: levels[at][1] for ours, at in positions.items()}
-    values = {ours: "" if value in _NO_PARTITION else unquote(value) for ours, value in values.items()}
+    values = {ours: _partition_value(ours, value) for ours, value in values.items()}
     try:
         source = source_of(file, wanted.without(values))
     except EtlError as error:

@@ -5,6 +5,7 @@ from collections import Counter
 import pyarrow as pa
 from sqlalchemy import Text
 
+from ...schema.tables import doctor_groups
 from ..values import NULL_WORDS, read_orcid
 from .arrow import pc
 from .converter import LABELS, is_id, null_words_of
@@ -42,7 +43,7 @@ class Remarks:
             cells, found = batch.cells[column.name], {}
             if column.name in LABELS or not is_id(column):
                 found[_NUL] = pc.match_substring(cells, "\0")
-            if source.spells_null and not options.null:
+            if source.spells_null and not options.null and source.table is not doctor_groups:
                 found[_NO_VALUE] = pc.is_in(cells, pa.array(null_words_of(source, column), pa.string()))
                 is_like_null = pc.is_in(pc.ascii_lower(cells), pa.array(NULL_WORDS))
                 found[_NULL_WORD] = pc.and_not(is_like_null, found[_NO_VALUE])

@@ -19,6 +19,7 @@ BATCH_ROWS = 2500  # few enough to stay in the processor's cache, which doubles 
 BATCH_BYTES = 30_000_000
 LINES_OF_A_PART = 10**12  # in a folder of parts, a row's number also says which part it is in
 DELETED = "deleted"  # a batch's cells under this name say which rows are marked as deleted
+HAS_LEFT = "has_left"  # what a file of memberships calls that column
 
 Row = tuple[int, Sequence[str | None], str | None]  # its line, its cells, and why it cannot be read
 

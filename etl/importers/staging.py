@@ -115,6 +115,8 @@ def _spread(faults: Mapping[int, tuple[str | None, str, str]], rows: int) -> dic
 
 
 def _convert(converter: Converter, source: Source, batch: Batch, column: str) -> Converted:
+    if column == "audience":
+        return converter.audiences(batch)
     try:
         return converter.convert(source.table.c[column], batch.cells[column])
     except AmbiguousDateError as error:

@@ -157,7 +157,10 @@ def _expected_rows(site):
         tables = {table.name: connection.execute(table.select()).all() for table in SITE_TABLES}
     questions = {question.id: question for question in tables["questions"]}
     published_at = {paper.id: paper.published_at for paper in tables["publications"]}
-    rows = [_row("Doctor", **_in_graph(doctor)) for doctor in tables["doctors"]]
+    groups = defaultdict(list)
+    for doctor, name in sorted(tables["doctor_groups"]):
+        groups[doctor].append(name)
+    rows = [_row("Doctor", **_in_graph(doctor), groups=groups.get(doctor.id)) for doctor in tables["doctors"]]
     rows += [_row("Publication", **_in_graph(paper)) for paper in tables["publications"]]
     rows += {
         _row("Topic", name=topic) for _, topic, *_ in (*tables["question_topics"], *tables["doctor_topics"])
@@ -169,7 +172,8 @@ def _expected_rows(site):
     for id, question in questions.items():
         keywords = sorted(word for owner, word in tables["question_keywords"] if owner == id)
         placed = _in_force([each for each in tables["placements"] if each.question_id == id])
-        rows.append(_row("Question", **{**question._mapping, "author_id": None}, keywords=keywords, **placed))
+        columns = {**question._mapping, "author_id": None, "audience": question.audience or None}
+        rows.append(_row("Question", **columns, keywords=keywords, **placed))
         if question.author_id and not question.is_anonymous:
             rows.append(_row(question.author_id, "AUTHORED", "Question", id, first_at=question.created_at))
     for paper, doctor in tables["publication_authors"]:

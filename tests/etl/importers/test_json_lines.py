@@ -35,7 +35,9 @@ def test_typed_and_nested_values(importer):
     long = "123456789012345678901234567"
     assert importer.tables() == {
         "doctors": {(long, "Ana", None, None, "active", True, None, *NO_PROFILE)},
-        "questions": {("10", "NULL", None, long, False, "published", utc(2025, 3, 31, 14, 5, 0, 500_000))},
+        "questions": {
+            ("10", "NULL", None, long, False, "published", utc(2025, 3, 31, 14, 5, 0, 500_000), None)
+        },
     }
 
 

@@ -32,7 +32,9 @@ def test_importing_twice_touches_no_row(importer):
 def test_a_file_with_some_columns_changes_only_those(importer):
     importer.run(CLEAN)
     report = importer.run({"questions.csv": "id,status\nq1,removed\nq2,closed\n"})
-    expected = {(*row[:5], "removed", row[6]) if row[0] == "q1" else row for row in CLEAN_TABLES["questions"]}
+    expected = {
+        (*row[:5], "removed", *row[6:]) if row[0] == "q1" else row for row in CLEAN_TABLES["questions"]
+    }
     assert importer.tables() == CLEAN_TABLES | {"questions": expected}
     assert report.lines() == ["questions: 2 rows read, 0 added, 1 changed"]
 

@@ -50,8 +50,8 @@ def test_the_manuals_example(importer, forum):
     banned = ("3", "Member 3", "Cardiology", None, "deactivated", True, utc(2024, 1, 1), *NO_PROFILE)
     assert banned in tables["doctors"]
     assert tables["questions"] == {
-        ("1", "Statins: 50% off?", None, "1", False, "published", utc(2024, 2, 1)),
-        ("2", "Gout", None, "2", True, "closed", utc(2024, 2, 2)),
+        ("1", "Statins: 50% off?", None, "1", False, "published", utc(2024, 2, 1), None),
+        ("2", "Gout", None, "2", True, "closed", utc(2024, 2, 2), None),
     }
     assert tables["question_topics"] == {("1", "lipids")}
     assert tables["activity"] == {("2", "1", "answer", utc(2024, 2, 3)), ("4", "1", "view", utc(2024, 2, 10))}

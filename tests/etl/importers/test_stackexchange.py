@@ -37,8 +37,8 @@ TABLES = {
         ("2", None, None, None, "active", True, utc(2020, 1, 2, 12), *NO_PROFILE),
     },
     "questions": {
-        ("10", "a < b?", "Is x <y>?\nSee it", "1", False, "published", utc(2020, 1, 3, 12)),
-        ("11", None, None, None, False, "closed", utc(2020, 1, 4, 12)),
+        ("10", "a < b?", "Is x <y>?\nSee it", "1", False, "published", utc(2020, 1, 3, 12), None),
+        ("11", None, None, None, False, "closed", utc(2020, 1, 4, 12), None),
     },
     "question_topics": {("10", "gout"), ("10", "c++"), ("11", "gout"), ("11", "diet")},
     "publications": {(id, None, None, None, None, False) for id in ("doi:10.1000/abc", "pmid:123")},
