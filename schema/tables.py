@@ -275,7 +275,8 @@ placements = Table(
 impressions = Table(
     "impressions",
     metadata,
-    _loose_key_to(doctors, "doctor_id", primary_key=False),
+    # Moving would be slow, since a trigger checks each updated row by itself.
+    _loose_key_to(doctors, "doctor_id", primary_key=False, personal=Personal(on_merge="copy")),
     _loose_key_to(questions, "question_id", primary_key=False),
     _time("shown_at", nullable=False),
     Column("surface", Text, nullable=False, server_default="feed"),

@@ -11,11 +11,11 @@ from ...store.site import Site
 
 def erase(site: Site, doctor_id: str) -> None:
     """Safe to repeat, which finishes one that was cut off. Models hold no doctors' ids or rows."""
-    try:
-        require_erasable(site, doctor_id)  # before the run, whose record would keep whatever was typed
+    try:  # before the run, whose record would keep whatever was typed
+        require_erasable(site, doctor_id, whom=f"doctor {doctor_id!r}")
     except NotFound as refusal:
         _, cause = refusal.args
-        raise SiteError(f"there is no doctor {doctor_id!r} to erase: {cause}") from None
+        raise SiteError(cause) from None
     with running(site, ERASE):
         erase_rows(site, doctor_id)
         if remedies := [*remedy_for_home(site, clear_home(site)), *clear_graph(site)]:

@@ -71,13 +71,13 @@ def merge_doctors(site: Site, doctor_id: str, into: str, attempts: int) -> None:
             )
 
 
-def require_erasable(site: Site, doctor_id: str) -> None:
+def require_erasable(site: Site, doctor_id: str, whom: str = "such doctor") -> None:
     """A mistyped id would be kept out for good, and a merged one has left its data under another."""
     with site.engine.connect() as connection:
         if is_erased(connection, doctor_id) or has_rows(connection, doctor_id):
             return
         if merged_into(connection, doctor_id) or not _is_in_graph(site, doctor_id):
-            raise NotFound("id", _why_absent(connection, doctor_id))
+            raise NotFound("id", _why_absent(connection, doctor_id, whom))
 
 
 def erase_rows(site: Site, doctor_id: str, attempts: int | None = None) -> None:
@@ -94,9 +94,9 @@ def _is_in_graph(site: Site, doctor_id: str) -> bool:
     return bool(graph.read("MATCH (d:Doctor {id: $id}) RETURN 1", id=doctor_id))
 
 
-def _why_absent(connection: Connection, doctor_id: str) -> str:
+def _why_absent(connection: Connection, doctor_id: str, whom: str = "such doctor") -> str:
     if kept := merged_into(connection, doctor_id):
         return f"this account was merged into {kept!r}; use that id"
     if is_erased(connection, doctor_id):
         return "this doctor was erased, and cannot come back"
-    return "there is no such doctor; give the id exactly as it is in mednet.doctors"
+    return f"there is no {whom}; give the id exactly as it is in mednet.doctors"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from multiprocessing.connection import Connection
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
-from typing import Literal
+from typing import Literal, Self
 
 from ...etl.erase import erasures_version, has_unfinished_erasures
 from ...store.catalogue import ERASE
@@ -44,8 +44,9 @@ class ErasureFinisher:
         self._asking.put(future := Future[list[Part]]())
         return future
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Self:
         Thread(target=self._run, daemon=True).start()
+        return self
 
     def __exit__(self, *error: object) -> None:
         """What is cut off is done again by the next to start."""

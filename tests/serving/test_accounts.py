@@ -10,7 +10,8 @@ from mednet.etl import doctor_copy
 from mednet.etl.importers import import_path
 from mednet.etl.publish import publish_lists
 from mednet.jobs.cli import accounts
-from mednet.serving.accounts.actions import merge_doctors
+from mednet.serving.accounts.actions import erase_rows, merge_doctors
+from mednet.serving.accounts.finisher import ErasureFinisher
 from mednet.serving.errors import Refused
 from mednet.serving.online.writes import record_events
 from mednet.store.snapshots import catch_up
@@ -176,6 +177,17 @@ class TestEveryTable:
         theirs = sql(site, "SELECT question_id FROM mednet.activity WHERE doctor_id = :id", id=KEPT)
         assert sorted(theirs) == [("q1",), ("q3",), ("q8",)]
         assert sql(site, "TABLE mednet.set_aside_rows ORDER BY digest") == aside  # it knew the row as its own
+
+
+def test_an_erasure_is_not_called_finished_while_a_file_of_the_users_may_hold_the_doctor(site):
+    catch_up(site)
+    (notes := site.home / "notes.txt").write_text(OLD)
+    erase_rows(site, OLD)
+
+    with ErasureFinisher(site.settings) as finisher:
+        assert finisher.finish().result() == ["files"] and tables_naming(site, OLD) == set()
+        notes.unlink()
+        assert finisher.finish().result() == []
 
 
 def test_a_merge_settles_what_both_accounts_have_and_tells_nobody_anything_new(site, mednet):

@@ -76,7 +76,8 @@ async def _accounts(request: Request) -> Accounts:
 
 
 router = api_router()
-router.route_class, router.lifespan_context, router.tags = AdminRoute, _lifespan, ["Accounts"]
+router.route_class, router.lifespan_context = AdminRoute, _lifespan
+router.tags.append("Accounts")
 Administering = Annotated[Accounts, Depends(_accounts)]
 
 
