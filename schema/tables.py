@@ -624,6 +624,7 @@ held_rows = Table(
     Column("parent_id", Text, nullable=False),
     _time("parent_time"),
     Column("held_at", DateTime(timezone=True), nullable=False, server_default=func.now()),
+    Index("held_audiences", "parent_id", postgresql_where=text("table_name = 'questions'")),
 )
 
 # Each id of a paper that PubMed or OpenAlex has named, with the id of its row, which may be gone.

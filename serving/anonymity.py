@@ -10,13 +10,17 @@ from ..gnn.data.anonymity import DOCTORS_FOR_COHORTS, Anonymity
 from ..store.site import Site
 
 ANONYMOUS = """
-    SELECT id, author_id, CASE WHEN author_id IS NULL THEN cohort ELSE mednet.cohort(author_id) END AS cohort
+    SELECT id, author_id, CASE WHEN cohort IS NULL THEN mednet.cohort(author_id)
+                               ELSE mednet.question_cohort(id, author_id) END AS cohort
     FROM mednet.questions LEFT JOIN mednet.former_cohorts ON question_id = id
     WHERE is_anonymous AND (author_id IS NOT NULL OR cohort IS NOT NULL)"""
 COHORT_BASIS = f"""
     SELECT json_build_array(secret, (SELECT count(*) FROM (
         SELECT FROM mednet.doctors WHERE NOT {IS_DEACTIVATED_SQL} LIMIT {max(DOCTORS_FOR_COHORTS.values())}
-    ) AS served)) FROM mednet.sync_state"""
+    ) AS served), (SELECT json_object_agg(doctor_id, bits) FROM (
+        SELECT doctor_id, bit_or(1 << cohort) AS bits FROM mednet.merged_doctors
+        WHERE cohort IS NOT NULL GROUP BY doctor_id
+    ) AS merged)) FROM mednet.sync_state"""
 
 Anonymous = dict[str, tuple[str | None, int]]  # each anonymous question's author, and the author's cohort
 
@@ -34,7 +38,8 @@ def read_anonymous(site: Site) -> tuple[Anonymous, list[Any]]:
         return anonymous, connection.execute(text(COHORT_BASIS)).scalar_one()
 
 
-def anonymity_of(anonymous: Anonymous, secret: str, doctors: int) -> Anonymity:
+def anonymity_of(anonymous: Anonymous, secret: str, doctors: int, merged: dict[str, int] | None) -> Anonymity:
     authors = [(author, id) for id, (author, _) in anonymous.items() if author]
     cohorts = pd.Series({id: cohort for id, (_, cohort) in anonymous.items()}, dtype=int)
-    return Anonymity(pd.DataFrame(authors, columns=["doctor_id", "question_id"]), cohorts, secret, doctors)
+    asked = pd.DataFrame(authors, columns=["doctor_id", "question_id"])
+    return Anonymity(asked, cohorts, secret, doctors, merged or {})

@@ -24,9 +24,10 @@ LONGEST_LIFE_SECONDS = 25 * 3600  # of the slow state; a little over a day, so a
 
 OF_STORED_LISTS = ("impression", "vacancy")  # subjects
 CHANGED_QUESTIONS = "ARRAY(SELECT key FROM changed WHERE subject = 'question')"
+MOVES_COHORTS = "EXISTS (SELECT FROM changed WHERE subject IN ('question', 'doctor'))"
 ANONYMITY_COLUMNS = (
     json_rows("id, author_id, cohort", f"({ANONYMOUS} AND id = ANY ({CHANGED_QUESTIONS})) AS anonymous"),
-    f"CASE WHEN cardinality({CHANGED_QUESTIONS}) > 0 THEN ({COHORT_BASIS}) END",
+    f"CASE WHEN {MOVES_COHORTS} THEN ({COHORT_BASIS}) END",
 )
 GONE = text("SELECT unnest(CAST(:ids AS text[])) EXCEPT SELECT id FROM mednet.doctors")
 

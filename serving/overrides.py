@@ -14,7 +14,7 @@ from ..store.errors import SiteError
 from ..store.site import Site
 from ..store.sync import sync_site
 from .errors import NotFound, Refused
-from .wording import EXPERT_SENTENCES, ROUTE_SUBJECTS, route_sentence
+from .wording import EXPERT_SENTENCES, ROUTE_SUBJECTS, route_reason
 
 LISTED = (
     "question_id",
@@ -69,7 +69,7 @@ def routes_of(connection: Connection, question_id: str) -> list[dict[str, Any]]:
     _require_question(connection, question_id)
     close_routes(connection, Scope(questions=[question_id]))
     rows = connection.execute(ROUTES, {"question": question_id})
-    return [{**row._mapping, "reason_text": route_sentence(EXPERT_SENTENCES, row)} for row in rows]
+    return [{**row._mapping, **route_reason(EXPERT_SENTENCES, row)} for row in rows]
 
 
 def ask(

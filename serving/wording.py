@@ -94,10 +94,6 @@ def route_reason(templates: Mapping[str, str], route: Any) -> dict[str, Any]:
     return {"reason": code, "reason_id": id, "reason_text": words}
 
 
-def route_sentence(templates: Mapping[str, str], route: Any) -> str:
-    return route_reason(templates, route)["reason_text"]
-
-
 def sentence(
     templates: Mapping[str, str], code: str | None, id: str | None, question: str | None, paper: str | None
 ) -> str:

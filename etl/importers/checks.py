@@ -41,6 +41,20 @@ def mend_whole_numbers(staged: Staged, parents: Sequence[Reference]) -> Iterator
             yield f"Read {column.name} in {source.name} as whole numbers, without their .0."
 
 
+def follow_merged(staged: Staged) -> None:
+    """A source may still have an account that was merged. All but its profile go to the kept one."""
+    if (column := doctor_column(staged)) is None:
+        return
+    if not (merged := dict(staged.run("find_merged", column=column.name).fetchall())):
+        return
+    if column is doctors.c.id:
+        staged.connection.execute(f"DELETE FROM {staged.name} WHERE id = ANY (%s)".encode(), [list(merged)])
+        return
+    key = (f"coalesce(kept_id, {name})" if name == column.name else name for name in staged.key)
+    values = {"old": list(merged), "kept": list(merged.values())}
+    staged.run("follow_merged", values, column=column.name, new_key=", ".join(key))
+
+
 def drop_erased(staged: Staged) -> int:
     """Do as the triggers would, but first, so that an erased doctor is not reported as unknown."""
     if (column := doctor_column(staged)) is None:

@@ -16,7 +16,7 @@ from ...schema.tables import (
 )
 from ..paper_ids import MARK_RETRACTED
 from .audiences import audience_notes, check_audiences, keep_closed, note_closed
-from .checks import drop_erased, follow_deleted, mark_bad_rows, mend_whole_numbers, references
+from .checks import drop_erased, follow_deleted, follow_merged, mark_bad_rows, mend_whole_numbers, references
 from .converter import LABELS
 from .deleting import claim_rows, delete_gone_rows
 from .first_load import constraints_last
@@ -91,6 +91,7 @@ def _check(
     parents, upkeep = list(references(staged, everything)), staged.source.upkeep
     counts = report.tables[staged.source.table.name]
     report.notes += mend_whole_numbers(staged, parents)
+    follow_merged(staged)
     counts.erased += drop_erased(staged)
     if upkeep:
         take_up(staged, upkeep, parents)

@@ -11,7 +11,7 @@ from sqlalchemy import Table
 from ...gnn.data.progress import Progress
 from ...gnn.data.rules import OPEN_STATUSES
 from ...schema.tables import doctors, questions
-from .checks import Reference, drop_erased
+from .checks import Reference, drop_erased, follow_merged
 from .held import BEGAN, columns_naming
 from .marks import ask_to_reread, take_reread
 from .paper_names import rename_references
@@ -61,6 +61,7 @@ def take_up_past(staged: Staged, upkeep: Upkeep, parents: Sequence[Reference], p
     past = stage(
         staged.connection, with_whole_key(upkeep.source_from(start)), f"{staged.name}_past", [], progress
     )
+    follow_merged(past)
     drop_erased(past)
     rename_references(past)
     known = [

@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from ..algebra.rows import chunks
-from ..data.anonymity import Anonymity
+from ..data.anonymity import Anonymity, are_outside
 from ..data.relations import ABOUT, MUTED, TASKS, Task
 from ..data.rules import DONE
 from .events import flags
@@ -72,7 +72,7 @@ class Eligibility:
         if self._anonymity and not self._is_private:
             anonymous, authors, counts = self._authors_cohorts
             cohorts = self._anonymity.cohorts_of(state.doctors.ids[doctors])
-            allowed[:, anonymous] &= cohorts[:, None] % counts != authors
+            allowed[:, anonymous] &= are_outside(cohorts[:, None], authors, counts)
         return allowed
 
     def for_questions(self, questions: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ class Eligibility:
             anonymous, authors, counts = self._authors_cohorts
             for row, at in np.argwhere(questions[:, None] == anonymous):
                 cohorts = self._anonymity.cohorts_by_index(state.doctors.ids[: len(self.routable)])
-                allowed[row] &= cohorts % counts[at] != authors[at]
+                allowed[row] &= are_outside(cohorts, authors[at], counts[at])
         return allowed
 
     def allowed(self, task: Task, pairs: sp.csr_array) -> sp.csr_array:

@@ -10,6 +10,8 @@ import time
 from contextlib import suppress
 from signal import SIGKILL
 
+from ...store.actors import actor_variables
+
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 20
@@ -63,7 +65,7 @@ class Commands:
 def _start(arguments: list[str]) -> subprocess.Popen[str]:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "mednet.jobs", *arguments],
-        env={**os.environ, "MEDNET_LOG_FORMAT": "json"},
+        env={**os.environ, **actor_variables(), "MEDNET_LOG_FORMAT": "json"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

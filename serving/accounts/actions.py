@@ -62,8 +62,8 @@ def merge_doctors(site: Site, doctor_id: str, into: str, attempts: int) -> None:
                 raise NotFound("id", _why_absent(connection, doctor_id))
             if into not in found:
                 raise Refused("into", _why_absent(connection, into))
-            merge_rows(connection, doctor_id, into)
             record(connection, "merge", doctor_id=into)
+            merge_rows(connection, doctor_id, into)
 
         if not in_turn(connection, merge, attempts):
             raise TablesBusy(

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ...etl.rules import IS_ADMITTED_SQL, IS_SERVED_SQL, is_open_sql, is_shown_sql, is_wanted_sql
+from ...gnn.data.anonymity import are_outside
 from ...schema.graph import IS_ROUTABLE_SQL
 from ...store.site import Site
 from ..anonymity import ANONYMOUS, COHORT_BASIS, anonymity_of
@@ -57,7 +58,7 @@ def askable(site: Site, doctor_ids: Collection[str], question_id: str | None) ->
             return {}
         anonymity = anonymity_of({}, *basis)
         count = anonymity.cohort_count(members)
-        is_other = anonymity.cohorts_of(each.id for each in found) % count != cohort % count
+        is_other = are_outside(anonymity.cohorts_of(each.id for each in found), cohort, count)
         found = [each for each, is_kept in zip(found, is_other, strict=True) if is_kept]
     return {each.id: each for each in found}
 

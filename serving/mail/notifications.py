@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
 from ...etl.rules import IS_ADMITTED_SQL, IS_VISIBLE_SQL
-from ..wording import ENDINGS, REQUEST_SENTENCES, ROUTE_SUBJECTS, route_sentence
+from ..wording import ENDINGS, REQUEST_SENTENCES, ROUTE_SUBJECTS, route_reason
 
 MOST_PLACED = 10_000  # by one reader
 TAKE_TURN = text("SELECT pg_advisory_xact_lock(hashtext('mednet.notifications'))")
@@ -77,7 +77,7 @@ def _notification(row: Any) -> Notification:
 def _text(row: Any) -> str:
     question = f"“{row.title}”" if row.title else "a question"
     if row.kind == "asked":
-        return f"You are asked to answer {question}. {route_sentence(REQUEST_SENTENCES, row)}."
+        return f"You are asked to answer {question}. {route_reason(REQUEST_SENTENCES, row)['reason_text']}."
     if row.kind == "ended":
         return f"The request to answer {question} is over. {ENDINGS[row.outcome]}."
     # The author of an anonymous question gets the same words as those who saved it.

@@ -59,6 +59,10 @@ TAKE_TURNS = text(f"""
     SELECT pg_advisory_xact_lock({WRITE_SPACE}, turn) FROM (
         SELECT DISTINCT hashtext(id) & 255 FROM unnest(CAST(:doctors AS text[])) AS doctors (id) ORDER BY 1
     ) AS turns (turn)""")
+# A closed question that an import has deleted comes back closed.
+HELD_AUDIENCE = text("""
+    SELECT fields ->> 'audience' FROM mednet.held_rows
+    WHERE table_name = 'questions' AND parent_table = 'questions' AND parent_id = :id ORDER BY held_at DESC""")
 IS_KNOWN = text("SELECT EXISTS (SELECT FROM mednet.doctors WHERE id = :id) OR mednet.is_erased(:id)")
 
 
@@ -111,7 +115,8 @@ def put_question(
 ) -> None:
     if (author := columns.get("author_id")) and not connection.scalar(IS_KNOWN, {"id": author}):
         raise Refused("author_id", "there is no such doctor; PUT it first")
-    _upsert(connection, questions, id, columns, {"created_at": datetime.now(UTC)})
+    if_new = {"created_at": datetime.now(UTC), "audience": connection.scalar(HELD_AUDIENCE, {"id": id})}
+    _upsert(connection, questions, id, columns, if_new)
     if topics is not None:
         _replace_labels(connection, question_topics, id, topics)
     close_routes(connection, Scope(questions=[id]))

@@ -53,7 +53,8 @@ def assert_migrating_keeps_every_row(site, mednet):
     columns = dict(sql(site, described))
     queries = [f"SELECT ROW({columns[t]})::text FROM mednet.{t} ORDER BY 1" for t in KEPT if t in columns]
     if "edits" in columns:
-        queries.append(f"SELECT edits::text FROM mednet.edits WHERE doctor_id <> '{TYPED_NAME}' ORDER BY 1")
+        others = f"mednet.edits WHERE doctor_id <> '{TYPED_NAME}'"
+        queries.append(f"SELECT ROW({columns['edits']})::text FROM {others} ORDER BY 1")
     before = [sql(site, query) for query in queries]
 
     mednet("migrate")

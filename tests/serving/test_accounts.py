@@ -315,3 +315,25 @@ def test_an_apps_event_that_comes_during_a_merge_is_refused_and_not_lost_in_sile
         merge_doctors(site, OLD, KEPT, attempts=1)
     written, [refusal] = events[0].result()
     assert written == 0 and isinstance(refusal, Refused) and "no such doctor" in refusal.args[1]
+
+
+def test_an_import_that_still_has_the_old_account_does_not_undo_a_merge(site, mednet, tmp_path):
+    files = {
+        "doctors": f"id,name\n{OLD},Old\n{KEPT},Kept",
+        "questions": f"id,author_id,created_at\nown,{OLD},2024-01-02",
+        "doctor_topics": f"doctor_id,topic,stance\n{OLD},gout,follow\n{KEPT},gout,mute\n{OLD},lipids,follow",
+    }
+    for table, rows in files.items():
+        (tmp_path / f"{table}.csv").write_text(rows)
+    sources = (f'tables.{table} = {{ file = "{table}.csv", mode = "mirror" }}' for table in files)
+    (tmp_path / "site.toml").write_text("\n".join(sources))
+    mednet("import", tmp_path / "site.toml")
+    merge(mednet)
+
+    for _ in range(2):
+        mednet("import", tmp_path / "site.toml")
+        assert tables_naming(site, OLD) <= LOGS
+        assert sql(site, "SELECT name FROM mednet.doctors WHERE id = :id", id=KEPT) == [("Kept",)]
+        assert sql(site, "SELECT author_id FROM mednet.questions WHERE id = 'own'") == [(KEPT,)]
+        stances = sql(site, "TABLE mednet.doctor_topics ORDER BY topic")
+        assert stances == [(KEPT, "gout", "mute"), (KEPT, "lipids", "follow")]

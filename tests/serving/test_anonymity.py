@@ -118,3 +118,21 @@ def test_a_closed_group_is_split_by_its_own_size_and_not_by_the_sites(site, medn
     without = lacking(site, "case")
     assert without >= everyone(site) - members | {AUTHOR} and len(without & members) in suspects
     assert set(askable(site, everyone(site), "case")) == everyone(site) - without
+
+
+def test_a_merge_changes_nothing_that_tells_which_questions_were_the_old_accounts(site, mednet, monkeypatch):
+    monkeypatch.setenv("MEDNET_EXPERTS_PER_QUESTION", "40")
+    lurkers = "SELECT min(id) FROM mednet.doctors WHERE id LIKE 'lurker%' AND {}"
+    same = "mednet.cohort(id) = mednet.cohort(:author)"
+    [(neighbour,)] = sql(site, lurkers.format(same), author=AUTHOR)
+    [(kept,)] = sql(site, lurkers.format(f"NOT {same}"), author=AUTHOR)
+    ask(site, WHISPERED[0], author_id=AUTHOR, is_anonymous=True)
+    ask(site, WHISPERED[1], author_id=neighbour, is_anonymous=True)
+    mednet("update")
+    suspects = lacking(site, WHISPERED[0])
+
+    mednet("doctors", "merge", AUTHOR, "--into", kept, "--yes")
+
+    for question in WHISPERED[:2]:
+        rows = csv.DictReader(io.StringIO(mednet("experts", question, "--k", 999, "--format", "csv").stdout))
+        assert everyone(site) - {row["doctor_id"] for row in rows} == suspects - {AUTHOR} | {kept}

@@ -226,3 +226,18 @@ def test_the_consoles_cookie_is_secure_behind_any_proxy(api, site, url, headers,
     form = {"key": keys.add_key(site, "editor", "editor")}
     reply = api.post(f"{url}/sign-in", data=form, headers=headers, follow_redirects=False)
     assert ("; Secure" in reply.headers["set-cookie"]) == is_secure
+
+
+def test_no_write_opens_a_closed_question_by_accident(api, site):
+    held = {"table_name": "questions", "parent_table": "questions", "parent_id": "back"}
+    insert(site, "held_rows", [held | {"fields": {"id": "back", "audience": COMPOSED}}])
+    assert api.put("questions/305", json={"audience": f" {DECOMPOSED} "}).is_success
+
+    for id in "305", "back":
+        assert api.put(f"questions/{id}", json={"title": "Edited"}).is_success
+    for unreadable in "\u200b", "a\x01b":
+        assert api.put("questions/305", json={"audience": unreadable}).json()["field"] == "audience"
+    assert api.put("doctors/71", json={"groups": ["board", ""]}).json()["field"] == "groups.1"
+
+    closed = sql(site, "SELECT id FROM mednet.questions WHERE audience = :name ORDER BY 1", name=COMPOSED)
+    assert closed == [("305",), ("back",)]

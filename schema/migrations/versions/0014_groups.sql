@@ -22,6 +22,7 @@ END $$;
 ALTER TABLE mednet.questions ADD COLUMN audience text
     CONSTRAINT plain_audience CHECK (audience !~ '[\x01-\x1f]');
 CREATE INDEX questions_by_audience ON mednet.questions (audience) WHERE audience <> '';
+CREATE INDEX held_audiences ON mednet.held_rows (parent_id) WHERE table_name = 'questions';
 
 CREATE TABLE mednet.doctor_groups (
     doctor_id text,
