@@ -53,7 +53,7 @@ def copy_as_json(connection: Connection, doctor_id: str, results: dict[str, Any]
 def _queries() -> dict[Table, str]:
     conditions, withheld = defaultdict[Table, list[str]](list), defaultdict[Table, set[str]](set)
     for column, personal in personal_columns().items():
-        conditions[column.table].append(is_theirs(column))
+        conditions[column.table].append(f"{is_theirs(column)} AND {personal.exported_if}")
         withheld[column.table].update(personal.withheld)
     for table, condition in BELONGING.items():
         conditions[table].append(condition)

@@ -83,9 +83,9 @@ ANSWERS_SQL = """mednet.events AS a WHERE a.question_id = q.id AND a.kind = 'ans
 IS_ANSWERED_SQL = f"EXISTS (SELECT FROM {ANSWERS_SQL})"
 
 
-# Where the tables have each property of a restriction: whether a question has none of its labels, whether it
+# Where the tables have each property of a restriction: whether a question has any label, whether it
 # has one of an array, and a doctor's own as an array.
-_UNLABELLED_SQL = {"audience": "coalesce(q.audience, '') = ''"}
+_LABELLED_SQL = {"audience": "(q.audience IS NOT NULL AND q.audience <> '')"}
 _HAS_LABEL_SQL = {
     "audience": "q.audience = ANY ({})",
     "blocked_for": """EXISTS (
@@ -102,7 +102,7 @@ _LABELS_SQL = {
 
 def _passes_sql(rule: Restriction) -> str:
     shares = _HAS_LABEL_SQL[rule.of_question].format(_LABELS_SQL[rule.of_doctor])
-    return f"({_UNLABELLED_SQL[rule.of_question]} OR {shares})" if rule.admits else f"NOT {shares}"
+    return f"(NOT {_LABELLED_SQL[rule.of_question]} OR {shares})" if rule.admits else f"NOT {shares}"
 
 
 def _has_status_sql(task: Task) -> str:
@@ -120,7 +120,7 @@ def is_shown_sql(task: Task) -> str:
     return " AND ".join([_has_status_sql(task), *map(_passes_sql, RESTRICTIONS)])
 
 
-IS_CLOSED_SQL = f"NOT ({' AND '.join(_UNLABELLED_SQL[rule.of_question] for rule in CLOSING)})"
+IS_CLOSED_SQL = f"({' OR '.join(_LABELLED_SQL[rule.of_question] for rule in CLOSING)})"
 IS_PUBLIC_SQL = f"({is_open_sql('view')} AND NOT {IS_CLOSED_SQL})"
 IS_ADMITTED_SQL = f"({' AND '.join(map(_passes_sql, CLOSING))})"  # it is not closed, or `d` is a member
 

@@ -19,6 +19,7 @@ class Personal:
 
     # Columns that no export has, since they may tell of someone else.
     withheld: tuple[str, ...] = ()
+    exported_if: str = "true"
 
     # The original of a row that is copied goes with the old account, by the triggers of `doctors`.
     on_merge: Literal["move", "copy", "delete", "leave"] = "move"

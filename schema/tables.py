@@ -433,7 +433,15 @@ edits = Table(
     Column("editor", Text, nullable=False),
     Column("action", Text, nullable=False),
     Column("question_id", Text),
-    _personal("doctor_id", Personal(withheld=("editor", "details", "failure"), also_cleared=("details",))),
+    # A refused attempt may name a question that the doctor may not see.
+    _personal(
+        "doctor_id",
+        Personal(
+            withheld=("editor", "details", "failure"),
+            exported_if="failure IS NULL",
+            also_cleared=("details",),
+        ),
+    ),
     Column("details", Text),
     _time("finished_at"),
     _failure("failure"),

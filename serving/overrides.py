@@ -12,7 +12,6 @@ from ..schema.graph import IS_AWAY_SQL
 from ..schema.tables import questions, routes
 from ..store.errors import SiteError
 from ..store.site import Site
-from ..store.sync import sync_site
 from .errors import NotFound, Refused
 from .wording import EXPERT_SENTENCES, ROUTE_SUBJECTS, route_reason
 
@@ -104,7 +103,6 @@ def add_route(site: Site, question_id: str, doctor_id: str) -> None:
     except Refused as refusal:
         _, cause = refusal.args
         raise SiteError(f"Question {question_id!r} cannot be routed to {doctor_id!r}: {cause}.") from None
-    sync_site(site)
 
 
 def withdraw_route(site: Site, question_id: str, doctor_id: str) -> None:
@@ -114,7 +112,6 @@ def withdraw_route(site: Site, question_id: str, doctor_id: str) -> None:
                 f"Question {question_id!r} has no open route to {doctor_id!r}; "
                 "`mednet routes list` shows those."
             )
-    sync_site(site)
 
 
 def _add(connection: Connection, question_id: str, doctor_id: str, days: float, referrer: str | None) -> int:

@@ -34,10 +34,11 @@ def route_questions(site: Site, recommender: Recommender, release: int) -> int:
     """Specialists are found first and under no lock, since that is slow."""
 
     def plan(demand: Demand) -> pd.DataFrame:
-        return demand.plan(recommender, *demand.questions(recommender.snapshot))
+        return demand.plan(recommender, *demand.questions(recommender.snapshot, recommender.rules))
 
     demand = read_demand(site)
-    offers = OfferMaker(site, is_patient=True).offers(demand, demand.waiting_ids(recommender.snapshot))
+    waiting = demand.waiting_ids(recommender.snapshot, recommender.rules)
+    offers = OfferMaker(site, is_patient=True).offers(demand, waiting)
     return add_routes(site, plan, release, offers)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..etl.rules import IS_PUBLIC_SQL
+from ..gnn.data.rules import NAMING_PAPERS, NAMING_TOPICS, may_name_question
 
 SENTENCES = {
     "similar": "Like “{}”, which you read or asked",
@@ -61,8 +62,6 @@ ENDINGS = {
     "withdrawn": "It was withdrawn",
     "closed": "It no longer applies",
 }
-NAMING_PAPERS, NAMING_TOPICS = ("cites_you", "same_paper", "wrote"), ("topic", "followed")
-NAMING_QUESTIONS = ("similar", "answered_similar")
 LONGEST_QUOTE = 300
 
 # The columns that `route_reason` needs of a route `r`, beside its reason and `referred_from`.
@@ -77,10 +76,6 @@ ROUTE_SUBJECTS = f"""
 def shortened(quote: str) -> str:
     line = " ".join(quote.split())
     return line if len(line) <= LONGEST_QUOTE else line[: LONGEST_QUOTE - 1] + "…"
-
-
-def may_name_question(code: str | None) -> bool:
-    return code not in NAMING_PAPERS + NAMING_TOPICS
 
 
 def route_reason(templates: Mapping[str, str], route: Any) -> dict[str, Any]:

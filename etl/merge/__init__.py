@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, text
 
 from ...schema.personal import Personal
-from ...schema.tables import SITE_TABLES, doctors, personal_columns
+from ...schema.tables import SITE_TABLES, doctor_groups, doctors, personal_columns
 from ..graph import Graph
 from ..importers.identity import digest_of
 from ..personal import clear_failures, is_theirs, salt_of_ids
@@ -31,6 +31,8 @@ PROFILE_RULES = {
 }
 # Whatever has moved, so that a new list for the kept account tells nothing of what did.
 LOG_KEPT = "INSERT INTO mednet.changes (subject, key) VALUES ('doctor', :into)"
+# Until their rows had moved, a request could still be withdrawn, or a group left, under the old id.
+MOVE_LATE_EDITS = "UPDATE mednet.edits SET doctor_id = :into WHERE doctor_id = :id"
 # The other request goes on, so the doctor must not hear that it is over.
 UNSAY_ENDS = text(
     "DELETE FROM mednet.notifications WHERE doctor_id = :id AND kind = 'ended' AND route_id = ANY (:ids)"
@@ -56,7 +58,7 @@ def merge_rows(connection: Connection, doctor_id: str, into: str) -> None:
     values = {"id": doctor_id, "into": into, "salt": salt_of_ids(connection)}
     doubled = connection.scalars(text(_step("end_doubled_routes")), values).all()
     connection.execute(UNSAY_ENDS, {"id": doctor_id, "ids": doubled})
-    for statement in (*_preparations(), *_moves(), _step("end_routes_to_author"), LOG_KEPT):
+    for statement in (*_preparations(), *_moves(), _step("end_routes_to_author"), MOVE_LATE_EDITS, LOG_KEPT):
         connection.execute(text(statement), values)
     close_routes(connection, Scope(doctors=[into]))
     clear_failures(connection, doctor_id, only_by_id=True)
@@ -71,6 +73,7 @@ def _preparations() -> Iterator[str]:
                 table=table, name=table.name, column=column.name, digest=digest_of(table)
             )
     yield _step("drop_set_aside_profile")
+    yield _step("move_group_owners").format(digest=digest_of(doctor_groups))
     yield _fill_profile()
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ...gnn.data.lists import LIST_COLUMNS, Lists
 from ...gnn.data.progress import Progress, silent
-from ...gnn.data.rules import FOLLOWED, PINNED
+from ...gnn.data.rules import FOLLOWED, PINNED, may_name_question
 from ..graph import Graph, Run
 from ..pages import pages
 from ..reasons import KNOWN_REASONS
@@ -128,7 +128,16 @@ class _Publisher:
         run(DELETE, doctors=list(tasks), tasks=list(tasks.values()))
         places, questions = pd.factorize(fresh.question)
         columns = {name: each.tolist() for name, each in fresh._replace(question=places)._asdict().items()}
-        run(CREATE, doctors=doctors, questions=questions.tolist(), release=self.release, **columns)
+        reasons = set(zip(columns["reason"], columns["reason_id"], strict=True))
+        named = list({id for code, id in reasons if may_name_question(code)} - {NO_ID})
+        run(
+            CREATE,
+            doctors=doctors,
+            questions=questions.tolist(),
+            named=named,
+            release=self.release,
+            **columns,
+        )
 
 
 def _regrouped(batches: Iterable[Lists]) -> Iterator[tuple[Sequence[str], Entries]]:

@@ -5,7 +5,7 @@ from ...gnn.data.rules import OPEN_STATUSES
 from ...schema import cypher
 from ...schema.graph import LISTED_AT, RECOMMENDED, RELEASE
 from ..reasons import IS_STALE_IN_LIST
-from ..rules import IS_HIDDEN, IS_OUTSIDER, IS_SERVED, done_types, is_barred_to_all
+from ..rules import IS_HIDDEN, IS_OUTSIDER, IS_SERVED, done_types, is_barred_to_all, is_closed
 from .entries import NO_ID, TASK_NAMES
 
 
@@ -50,15 +50,17 @@ _RECOMMENDATION = cypher.declared_values(
     task=f"{TASK_NAMES}[$list[i] % {len(TASK_NAMES)}]",
     rank="$rank[i]",
     score="$score[i]",
-    reason="$reason[i]",
-    reason_id=f"nullIf($reason_id[i], '{NO_ID}')",
+    reason="CASE WHEN names_closed THEN 'predicted' ELSE $reason[i] END",
+    reason_id=f"CASE WHEN NOT names_closed THEN nullIf($reason_id[i], '{NO_ID}') END",
 )
-# Here `$question` holds places in `$questions`.
+# Here `$question` holds places in `$questions`. A question may have been closed since the lists were ranked.
 CREATE = f"""
 WITH [d IN {_nodes("Doctor", "$doctors")} | CASE WHEN {IS_SERVED} THEN d END] AS doctors,
-     [q IN {_nodes("Question", "$questions")} | CASE WHEN NOT {is_barred_to_all()} THEN q END] AS questions
+     [q IN {_nodes("Question", "$questions")} | CASE WHEN NOT {is_barred_to_all()} THEN q END] AS questions,
+     [q IN {_nodes("Question", "$named")} WHERE {is_closed()} | q.id] AS closed
 UNWIND range(0, size($list) - 1) AS i
-WITH i, doctors[$list[i] / {len(TASK_NAMES)}] AS d, questions[$question[i]] AS q
+WITH i, doctors[$list[i] / {len(TASK_NAMES)}] AS d, questions[$question[i]] AS q,
+     $reason_id[i] IN closed AS names_closed
 WHERE d IS NOT NULL AND q IS NOT NULL AND NOT {IS_OUTSIDER}
 CREATE (d)-[:RECOMMENDED {_RECOMMENDATION}]->(q)"""
 

@@ -39,8 +39,8 @@ def steer_lists(tables: Tables, graph: Graph, log: Log | None, reworded: Collect
     if log and not log.bulk & {"doctor", "question"}:
         doctors = tables.changed_keys(log, "doctor", "Mutes") if matches else []
         questions = tables.changed_keys(log, "question", "Blocks")
-    else:  # every edge is reached from its question
-        doctors, questions = [], tables.all_keys(QUESTION, "Blocks")
+    else:  # every edge is reached from its question, also if only its doctor has changed
+        doctors, questions, reworded = [], tables.all_keys(QUESTION, "Blocks"), ()
     deleted = sum(_delete(graph, AT_DOCTORS, doctors=keys) for keys in doctors)
     for keys in questions:
         if keys := [key for key in keys if key not in reworded]:

@@ -57,17 +57,17 @@ class Placements:
         closing = (each for each in self._restrictions if each.rule.admits)
         return all(each.questions_of(each.doctors[doctor])[question] for each in closing)
 
-    def group_size(self, question: int) -> int:
-        """Of a closed question."""
-        closing = (each for each in self._restrictions if each.rule.admits and each.labelled[question])
-        return min(each.count_of(question) for each in closing)
+    def group_sizes(self, questions: np.ndarray, doctors: np.ndarray) -> np.ndarray:
+        """For each of some closed questions, how many of a mask of doctors belong to its group."""
+        closing = (each for each in self._restrictions if each.rule.admits)
+        return np.min([each.counts_of(questions, doctors) for each in closing], axis=0)
 
 
 class _Kinds(NamedTuple):
     """Doctors with the same value are alike to a restriction. Each doctor has the code of their value."""
 
     codes: np.ndarray
-    counts: np.ndarray
+    values: int
     by_label: dict[str, np.ndarray]
 
 
@@ -96,12 +96,14 @@ class _Applied:
         """Those who pass for a question that has labels. One that is barred to all still has its experts."""
         return self._passing_values(question)[self._kinds.codes]
 
-    def count_of(self, question: int) -> int:
-        return int(self._kinds.counts[self._passing_values(question)].sum())
+    def counts_of(self, questions: np.ndarray, doctors: np.ndarray) -> list[int]:
+        codes, values, _ = self._kinds
+        counts = np.bincount(codes[: len(doctors)][doctors], minlength=values)
+        return [counts[self._passing_values(question)].sum() for question in questions]
 
     def _passing_values(self, question: int) -> np.ndarray:
-        _, counts, by_label = self._kinds
-        matches = np.zeros(len(counts), bool)
+        _, values, by_label = self._kinds
+        matches = np.zeros(values, bool)
         for label in by_label.keys() & self.rule.question_labels(self._values[question]):
             matches[by_label[label]] |= self.rule.admits or label != EVERYONE
         return matches == self.rule.admits
@@ -109,7 +111,7 @@ class _Applied:
     @cached_property
     def _kinds(self) -> _Kinds:
         codes, values = pd.factorize(self.doctors)
-        return _Kinds(codes, np.bincount(codes), _by_label(values, self.rule.doctor_labels))
+        return _Kinds(codes, len(values), _by_label(values, self.rule.doctor_labels))
 
 
 def placements_of(snapshot: Snapshot) -> Placements:

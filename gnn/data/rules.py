@@ -60,11 +60,18 @@ RESTRICTIONS = (
 
 # The reasons of the entries that an editor or the doctor put in a list, and not the model.
 PINNED, FOLLOWED = "pinned", "followed"
+# What the id of a reason is. That of a user's own model may be anything.
+NAMING_PAPERS, NAMING_TOPICS = ("cites_you", "same_paper", "wrote"), ("topic", FOLLOWED)
+NAMING_QUESTIONS = ("similar", "answered_similar")
 
 # Questions are called alike by their readers only if each has so many: fewer would tell what one doctor read.
 CROWD = 5
 # An analyst sees no figure or profile that is of fewer doctors.
 FEWEST_DOCTORS = 10
+
+
+def may_name_question(code: str | None) -> bool:
+    return code not in NAMING_PAPERS + NAMING_TOPICS
 
 
 def is_served(statuses: Iterable[str]) -> list[bool]:

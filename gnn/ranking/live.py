@@ -146,11 +146,11 @@ class LiveRecommender:
             return self._maker.experts(self.state.questions.known([question_id]), k)
 
     def waiting_ids(self, demand: Demand) -> list[str]:
-        return demand.waiting_ids(self.state.snapshot([ANSWERED]))
+        return demand.waiting_ids(self.state.snapshot([ANSWERED]), self._maker.rules)
 
     def routes(self, demand: Demand) -> pd.DataFrame:
         maker = copy(self._maker)  # so that its snapshot is not kept
-        urgent, old = demand.questions(maker.snapshot)
+        urgent, old = demand.questions(maker.snapshot, maker.rules)
         if not len(urgent) + len(old):
             return pd.DataFrame(columns=EXPERT_COLUMNS)
         return demand.plan(maker, urgent, old, self._terms.current())

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..data.relations import ABOUT
+from ..data.rules import may_name_question
 from ..models.base import Reasons
 from ..state.state import State
 from ..state.timelines import ANSWER
@@ -18,7 +19,8 @@ class Quoting:
     def of_lists(self, reasons: Reasons) -> Reasons:
         if not self._closed_ids:
             return reasons
-        names_one = [id in self._closed_ids for id in reasons.ids.ravel().tolist()]
+        pairs = zip(reasons.codes.ravel().tolist(), reasons.ids.ravel().tolist(), strict=True)
+        names_one = [id in self._closed_ids and may_name_question(code) for code, id in pairs]
         return replaced(reasons, np.reshape(names_one, reasons.ids.shape), "predicted")
 
     def of_experts(self, reasons: Reasons, doctors: np.ndarray) -> Reasons:

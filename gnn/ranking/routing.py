@@ -1,7 +1,8 @@
 """Share open questions out among experts, so that nobody is asked too much."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..data.lists import EXPERT_COLUMNS
 from ..data.placements import is_open
 from ..data.relations import ANSWERED, DAY
 from ..data.snapshot import Snapshot
+from ..state.eligibility import Eligibility
 from .expertise import Expertise
 from .lists import ListMaker
 
@@ -95,11 +97,11 @@ class Demand:
         """The questions that have an open request by knowledge."""
         return self.history.loc[self.history["outcome"].isna() & self.history["by_knowledge"], "question_id"]
 
-    def waiting_ids(self, snapshot: Snapshot) -> list[str]:
-        urgent, old = self.questions(snapshot)
+    def waiting_ids(self, snapshot: Snapshot, rules: Eligibility) -> list[str]:
+        urgent, old = self.questions(snapshot, rules)
         return snapshot.questions.index[np.concatenate([old, urgent])].tolist()
 
-    def questions(self, snapshot: Snapshot) -> tuple[np.ndarray, np.ndarray]:
+    def questions(self, snapshot: Snapshot, rules: Eligibility) -> tuple[np.ndarray, np.ndarray]:
         """Of the open and unanswered ones with too few routes: the urgent, and some of the rest.
 
         Of those, the least asked come first, and then the newest.
@@ -119,7 +121,8 @@ class Demand:
         ages, requests = snapshot.now - created_at, _uses(self.history["question_id"], ids)
         is_urgent = (ages <= self.days * DAY) | self._has_next_round(ids, ages, requests)
         old = questions[~is_urgent][np.lexsort((ages[~is_urgent], requests[~is_urgent]))]
-        return questions[is_urgent], np.sort(old[: self.old_questions])
+        chosen = islice(self._routable(old, snapshot, rules), self.old_questions)
+        return questions[is_urgent], np.sort(np.fromiter(chosen, old.dtype))
 
     def plan(
         self,
@@ -144,6 +147,13 @@ class Demand:
                 routes = pd.concat([routes, new[routes.columns]], ignore_index=True)
                 added.append(new.assign(is_old=is_old))
         return pd.concat(added, ignore_index=True) if added else pd.DataFrame(columns=EXPERT_COLUMNS)
+
+    def _routable(self, questions: np.ndarray, snapshot: Snapshot, rules: Eligibility) -> Iterator[int]:
+        """A closed question may have nobody left to ask, and would then keep its turn for ever."""
+        rules = rules.without(self.asked_before).asking(self.caps.halved().of(snapshot.doctors.index) > 0)
+        for question in questions:
+            if not rules.closed[question] or rules.for_questions(np.array([question])).any():
+                yield question
 
     def _has_next_round(self, ids: pd.Index, ages: np.ndarray, requests: np.ndarray) -> np.ndarray:
         """An old question whose requests have merely expired waits for its turn again."""

@@ -37,7 +37,7 @@ class Eligibility:
         self._with_pending, self._placements = with_pending, state.placements
         doctors, questions = slice(state.doctors.count), slice(state.questions.count)
         self.questions: dict[Task, np.ndarray] = {t: state.placements.open[t][questions] for t in TASKS}
-        self.served = state.served[doctors]
+        self.closed, self.served = state.placements.closed[questions], state.served[doctors]
         self.routable = self.served & state.doctors["routable"][doctors]
         self._apart = self._pairs(anonymity.authors) if anonymity else np.empty((2, 0), np.int64)
 
@@ -135,6 +135,7 @@ class Eligibility:
         is_known = (rows >= 0) & (rows < len(self.questions["view"]))
         questions, cohorts = rows[is_known], anonymity.cohorts.to_numpy(np.uint8)[is_known]
         counts = np.full(len(questions), anonymity.cohort_count(), np.uint8)
-        for at in np.flatnonzero(self._placements.closed[questions]):
-            counts[at] = anonymity.cohort_count(self._placements.group_size(questions[at]))
+        if (is_closed := self.closed[questions]).any():
+            sizes = self._placements.group_sizes(questions[is_closed], self.served)
+            counts[is_closed] = [anonymity.cohort_count(size) for size in sizes.tolist()]
         return questions, cohorts % counts, counts

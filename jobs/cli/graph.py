@@ -112,19 +112,19 @@ def export(
     snapshot = subgraph(whole, specialty or (), topic or (), since, until)
     if snapshot.doctors.empty and snapshot.questions.empty:
         raise SiteError("Nothing in the graph meets all of those conditions; widen them.")
-    write_snapshot(snapshot, folder)
     nodes = ", ".join(f"{len(frame):,} {kind}s" for kind, frame in snapshot.nodes.items())
     _record_export("export snapshot", nodes)
+    write_snapshot(snapshot, folder)
     say(f"{folder}: {nodes} and {sum(map(len, snapshot.edges.values())):,} edges")
 
 
 def _export_tables(folder: Path, pseudonymise: bool) -> None:
     from ...etl.dump import dump_tables
 
+    _record_export("export tables", "pseudonymised" if pseudonymise else "with names")
     with open_site() as site:
         counts = dump_tables(site.engine, folder, pseudonymise, site.progress)
     written = ", ".join(f"{rows:,} {table}" for table, rows in counts.items() if rows) or "no rows"
-    _record_export("export tables", f"pseudonymised, {written}" if pseudonymise else written)
     say(f"{folder}: {written}")
     if pseudonymise:
         log.warning(
@@ -134,7 +134,7 @@ def _export_tables(folder: Path, pseudonymise: bool) -> None:
 
 
 def _record_export(action: str, contents: str) -> None:
-    """Without the folder, which may be named after a doctor."""
+    """First, so that none goes unlogged. Without the folder, which may be named after a doctor."""
     from ...store.edits import record
 
     with open_site() as site, site.engine.begin() as connection:

@@ -30,9 +30,11 @@ def list_(
 def add(question: Question, doctor: Doctor) -> None:
     """Ask a doctor to answer a question, whatever their load."""
     from ...serving.overrides import add_route
+    from ...store.sync import sync_site
 
     with open_site() as site:
         add_route(site, question, doctor)
+        sync_site(site)
     say(f"Routed {question} to {doctor}.")
 
 
@@ -40,7 +42,9 @@ def add(question: Question, doctor: Doctor) -> None:
 def withdraw(question: Question, doctor: Doctor) -> None:
     """End a route. The model will not ask that doctor this question again."""
     from ...serving.overrides import withdraw_route
+    from ...store.sync import sync_site
 
     with open_site() as site:
         withdraw_route(site, question, doctor)
+        sync_site(site)
     say(f"Withdrew {question} from {doctor}.")

@@ -21,8 +21,9 @@ FOR_A_QUESTION = f"""
     {PROFILES} JOIN mednet.questions AS q ON q.id = %(question)s
     WHERE d.id = ANY (%(doctors)s::text[]) AND {IS_ROUTABLE_SQL} AND {is_wanted_sql("answer")}
         AND {IS_ADMITTED_SQL} AND ({is_shown_sql("answer")} OR NOT ({is_open_sql("answer")}))"""
-_MEMBERS = """SELECT doctor_id FROM mednet.doctor_groups JOIN mednet.questions AS q ON q.audience = name
-    WHERE q.id = %(question)s"""
+_MEMBERS = f"""
+    SELECT doctor_id FROM mednet.doctor_groups AS g JOIN mednet.questions AS q ON q.audience = g.name
+    JOIN mednet.doctors AS d ON d.id = doctor_id WHERE q.id = %(question)s AND {IS_SERVED_SQL}"""
 AUTHORS_COHORT = f"""
     SELECT cohort, ({COHORT_BASIS}), (SELECT nullif(count(*), 0) FROM ({_MEMBERS}) AS members)
     FROM ({ANONYMOUS}) AS anonymous WHERE id = %(question)s"""

@@ -7,10 +7,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection, text
 
 from ...etl.rules import IS_PUBLIC_SQL, IS_VISIBLE_SQL
-from ..wording import NAMING_QUESTIONS, SENTENCES, sentence
+from ...gnn.data.rules import NAMING_QUESTIONS, may_name_question
+from ..wording import SENTENCES, sentence
 from .digest_store import DigestEntry, StoredDigest
 
-QUESTIONS = text(f"SELECT id, title FROM mednet.questions AS q WHERE id = ANY (:ids) AND {IS_PUBLIC_SQL}")
+QUESTIONS = text(f"SELECT id, title, {IS_PUBLIC_SQL} FROM mednet.questions AS q WHERE id = ANY (:ids)")
 FOR_MEMBERS = text(f"""
     SELECT d.id, q.id, q.title
     FROM unnest(CAST(:doctors AS text[]), CAST(:questions AS text[])) AS listed (doctor, question)
@@ -49,13 +50,17 @@ def in_words(
     entries = [entry for digest in made.values() for entry in digest.entries]
     named = list({entry.reason_id for entry in entries if entry.reason_id})
     listed = list({entry.id for entry in entries})
-    questions = {id: title for id, title in connection.execute(QUESTIONS, {"ids": listed + named})}
+    found = connection.execute(QUESTIONS, {"ids": listed + named}).all()
+    questions = {id: title for id, title, is_public in found if is_public}
+    hidden = {id for id, _, is_public in found if not is_public}
     papers = {id: title for id, title in connection.execute(PAPERS, {"ids": named})}
     for_members, digests = _for_members(connection, made, questions), []
     for id in doctor_ids:
         request_id, entries = made.get(id, ("", []))
         titles = ChainMap(for_members[id], questions)
-        visible = enumerate((entry for entry in entries if entry.id in titles), 1)
+        visible = enumerate(
+            (_unquoted(entry, questions, hidden) for entry in entries if entry.id in titles), 1
+        )
         items = [_item(entry, rank, titles[entry.id], questions, papers) for rank, entry in visible]
         digests.append(Digest(doctor_id=id, request_id=request_id, items=items))
     return digests
@@ -75,9 +80,13 @@ def _for_members(
     return titles
 
 
+def _unquoted(entry: DigestEntry, public: Titles, hidden: set[str]) -> DigestEntry:
+    is_gone = entry.reason in NAMING_QUESTIONS and entry.reason_id not in public
+    is_hidden = entry.reason_id in hidden and may_name_question(entry.reason)
+    return entry._replace(reason="predicted", reason_id=None) if is_gone or is_hidden else entry
+
+
 def _item(entry: DigestEntry, rank: int, title: str | None, questions: Titles, papers: Titles) -> DigestItem:
-    if entry.reason in NAMING_QUESTIONS and entry.reason_id not in questions:
-        entry = entry._replace(reason="predicted", reason_id=None)
     named = entry.reason_id
     words = sentence(SENTENCES, entry.reason, named, questions.get(named), papers.get(named))
     return DigestItem(**entry._asdict(), title=title, rank=rank, reason_text=words)

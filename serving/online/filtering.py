@@ -12,10 +12,11 @@ from sqlalchemy import Connection, TextClause, text
 
 from ...etl.rules import IS_ADMITTED_SQL, IS_PUBLIC_SQL, IS_VISIBLE_SQL, is_eligible_sql
 from ...gnn.data.relations import TASKS, Task
+from ...gnn.data.rules import NAMING_QUESTIONS, may_name_question
 from ...schema.graph import IS_ROUTABLE_SQL
 from ...text.search.engine import Hit
 from ..errors import Unavailable
-from ..wording import NAMING_QUESTIONS, SENTENCES, may_name_question
+from ..wording import SENTENCES
 from .executors import PostgresExecutor
 from .pages import Item, RankedExpert, SimilarQuestion
 from .recent import ANSWERS, ANY, PROFILE, Pair, RecentChanges

@@ -62,7 +62,8 @@ TAKE_TURNS = text(f"""
 # A closed question that an import has deleted comes back closed.
 HELD_AUDIENCE = text("""
     SELECT fields ->> 'audience' FROM mednet.held_rows
-    WHERE table_name = 'questions' AND parent_table = 'questions' AND parent_id = :id ORDER BY held_at DESC""")
+    WHERE table_name = 'questions' AND parent_table = 'questions' AND parent_id = :id
+    ORDER BY held_at DESC""")
 IS_KNOWN = text("SELECT EXISTS (SELECT FROM mednet.doctors WHERE id = :id) OR mednet.is_erased(:id)")
 
 

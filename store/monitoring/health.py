@@ -11,11 +11,12 @@ from .look import look
 from .status import Status
 
 PUBLISHERS = {job.name for job in (REFRESH, ROLLBACK, EXPERIMENT, RESUME)}
+ERASURE_SECONDS = 3 * 3600  # it may have to wait for a whole refresh
 
 
 def assess(settings: Settings) -> Status:
     status = look(settings)
-    checks = (_servers, _sync, _lists, _webhook, _import, _release, _publishing, _jobs, _disk)
+    checks = (_servers, _sync, _lists, _webhook, _import, _release, _publishing, _erasure, _jobs, _disk)
     status.problems = list(dict.fromkeys(line for check in checks for line in check(status, settings)))
     status.notes = list(filter(None, [*_notes(status), encoder_lack(settings)]))
     return status
@@ -120,6 +121,12 @@ def _publishing(status: Status, settings: Settings) -> Iterator[str]:
         )
     elif live and in_graph and in_graph > live.id and not is_publishing:
         yield f"Neo4j holds release {in_graph}, which Postgres has lost in a restore; run `mednet refresh`."
+
+
+def _erasure(status: Status, settings: Settings) -> Iterator[str]:
+    if status.erasure_lag_seconds > ERASURE_SECONDS:
+        lag = duration(status.erasure_lag_seconds)
+        yield f"An erasure has not reached the graph for {lag}; the log of `mednet schedule` says why."
 
 
 def _jobs(status: Status, settings: Settings) -> Iterator[str]:

@@ -63,6 +63,10 @@ WEBHOOK = """
     ) AS undelivered (waiting, lag_seconds)
     WHERE %s OR tried_at > now() - interval '5 minutes'
 """
+ERASURE_LAG = """
+    SELECT coalesce(extract(epoch FROM now() - min(erased_at)), 0)::float
+    FROM mednet.unfinished_erasures JOIN mednet.erased_doctors USING (digest)
+"""
 SET_ASIDE = "SELECT table_name, count(*) FROM mednet.set_aside_rows GROUP BY table_name"
 
 
@@ -120,6 +124,7 @@ def _read_postgres(site: Site) -> Facts:
         yield "webhook", next(iter(webhook), None)
         yield "jobs", {row.job: row for row in _rows(connection, _query("last_runs"), JobStatus)}
         yield "scheduled", {row.job: row for row in _rows(connection, _query("timetable"), ScheduledStatus)}
+        yield "erasure_lag_seconds", connection.execute(ERASURE_LAG).fetchall()[0][0]
         none = {table.name: 0 for table in SITE_TABLES}
         yield "set_aside_rows", none | dict(connection.execute(SET_ASIDE).fetchall())
     yield "postgres", ServerStatus(up=True)

@@ -81,6 +81,7 @@ class Status(BaseModel):
     jobs: dict[str, JobStatus] = {}
     scheduled: dict[str, ScheduledStatus] = {}
     set_aside_rows: dict[str, int] = {}  # by table
+    erasure_lag_seconds: float = 0  # the age of the oldest erasure that has not reached the graph
     model_damage: str | None = None
     text_encoder: str | None = None  # None while search goes by words alone
     free_disk_bytes: int

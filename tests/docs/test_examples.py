@@ -159,6 +159,8 @@ def test_the_graph_holds_what_is_declared_and_the_manual_names_all_of_it(live):
     ]
     insert(live, "placements", placed)
     insert(live, "publications", [{"id": "retracted", "is_retracted": True}])
+    insert(live, "questions", [{"id": "case", "audience": "board", "created_at": day(0)}])
+    sql(live, "INSERT INTO mednet.doctor_groups SELECT min(id), 'board' FROM mednet.doctors")
     run_in_process("sync")
     declared = {node.label: {node.key, *node.properties} for node in (*graph.NODES, *graph.RESULT_NODES)}
     declared |= {kind: {*link.properties} for link in (*graph.LINKS, graph.ROUTED_TO) for kind in link.types}

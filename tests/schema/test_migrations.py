@@ -123,3 +123,13 @@ def test_after_the_upgrade_a_mute_that_was_stored_as_sent_holds_for_the_topic_fr
     site.migrate()
 
     assert ("Ménière", "mute") in sql(site, "SELECT topic, stance FROM mednet.doctor_topics")
+
+
+def test_no_other_role_can_use_a_trigger_that_has_the_owners_rights_also_after_a_restore(site):
+    usable = """SELECT proname FROM pg_proc JOIN pg_trigger ON tgfoid = pg_proc.oid
+                WHERE prosecdef AND has_function_privilege('public', pg_proc.oid, 'EXECUTE')"""
+    assert sql(site, usable) == []
+    sql(site, "GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA mednet TO PUBLIC")  # as --no-privileges leaves it
+    assert ("log_waiting_answers",) in sql(site, usable)
+    site.migrate()
+    assert sql(site, usable) == []

@@ -91,6 +91,7 @@ def fill_every_table(site, mednet, tmp_path):
         }
         for table, row in rows.items():
             insert(site, table, [row])
+    insert(site, "edits", [{"doctor_id": OLD, "editor": OTHER, "action": "withdraw", "finished_at": day(2)}])
     (tmp_path / "site.toml").write_text(MAPPING)
     events = [f"{doctor},{question},view,2024-02-01" for doctor in (OLD, OTHER) for question in ("q3", "q9")]
     (tmp_path / "events.csv").write_text("\n".join(["doctor_id,question_id,kind,occurred_at", *events]))
@@ -237,7 +238,7 @@ def test_a_merge_settles_what_both_accounts_have_and_tells_nobody_anything_new(s
         ("q3", "", LATER),
     ]
     assert sql(site, "SELECT id, kind FROM mednet.notifications ORDER BY id") == told
-    assert kept("action", "edits") == [("join group",)] * 4 + [("merge",)]
+    assert kept("action", "edits") == [("join group",)] * 3 + [("merge",)]
     assert kept("name", "doctor_groups") == [("board",), ("faculty",)]
     mednet("check", "--sync")
     assert joined(site, "ANSWERED") == [(KEPT, "q1")]
@@ -337,3 +338,23 @@ def test_an_import_that_still_has_the_old_account_does_not_undo_a_merge(site, me
         assert sql(site, "SELECT author_id FROM mednet.questions WHERE id = 'own'") == [(KEPT,)]
         stances = sql(site, "TABLE mednet.doctor_topics ORDER BY topic")
         assert stances == [(KEPT, "gout", "mute"), (KEPT, "lipids", "follow")]
+
+
+def test_a_mirror_still_ends_a_membership_that_a_merge_has_moved(site, mednet, tmp_path):
+    (tmp_path / "site.toml").write_text('tables.doctor_groups = { file = "groups.csv", mode = "mirror" }')
+    (tmp_path / "groups.csv").write_text(f"doctor_id,name\n{OLD},board\n{OTHER},board")
+    mednet("import", tmp_path / "site.toml")
+    merge(mednet)
+    assert (KEPT, "board") in sql(site, "TABLE mednet.doctor_groups")
+
+    (tmp_path / "groups.csv").write_text(f"doctor_id,name\n{OTHER},board")
+    mednet("import", tmp_path / "site.toml")
+
+    assert sql(site, "TABLE mednet.doctor_groups") == [(OTHER, "board")]
+
+
+def test_an_erasure_that_stays_unfinished_is_a_problem(site, mednet):
+    erase_rows(site, OLD)
+    assert "erasure" not in mednet("status", code=None).stdout
+    sql(site, "UPDATE mednet.erased_doctors SET erased_at = now() - interval '5 hours'")
+    assert "An erasure has not reached the graph for 5 h" in mednet("status", code=1).stdout

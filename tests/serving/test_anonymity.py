@@ -110,7 +110,9 @@ def test_a_site_too_small_for_a_crowd_stores_it_in_no_list(site, mednet):
 @pytest.mark.parametrize(("size", "suspects"), [(12, range(12, 13)), (40, range(12, 29))])
 def test_a_closed_group_is_split_by_its_own_size_and_not_by_the_sites(site, mednet, size, suspects):
     members = {AUTHOR, *sorted(everyone(site) - {AUTHOR})[: size - 1]}
-    insert(site, "doctor_groups", [{"doctor_id": id, "name": "board"} for id in members])
+    former = [f"former {number}" for number in range(10)]
+    insert(site, "doctors", [{"id": id, "status": "deactivated"} for id in former])
+    insert(site, "doctor_groups", [{"doctor_id": id, "name": "board"} for id in (*members, *former)])
     ask(site, "case", author_id=AUTHOR, is_anonymous=True, audience="board")
 
     mednet("update")

@@ -39,6 +39,8 @@ def test_old_questions_go_out_at_the_daily_rate_and_each_gets_its_turn(released,
     for n in range(5):
         ask(released, f"old {n}", days_ago=40 + n)
     ask(released, "new")
+    ask(released, "for nobody", "for nobody either", days_ago=39)
+    sql(released, "UPDATE mednet.questions SET audience = 'no group' WHERE id LIKE 'for nobody%'")
 
     def routed():
         mednet("update")

@@ -208,6 +208,16 @@ def test_no_result_or_score_tells_the_words_of_a_question_that_the_searcher_may_
     assert "closed" in found(telling, Visibility()) or "zorblax" not in typed
 
 
+def test_a_word_of_a_question_that_was_hidden_later_corrects_no_search():
+    secret = Thread("secret", "Zorbalaxone")
+    engine = engine_of([Thread("public", "Zorbalatine"), secret])
+    assert engine.matching("zorbalaxune", ANYONE, 5) == ["secret"]
+
+    engine.replace([], [replace(secret, labels=["*"])])
+
+    assert engine.matching("zorbalaxune", ANYONE, 5) == ["public"]
+
+
 @given(st.text(max_size=80) | st.text('"*()[]{}:^~\\/+-. aB2高', max_size=30))
 @settings(max_examples=150)
 def test_any_text_is_taken_as_words(engine, typed):

@@ -76,7 +76,7 @@ def api(app):
 
 @pytest.fixture
 def editor(app, site, monkeypatch):
-    monkeypatch.setattr(app.state.console, "sync_soon", lambda: None)  # which would outlast the test
+    monkeypatch.setattr(app.state.console, "_sync_after", lambda _: None)  # which would outlast the test
     browser = TestClient(app, "http://localhost", follow_redirects=False)
     browser.post("/sign-in", data={"key": app.state.keys["editor"]})
     token = browser.get("/edits").text.partition('name="token" value="')[2][:64]

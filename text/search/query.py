@@ -58,6 +58,10 @@ class QueryReader:
 
         Two Chinese characters that no question has together are seldom a word, and are left out.
         """
+
+        def is_used(word: str) -> bool:
+            return bool((own := tuple(terms(word))) and frequency(Wording(word, own)))
+
         found, guessed = [], 0
         for concept in concepts:
             word, count = concept.typed.text.lower(), frequency(concept.typed)
@@ -66,7 +70,7 @@ class QueryReader:
                 continue
             guesses = self._spelling.completions(word) if not count or concept is concepts[-1] else {}
             if count <= FEW_QUESTIONS:
-                guesses, guessed = guesses | self._spelling.corrections(word), guessed + 1
+                guesses, guessed = guesses | self._spelling.corrections(word, is_used), guessed + 1
             wordings = {each.terms: each for pair in guesses.items() for each in self._wordings_of(*pair)}
             counts = {
                 each: frequency(each) for each in wordings.values() if each.terms != concept.typed.terms

@@ -1,7 +1,7 @@
 """Which words a misspelt or unfinished one may stand for. Stems will not do, since a typo moves the cut."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import extract
@@ -17,7 +17,7 @@ Guesses = dict[str, float]  # words, with their credit
 
 
 class Spelling:
-    """The words of the built-in list, and all that the site has used."""
+    """The words of the built-in list, and all that the site's public questions have had."""
 
     def __init__(self) -> None:
         self._known = set[str]()
@@ -40,8 +40,8 @@ class Spelling:
         words = self._by_start.get(start[:SHORTEST_PREFIX], ()) if len(start) >= SHORTEST_PREFIX else ()
         return {word: LONGER for word in words if word.startswith(start) and word != start}
 
-    def corrections(self, typed: str) -> Guesses:
-        """The nearest. A medical word is taken to be spelled as it was meant."""
+    def corrections(self, typed: str, is_used: Callable[[str], bool]) -> Guesses:
+        """The nearest that are built in or still used. A medical word is taken to be spelled as meant."""
         for edits, (shortest, credit) in NEAR_MISSES.items():
             if len(typed) < shortest or typed in self._built_in or not typed.isalpha():
                 break
@@ -50,8 +50,9 @@ class Spelling:
                 word
                 for length in lengths
                 for word, *_ in extract(
-                    typed, self._by_length[length], scorer=OSA.distance, score_cutoff=edits
+                    typed, self._by_length[length], scorer=OSA.distance, score_cutoff=edits, limit=None
                 )
+                if word in self._built_in or is_used(word)
             )
             if found := {word: credit for word in near if word != typed and not _are_opposite(typed, word)}:
                 return found

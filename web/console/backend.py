@@ -97,9 +97,14 @@ class Backend:
 
         return run
 
-    def sync_soon(self) -> None:
-        """So that an edit reaches the stored lists where no scheduler runs."""
-        self._sync = _in_thread(partial(self._sync_after, self._sync))
+    def then_sync(self, change: Callable[..., None], *arguments: Any) -> Callable[[Site], None]:
+        """Work for `edit`, which is done once Postgres has it. A sync follows, in case no scheduler runs."""
+
+        def run(site: Site) -> None:
+            change(site, *arguments)
+            self._sync = _in_thread(partial(self._sync_after, self._sync))
+
+        return run
 
     def _sync_after(self, earlier: Future[None] | None) -> None:
         if earlier:

@@ -14,7 +14,6 @@ from ...serving.errors import NotFound
 from ...serving.online.pages import DEEPEST
 from ...serving.overrides import add_route, routes_of, withdraw_route
 from ...store.edits import EditFilter, list_edits
-from ...store.site import Site
 from ..api.fields import Id, Line, Time
 from .backend import Console
 from .edits import Number, find_edit, make_edit
@@ -99,13 +98,13 @@ async def ask(
         specialists = await console.ranked(console.service.specialists(id, MOST_EXPERTS)) or ()
         if doctor_id not in (each.id for each in (*experts, *specialists)):
             raise HTTPException(422, "For an anonymous question, ask one of the experts on its page.")
-    work = partial(add_route, question_id=id, doctor_id=doctor_id)
+    work = console.then_sync(add_route, id, doctor_id)
     return await make_edit(request, work, "ask", question_id=id, doctor_id=doctor_id)
 
 
 @router.post("/question/withdraw")
-async def withdraw(request: Request, id: Id, doctor: Id) -> Response:
-    work = partial(withdraw_route, question_id=id, doctor_id=doctor)
+async def withdraw(request: Request, console: Console, id: Id, doctor: Id) -> Response:
+    work = console.then_sync(withdraw_route, id, doctor)
     return await make_edit(request, work, "withdraw", question_id=id, doctor_id=doctor)
 
 
@@ -121,11 +120,7 @@ async def place(
 ) -> Response:
     await console.read(questions.read_question, id)
     placement = placements.Placement(id, action, read_label(specialty), starts_at, ends_at)
-
-    def work(site: Site) -> None:
-        placements.place(site, placement)
-        console.sync_soon()
-
+    work = console.then_sync(placements.place, placement)
     return await make_edit(request, work, action, question_id=id, details=placement.reach)
 
 
@@ -134,9 +129,5 @@ async def lift(request: Request, console: Console, id: Id, digest: Line) -> Resp
     placed = await console.read(placements.list_placements, id)
     if not (placement := next((each for each, row in placed if row.digest == digest), None)):
         raise NotFound("digest", "that pin or block has been lifted already")
-
-    def work(site: Site) -> None:
-        placements.lift(site, id, digest)
-        console.sync_soon()
-
+    work = console.then_sync(placements.lift, id, digest)
     return await make_edit(request, work, f"lift {placement.action}", question_id=id, details=placement.reach)

@@ -4,11 +4,12 @@ DECLARE
     usual_timeout CONSTANT text := current_setting('lock_timeout');
 BEGIN
     -- Autovacuum gives way to this lock, and writers do not wait for it.
-    LOCK mednet.doctors, mednet.questions IN SHARE UPDATE EXCLUSIVE MODE;
+    LOCK mednet.doctors, mednet.questions, mednet.placements IN SHARE UPDATE EXCLUSIVE MODE;
     SET LOCAL lock_timeout = '100ms';
     FOR attempts_left IN REVERSE 60..0 LOOP
         BEGIN
-            LOCK mednet.doctors IN SHARE ROW EXCLUSIVE MODE;
+            -- A later migration needs `placements`, whose writers would by then be waiting for `questions`.
+            LOCK mednet.doctors, mednet.placements IN SHARE ROW EXCLUSIVE MODE;
             LOCK mednet.questions;
             EXIT;
         EXCEPTION WHEN lock_not_available THEN

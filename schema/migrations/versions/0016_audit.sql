@@ -180,8 +180,3 @@ ALTER TABLE mednet.api_keys ENABLE ALWAYS TRIGGER log_edits_of_inserts, ENABLE A
 ALTER TABLE mednet.routes ENABLE ALWAYS TRIGGER log_edits_of_inserts, ENABLE ALWAYS TRIGGER log_edits_of_updates;
 ALTER TABLE mednet.releases ENABLE ALWAYS TRIGGER log_edits_of_updates;
 ALTER TABLE mednet.experiments ENABLE ALWAYS TRIGGER log_edits_of_inserts, ENABLE ALWAYS TRIGGER log_edits_of_updates;
-
--- These run with the owner's rights, and the last two build SQL from their arguments. Our triggers fire without
--- this right. With it, any role could hang them on a temporary table of its own, and so write the log.
-REVOKE EXECUTE ON FUNCTION mednet.audit_key, mednet.audit_route, mednet.audit_release, mednet.audit_experiment,
-    mednet.audit_truncate, mednet.follow_parent, mednet.require_parent FROM PUBLIC;

@@ -182,3 +182,16 @@ def test_a_question_that_is_deleted_during_the_write_is_left_out(site):
         deleting.commit()
         assert published.result().written == 1
     assert feed(site, "cy") == [("q1", 1)]
+
+
+def test_only_a_member_gets_a_closed_question_and_loses_it_in_a_reload_beside_an_edit(site):
+    sql(site, "UPDATE mednet.questions SET audience = 'a board' WHERE id = 'q1'")
+    insert(site, "doctor_groups", [{"doctor_id": "cy", "name": "a board"}])
+    sync_site(site)
+
+    publish_lists(site.graph, lists(cy_view=["q1", "q2"], ann_view=["q1"]), 1, 0)
+    assert set(joined(site, "RECOMMENDED")) == {("cy", "q1"), ("cy", "q2")}
+
+    sql(site, "TRUNCATE mednet.doctor_groups; UPDATE mednet.questions SET title = 'Edited' WHERE id = 'q1'")
+    sync_site(site)
+    assert set(joined(site, "RECOMMENDED")) == {("cy", "q2")}

@@ -26,6 +26,8 @@ LISTED = {
 }
 ROUTED = {"answered_similar": "first", "topic": "lipids"}
 ANONYMISE = "UPDATE mednet.questions SET is_anonymous = true WHERE id = 'first'"
+CLOSE = "UPDATE mednet.questions SET audience = 'board' WHERE id = 'first'"
+NAMING_IT = {"ann similar", "bob similar", "ann answered_similar", "ann own_code"}
 BY_ANSWER = {"ann answered_similar", "route answered_similar", "route topic"}
 REVEALING = {*BY_ANSWER, "ann similar", "ann topic", "ann same_paper", "ann own_code", "bob asker"}
 
@@ -78,8 +80,9 @@ def withdrawn(site):
         ("DELETE FROM mednet.questions WHERE id = 'first'", REVEALING - {"ann own_code"} | {"bob similar"}),
         (
             "UPDATE mednet.questions SET status = 'removed' WHERE id = 'first'",
-            {"ann similar", "bob similar", "ann answered_similar", "route answered_similar", "ann own_code"},
+            {*NAMING_IT, "route answered_similar"},
         ),
+        (CLOSE, {*NAMING_IT, "route answered_similar", "route topic"}),
         ("DELETE FROM mednet.activity WHERE kind = 'answer'", BY_ANSWER),
         ("DELETE FROM mednet.activity WHERE doctor_id = 'bob'", {"bob asker", "bob similar", "bob seen"}),
         ("DELETE FROM mednet.question_topics WHERE question_id = 'first'", {"ann topic", "route topic"}),
@@ -140,3 +143,10 @@ def test_a_rewording_spares_the_readers_lists_unless_a_killed_sync_may_have_hidd
     sql(site, "UPDATE mednet.questions SET title = 'Edited again' WHERE id = 'first'")
     sync_site(site)
     assert "bob seen" not in withdrawn(site)
+
+
+def test_a_publisher_that_has_not_heard_writes_no_reason_that_names_a_closed_question(site):
+    sql(site, CLOSE)
+    sync_site(site)
+    publish_lists(site.graph, lists(), 1, 0)
+    assert withdrawn(site) == NAMING_IT
