@@ -128,7 +128,7 @@ class _Publisher:
         run(DELETE, doctors=list(tasks), tasks=list(tasks.values()))
         places, questions = pd.factorize(fresh.question)
         columns = {name: each.tolist() for name, each in fresh._replace(question=places)._asdict().items()}
-        reasons = set(zip(columns["reason"], columns["reason_id"], strict=True))
+        reasons = zip(columns["reason"], columns["reason_id"], strict=True)
         named = list({id for code, id in reasons if may_name_question(code)} - {NO_ID})
         run(
             CREATE,

@@ -27,9 +27,10 @@ class Quoting:
         """Others see these, so a topic must also be one on which the doctor has answered in the open."""
         if not self._closed_ids:
             return reasons
-        is_telling = np.zeros(reasons.codes.shape, bool)
-        for cell in map(tuple, np.argwhere(reasons.codes == "topic")):
-            is_telling[cell] = not self._has_open_answer(doctors[cell], reasons.ids[cell])
+        by_topic = reasons.codes == "topic"
+        pairs = zip(doctors[by_topic].tolist(), reasons.ids[by_topic].tolist(), strict=True)
+        is_telling = np.zeros(by_topic.shape, bool)
+        is_telling[by_topic] = [not self._has_open_answer(doctor, topic) for doctor, topic in pairs]
         return replaced(self.of_lists(reasons), is_telling, "predicted")
 
     def _has_open_answer(self, doctor: int, topic: str) -> bool:

@@ -82,7 +82,7 @@ def test_a_small_change_is_written_only_if_a_question_has_become_ineligible(site
 def test_a_failure_leaves_both_of_a_doctors_lists_as_they_were(site):
     publish_lists(site.graph, lists(cy_view=["q1"], cy_answer=["q1"]), 1, 0)
     [broken] = lists(cy_view=["q2"], cy_answer=["q2"])
-    broken.rows["reason_id"] = [None, {"not": "storable"}]
+    broken.rows["reason"] = ["trending", {"not": "storable"}]
     with pytest.raises(Exception, match="Property values"):
         publish_lists(site.graph, [broken], 2, 0.1)
     assert feed(site, "cy") == feed(site, "cy", "answer") == [("q1", 1)]

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
+from mednet.store.keys import add_key
 from support.homes import run_in_process as mednet
 from support.phones import as_phone
 from support.programs import chromium_page
@@ -103,19 +104,22 @@ def test_the_description_is_a_page_that_works_offline(api):
         assert page.outside == page.errors == []
 
 
-def test_schemathesis_finds_no_server_error_and_no_reply_that_is_not_described(api):
+def test_schemathesis_finds_no_server_error_and_no_reply_that_is_not_described(api, live):
     schema = schemathesis.openapi.from_dict(api.get("/openapi.json").json())
     checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
     operations = [result.ok() for result in schema.get_all_operations()]
-    assert len(operations) == 26
+    assert len(operations) == 27
+    admin = add_key(live, "schemathesis", "admin")
     for operation in operations:
         modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
 
         @settings(max_examples=15, suppress_health_check=list(HealthCheck))
         @given(st.one_of(modes))
         def holds(case):
+            is_erasure = case.operation.label == "DELETE /v1/doctors/{id}"  # other tests use this site too
+            key = api.key if is_erasure else admin
             case.call_and_validate(
-                str(api.base_url), headers={"Authorization": f"Bearer {api.key}"}, checks=checks
+                str(api.base_url), headers={"Authorization": f"Bearer {key}"}, checks=checks
             )
 
         holds()
