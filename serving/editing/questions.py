@@ -31,7 +31,7 @@ FOUND = text(
 )
 QUESTION = text(f"""
     SELECT q.id, title, body, q.status, is_anonymous, created_at, d.id AS author_id, d.name AS author_name,
-           {IS_ANSWERED_SQL} AS is_answered, {is_open_sql("answer")} AS is_open,
+           q.audience, {IS_ANSWERED_SQL} AS is_answered, {is_open_sql("answer")} AS is_open,
            ARRAY(SELECT topic FROM mednet.question_topics WHERE question_id = q.id ORDER BY topic) AS topics
     FROM mednet.questions AS q LEFT JOIN mednet.doctors AS d ON d.id = author_id AND NOT is_anonymous
     WHERE q.id = :question""")

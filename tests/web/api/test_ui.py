@@ -153,6 +153,11 @@ def test_an_editor_asks_withdraws_pins_and_blocks(page, api, live):
     assert id not in api.feed(reader, fresh=True)
     look(page, "question")
     press(page, "Lift the pin"), press(page, "Lift the block")
+    api.call("PUT", "questions", id, json={"audience": MARKUP})
+    page.reload()
+    expect(page.locator(".facts").first).to_contain_text(f"Only for the group {MARKUP}")
+    look(page, "closed-question")
+    api.call("PUT", "questions", id, json={"audience": None})
 
     assert sql(live, "SELECT 1 FROM mednet.placements WHERE question_id = :id", id=id) == []
     recorded = "SELECT action FROM mednet.edits WHERE editor = :name AND failure IS NULL ORDER BY id"
