@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mednet.text.search.engine import SearchEngine
+from mednet.text.search.engine import CANDIDATES, SearchEngine
 from mednet.text.search.snippets import SNIPPET_CHARACTERS
 from mednet.text.search.threads import Thread
 from mednet.text.search.words import Filter, Visibility
@@ -115,6 +115,16 @@ def test_meaning_finds_what_shares_no_word(encoder):
     assert engine_of(SITE, encoder).matching("stomach sores", ANYONE, 1) == ["ulcer"]
     assert engine_of(SITE).matching("stomach sores", ANYONE, 1) == []
     assert set(engine_of(SITE, encoder).matching(typed, ANYONE, 2)) == {"stage 2", "stage 3"}
+
+
+def test_questions_that_the_searcher_may_not_see_crowd_out_none_by_meaning(encoder):
+    closed = [Thread(f"closed {n}", "Sores of the stomach", labels=["*"]) for n in range(2 * CANDIDATES)]
+    engine = engine_of([*SITE, *closed], encoder)
+    assert engine.matching("stomach sores", ANYONE, 1) == ["ulcer"]
+
+    engine.replace([], [replace(closed[0], title="A painful belly", labels=[])])
+    engine.encode_some(float("inf"))
+    assert set(engine.matching("stomach sores", ANYONE, 5)) >= {"ulcer", "closed 0"}
 
 
 def test_most_of_the_shorthand_queries_tell_their_title_from_its_near_miss(encoder):

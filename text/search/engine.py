@@ -1,6 +1,7 @@
 """Search, and "already asked?": the words' score and the meaning's, added."""
 
 import time
+from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -48,6 +49,7 @@ class _Entry(NamedTuple):
     is_answered: bool
     quality: float
     definitions: list[Pair]
+    labels: tuple[str, ...]
     digest: int
 
 
@@ -66,6 +68,7 @@ class SearchEngine:
         self._reader = QueryReader(self.shorthand, self._words.spelling)
         self.meaning = encoder and MeaningIndex(encoder)
         self._rows, self._entries = dict[str, int](), dict[int, _Entry]()
+        self._labelled = defaultdict[tuple[str, ...], set[int]](set)
 
     def ids(self) -> list[str]:
         return [entry.id for entry in self._entries.values()]
@@ -131,9 +134,11 @@ class SearchEngine:
         self._remove(row)
         is_public = self._public.shows(thread.labels)
         definitions = thread.definitions if is_public else []
+        labels = tuple(thread.labels)
         self._entries[row] = _Entry(
-            thread.id, thread.title, thread.is_answered, thread.quality, definitions, digest
+            thread.id, thread.title, thread.is_answered, thread.quality, definitions, labels, digest
         )
+        self._labelled[labels].add(row)
         self.shorthand.learn(definitions)
         self._words.add(row, thread, is_public)
         if self.meaning:
@@ -142,6 +147,7 @@ class SearchEngine:
 
     def _remove(self, row: int) -> None:
         if entry := self._entries.pop(row, None):
+            self._labelled[entry.labels].remove(row)
             self.shorthand.forget(entry.definitions)
             self._words.remove(row)
             if self.meaning:
@@ -168,11 +174,17 @@ class SearchEngine:
         witnesses = (set(terms(self._words.texts(match)[0])) for match in islice(matches.values(), WITNESSES))
         text = spelled_out(text, concepts, witnesses)
         if self.meaning and (vector := self.meaning.encoder.encode([text])[0]).any():
-            nearest = self.meaning.nearest(vector, depth, with_answers)
+            nearest = self.meaning.nearest(vector, depth, with_answers, self._hidden(wanted.visibility))
             if unmatched := [row for row in nearest if row not in matches]:
                 matches |= self._words.among(unmatched, query, required)
             cosines = self.meaning.cosines(vector, matches, with_answers)
         return concepts, [_added(row, match, cosines.get(row)) for row, match in matches.items()]
+
+    def _hidden(self, visibility: Visibility) -> Iterator[int]:
+        """These may not take the places of those that are nearest in meaning."""
+        for labels, rows in self._labelled.items():
+            if not visibility.shows(labels):
+                yield from rows
 
     def _is_duplicate(self, typed: Sequence[Concept], found: _Scored) -> bool:
         """Of the title alone, or of the whole question: an app may send either."""

@@ -48,12 +48,13 @@ class MeaningIndex:
         row = next(reversed(self._waiting))
         self._store(row, self.encoder.vectors(list(self._waiting[row])))
 
-    def nearest(self, vector: np.ndarray, count: int, with_answers: bool) -> list[int]:
+    def nearest(self, vector: np.ndarray, count: int, with_answers: bool, hidden: Iterable[int]) -> list[int]:
         """So many questions, or fewer. The signs alone are compared first, which are an eighth as large."""
         if not self._slots:
             return []
         differing = np.asarray(simsimd.cdist(_signs(vector[None]), self._signs, "hamming", dtype="bin8"))[0]
-        slots = np.flatnonzero((self._owners != FREE) & (with_answers | ~self._is_answer))
+        is_left_out = np.isin(self._owners, [FREE, *hidden])
+        slots = np.flatnonzero(~is_left_out & (with_answers | ~self._is_answer))
         slots = _least(slots, differing[slots], SHORTLIST * count)
         slots = slots[np.argsort(-self._cosines(vector, slots, with_answers))]
         return list(dict.fromkeys(self._owners[slots].tolist()))[:count]
