@@ -8,7 +8,7 @@ from typing import Any, LiteralString, TypeVar, cast
 from neo4j import Driver, ManagedTransaction, NotificationMinimumSeverity, Record, Session, unit_of_work
 from neo4j.exceptions import ClientError
 
-from ..schema.graph import GRAPH_FORMAT, STATE_LABEL, schema_statements
+from ..schema.graph import GRAPH_FORMAT, STATE_LABEL, TITLE_INDEX, schema_statements
 from .errors import EtlError
 
 OLDEST_SERVER = (5, 26)
@@ -57,6 +57,7 @@ class Graph:
         """Create the constraints and indexes that are missing."""
         self._check_server()
         self.state()
+        self._retire_index_of_all_titles()
         for statement in schema_statements():
             self.write(statement)
 
@@ -75,6 +76,13 @@ class Graph:
         version = self.read("CALL dbms.components() YIELD versions RETURN versions[0]")[0][0]
         if tuple(map(int, version.replace("-", ".").split(".")[:2])) < OLDEST_SERVER:
             raise EtlError(f"Neo4j {version} is too old; use 5.26 or later")
+
+    def _retire_index_of_all_titles(self) -> None:
+        """In a graph from before closed groups. The index goes last, so a second try does both again."""
+        found = "SHOW FULLTEXT INDEXES WHERE name = $name AND properties = ['title']"
+        if self.read(found, name=TITLE_INDEX):
+            self.write("MATCH (q:Question) WHERE q.audience IS NULL SET q.open_title = q.title")
+            self.write(f"DROP INDEX {TITLE_INDEX} IF EXISTS")
 
     def _execute(self, work: Callable[[Run], Result]) -> Result:
         @unit_of_work(timeout=0)  # lifts the server's own limit, which is meant for apps' queries

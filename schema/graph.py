@@ -113,6 +113,7 @@ QUESTION = Node(
         "pinned_for": list,
         "blocked_for": list,
         "audience": str,
+        "open_title": str,  # for the full-text index, whose callers name no doctor
     },
     (ROWS / "questions.sql").read_text(),
 )
@@ -254,7 +255,7 @@ def columns(part: Part) -> tuple[str, ...]:
 def schema_statements() -> list[str]:
     return [
         *(unique_constraint(node) for node in (*NODES, *RESULT_NODES)),
-        f"CREATE FULLTEXT INDEX {TITLE_INDEX} IF NOT EXISTS FOR (q:Question) ON EACH [q.title]",
+        f"CREATE FULLTEXT INDEX {TITLE_INDEX} IF NOT EXISTS FOR (q:Question) ON EACH [q.open_title]",
         # Or drivers would warn of every shipped query, until the site first mutes or blocks.
         "CALL db.createRelationshipType('MUTED') CALL db.createRelationshipType('FOLLOWS') "
         "CALL db.createProperty('blocked_for') CALL db.createProperty('is_retracted') "

@@ -1,6 +1,7 @@
 -- A placement counts while it is in force. It is for a specialty, or * for everyone.
 SELECT id, title, body, status, is_anonymous, created_at, pinned_for, blocked_for,
-       nullif(audience, '') AS audience, ARRAY(
+       nullif(audience, '') AS audience,
+       CASE WHEN nullif(audience, '') IS NULL THEN title END AS open_title, ARRAY(
     SELECT keyword FROM mednet.question_keywords WHERE question_id = id ORDER BY keyword COLLATE "C"
 ) AS keywords
 FROM mednet.questions, LATERAL (

@@ -147,7 +147,8 @@ def run_saved(site, name, **parameters):
 
 def titled(site, titles):
     site.graph.write(
-        "UNWIND keys($titles) AS id CREATE (:Question {id: id, title: $titles[id], status: 'published'})"
+        "UNWIND keys($titles) AS id "
+        "CREATE (:Question {id: id, title: $titles[id], open_title: $titles[id], status: 'published'})"
         "-[:ABOUT]->(:Topic {name: 'time to treatment ' + replace(id, '_', ' ')})",
         titles=titles,
     )

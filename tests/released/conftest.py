@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from mednet.schema.graph import TITLE_INDEX
 from mednet.store.servers.programs import postgres_bin
 from support.releases import load_graph, releases
 from support.rows import sql
@@ -36,6 +37,7 @@ def restored(site, stored):
     sql(site, "DROP SCHEMA mednet CASCADE")
     options = ["--no-owner", "--single-transaction", f"--dbname={site.postgres_url}"]
     subprocess.run([postgres_bin() / "pg_restore", *options, stored / "postgres.dump"], check=True)
+    site.graph.write(f"DROP INDEX {TITLE_INDEX}")  # or today's would stand in for the release's
     load_graph(site.graph.driver, stored.json("graph.json.gz"))
     shutil.copytree(stored / "home", site.home, dirs_exist_ok=True)
     return site

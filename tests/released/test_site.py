@@ -44,6 +44,7 @@ def test_all_that_was_stored_is_whole_and_the_jobs_go_on_from_there(restored, st
     assert_the_released_queries_give_what_they_gave(restored, stored)
     assert_the_records_are_whole_and_the_erased_doctor_stays_erased(restored, stored, mednet)
     assert_the_jobs_go_on(restored, stored, mednet, tmp_path)
+    assert_a_closed_question_leaves_the_released_search(restored, stored, mednet)
 
 
 def assert_migrating_keeps_every_row(site, mednet):
@@ -117,6 +118,17 @@ def assert_the_jobs_go_on(upgraded, stored, mednet, tmp_path):
     assert_graph_equals_tables(upgraded)
     mednet("export", tmp_path)
     assert_same_snapshot(read_snapshot(upgraded.home / "snapshots/working"), read_snapshot(tmp_path))
+
+
+def assert_a_closed_question_leaves_the_released_search(upgraded, stored, mednet):
+    def found():
+        text = (stored / "queries/08-search.cypher").read_text()
+        return [row[0] for row in upgraded.graph.read(text, **stored.json("example.json"))]
+
+    first = found()[0]
+    sql(upgraded, "UPDATE mednet.questions SET audience = 'board' WHERE id = :id", id=first)
+    mednet("sync")
+    assert first not in found()
 
 
 def test_a_refresh_settles_the_pending_lists_and_a_rollback_reaches_the_stored_models(

@@ -173,6 +173,7 @@ def _expected_rows(site):
         keywords = sorted(word for owner, word in tables["question_keywords"] if owner == id)
         placed = _in_force([each for each in tables["placements"] if each.question_id == id])
         columns = {**question._mapping, "author_id": None, "audience": question.audience or None}
+        columns["open_title"] = None if question.audience else question.title
         rows.append(_row("Question", **columns, keywords=keywords, **placed))
         if question.author_id and not question.is_anonymous:
             rows.append(_row(question.author_id, "AUTHORED", "Question", id, first_at=question.created_at))

@@ -25,6 +25,7 @@ from mednet.store.settings import Settings
 RELEASED = Path(__file__).parents[1] / "released"
 STABLE_MODULES = ("mednet.gnn.models.base", "mednet.gnn.data.relations")
 STRIDE = 9  # of the doctors and questions whose scores are kept
+DERIVED = ("open_title",)  # properties that an upgrade adds to the nodes that a query returns whole
 
 
 def releases():
@@ -125,7 +126,7 @@ def _plain(value):
     if isinstance(value, GraphPath):
         return [_plain(node) for node in value.nodes]
     if isinstance(value, Entity | dict):
-        return {name: _plain(each) for name, each in sorted(value.items())}
+        return {name: _plain(each) for name, each in sorted(value.items()) if name not in DERIVED}
     if isinstance(value, list):
         return [_plain(each) for each in value]
     return {"datetime": value.iso_format()} if isinstance(value, DateTime) else value

@@ -29,6 +29,10 @@ COPIES = sorted((Path(__file__).parents[2] / "released").glob("*/queries/[a-z]*.
 SHIPPED = ("feed", "fresh_feed", "related", "experts", "open_requests", "updates")
 QUERIES = [*((file.stem, file.read_text()) for file in COPIES), *((name, query(name)) for name in SHIPPED)]
 SUGGESTED = "MATCH (:SiteList)-[r:SUGGESTS]->(q) RETURN q.id, r.reason_id"
+# As the released manual has it, but without a limit.
+TITLES = (
+    "CALL db.index.fulltext.queryNodes('question_titles', 'pemphigoid') YIELD node RETURN node.id, node.title"
+)
 
 
 class Hospital:
@@ -192,6 +196,8 @@ def in_the_graph(hospital):
             for task in "view", "answer":
                 hospital.check(f"{name}.cypher", doctor, read(text, doctor=doctor, task=task))
     hospital.check("the site's list", None, read(SUGGESTED))
+    indexed = {row["node.id"] for row in read(TITLES)} & CASES.keys()
+    assert indexed == {id for id in CASES if hospital.may_see(None, id)}
 
 
 def test_on_every_path_and_in_every_released_query(hospital):
