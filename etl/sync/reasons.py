@@ -29,7 +29,7 @@ WITH d, key WHERE NOT EXISTS {{ {_QUESTION.format("key[1]")} WHERE (d)-[:VIEWED]
     OR EXISTS {{ (d)-[:RECOMMENDED {{reason_id: key[1]}}]->() }}
 RETURN collect(DISTINCT d.id)"""
 
-WORDING = ("title", "body", "keywords")
+WORDING = ("title", "open_title", "body", "keywords")
 LOGGED_ONCE = """
     SELECT key FROM mednet.changes WHERE subject = 'question' AND key = ANY (%s)
     GROUP BY key HAVING count(*) = 1"""
