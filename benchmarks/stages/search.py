@@ -1,6 +1,5 @@
 """Search: the first encoding, its speed beside feeds, and its speed among ten times the texts."""
 
-import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -24,7 +23,8 @@ TEXTS = "SELECT (SELECT count(*) FROM mednet.questions), (SELECT count(*) FROM m
 
 
 def encode(bench: Bench) -> Iterator[Row]:
-    shutil.rmtree(bench.site.home / "cache", ignore_errors=True)
+    for vectors in bench.site.home.glob("cache/*.sqlite*"):  # the papers' index stays, for later stages
+        vectors.unlink()
     note = "{:,} questions and {:,} answers".format(*bench.sql(TEXTS)[0])
     yield Row("the first encoding", seconds(lambda: encode_site(bench.site)), note=note)
     yield Row("  a later one", seconds(lambda: encode_site(bench.site)))

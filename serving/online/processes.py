@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
@@ -11,6 +12,9 @@ from typing import Any
 from ...store.logs import configure_logging
 from ...store.settings import Settings
 from ..errors import Unavailable
+
+# A request waits this long for a busy thread, such as the indexer, each time that it needs the interpreter.
+SWITCH_SECONDS = 0.0002
 
 
 @contextmanager
@@ -51,5 +55,6 @@ def exchange(pipe: Connection, call: tuple[Any, ...]) -> Any:
 
 def _run(main: Callable[..., None], settings: Settings, *pipes: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process
+    sys.setswitchinterval(SWITCH_SECONDS)
     configure_logging(settings.log_level, as_json=settings.log_format == "json", timed="serve")
     main(settings, *pipes)

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import sys
 import time
 from collections.abc import Sequence
 from datetime import datetime
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 60  # before a release that could not be loaded is tried again
-SWITCH_SECONDS = 0.0002  # a feed waits so long for the other thread, each time that it needs the interpreter
 
 
 class RankerReply(NamedTuple):
@@ -44,7 +42,6 @@ class RankerReply(NamedTuple):
 
 def work(settings: Settings, feeds: Connection, calls: Connection) -> None:
     """Answers each pipe in a thread of its own, until the other end is gone."""
-    sys.setswitchinterval(SWITCH_SECONDS)
     worker = RankerWorker(Site(settings))
     with using_threads(1):  # a request's tensors are too small to share out
         Thread(target=answer, args=(calls, worker.handle_call), daemon=True).start()
