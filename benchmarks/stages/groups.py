@@ -10,7 +10,8 @@ from . import api
 from .measuring import Bench, Row
 from .visitors import Call, Visitors
 
-GROUPS, CLOSED_SHARE, TURNS = 50, 0.2, 4
+GROUPS, CLOSED_SHARE = 50, 0.2
+TURNS = 12  # each way; with fewer, the drift of the machine is as large as a tenth
 SEARCHES = 10  # a second
 _GROUP = f"'group ' || abs(hashtext({{}})) % {GROUPS}"
 # Every reader is in up to three groups, so that no feed is spared the work.
