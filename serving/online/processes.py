@@ -13,8 +13,7 @@ from ...store.logs import configure_logging
 from ...store.settings import Settings
 from ..errors import Unavailable
 
-# A request waits this long for a busy thread, such as the indexer, each time that it needs the interpreter.
-SWITCH_SECONDS = 0.0002
+SWITCH_SECONDS = 0.0002  # Python's own is 0.005
 
 
 @contextmanager
@@ -38,6 +37,11 @@ def helper_process(
         process.join()
 
 
+def switch_threads_quickly() -> None:
+    """A request waits for a busy thread, such as the indexer, each time that it needs the interpreter."""
+    sys.setswitchinterval(SWITCH_SECONDS)
+
+
 def answer(pipe: Connection, handle: Callable[..., Any]) -> None:
     """In the helper, until the other end is gone."""
     with suppress(EOFError, ConnectionError):
@@ -55,6 +59,5 @@ def exchange(pipe: Connection, call: tuple[Any, ...]) -> Any:
 
 def _run(main: Callable[..., None], settings: Settings, *pipes: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process
-    sys.setswitchinterval(SWITCH_SECONDS)
     configure_logging(settings.log_level, as_json=settings.log_format == "json", timed="serve")
     main(settings, *pipes)

@@ -13,7 +13,7 @@ from ...store.settings import Settings
 from ...store.site import Site
 from ..errors import NotFound, Unavailable
 from ..knowledge.results import UnknownQuestion
-from .processes import answer
+from .processes import answer, switch_threads_quickly
 
 if TYPE_CHECKING:
     from ..knowledge.finder import ExpertFinder
@@ -36,6 +36,7 @@ class SearchReply(NamedTuple):
 
 
 def work(settings: Settings, searches: Connection, experts: Connection) -> None:
+    switch_threads_quickly()
     Thread(target=_keep_fetching, args=[settings], daemon=True).start()
     Thread(target=answer, args=(experts, KnowledgeWorker(Site(settings)).handle), daemon=True).start()
     answer(searches, SearchWorker(Site(settings)).handle)

@@ -20,7 +20,7 @@ from ...store.settings import Settings
 from ...store.site import Site
 from ..errors import Refused, Unavailable
 from .pages import FeedQuery
-from .processes import answer
+from .processes import answer, switch_threads_quickly
 
 if TYPE_CHECKING:
     from .ranker import FeedRanker
@@ -42,6 +42,7 @@ class RankerReply(NamedTuple):
 
 def work(settings: Settings, feeds: Connection, calls: Connection) -> None:
     """Answers each pipe in a thread of its own, until the other end is gone."""
+    switch_threads_quickly()
     worker = RankerWorker(Site(settings))
     with using_threads(1):  # a request's tensors are too small to share out
         Thread(target=answer, args=(calls, worker.handle_call), daemon=True).start()
