@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -17,6 +18,7 @@ from mednet.gnn.reports import page as report
 from mednet.gnn.study.comparison import BASELINES, COSTLY_BASELINES
 from mednet.gnn.study.variants import HEADLINE
 from support.homes import run_in_process as mednet
+from support.manual import blocks
 from support.models import busy_site
 from support.phones import as_phone, cut_off, scrolled_by_swipe
 from support.programs import chromium_page
@@ -36,8 +38,8 @@ def write_site(folder):
         "doctor": site.doctors.assign(specialty=MARKUP),
         "question": site.questions.assign(keywords="ct"),
     }
-    write_snapshot(replace(site, nodes={**site.nodes, **nodes}), folder / "snapshot")
-    return folder / "snapshot"
+    write_snapshot(replace(site, nodes={**site.nodes, **nodes}), folder / "snap")
+    return folder / "snap"
 
 
 def write_no_page(monkeypatch):
@@ -154,7 +156,9 @@ def test_a_saved_model_is_judged_only_on_events_that_it_has_not_seen(snapshot, t
 
 
 def test_a_study_marks_every_outcome_and_resumes(snapshot, monkeypatch):
-    words = "study", snapshot, *SMALL, "--set", "answer_epochs=1", "--seeds=1", "--windows=1", "--format=csv"
+    [example] = blocks(Path(__file__).parents[2] / "docs/study.md", "sh")
+    monkeypatch.chdir(snapshot.parent)
+    words = *example.split()[1:], *SMALL, "--set=answer_epochs=1", "--seeds=1", "--windows=1", "--format=csv"
     first = mednet(*words)
     shutil.rmtree(snapshot / "study" / "runs" / "single-stage-seed-0")
     write_no_page(monkeypatch)
