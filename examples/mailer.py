@@ -23,7 +23,6 @@ import httpx
 import typer
 import uvicorn
 from fastapi import FastAPI, HTTPException, Request
-from standardwebhooks import Webhook, WebhookVerificationError
 
 DOMAIN = "example.org"
 ADDRESSES, OUTBOX = Path("addresses.csv"), Path("outbox")
@@ -38,6 +37,9 @@ cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 @cli.command()
 def listen(host: str = "127.0.0.1", port: int = 8025) -> None:
     """Receive webhooks. mednet sends them one at a time, and repeats each until it gets a 2xx."""
+    # Imported here, so that `digest` needs nothing that mednet does not install.
+    from standardwebhooks import Webhook, WebhookVerificationError
+
     app, webhook = FastAPI(openapi_url=None), Webhook(os.environ["MEDNET_WEBHOOK_SECRET"])
 
     @app.post("/", status_code=204)
