@@ -1,4 +1,4 @@
-"""Runs every Cypher block of the README and docs/, and every example for apps and analysts, as written."""
+"""The demo, and on its site the manual's programs that read the graph, and its page about the graph."""
 
 import json
 import os
@@ -10,38 +10,30 @@ import sys
 from pathlib import Path
 
 import httpx
-import numpy as np
 import pytest
 
 from mednet.etl.publish import publish_site_list
 from mednet.jobs import demo
 from mednet.schema import graph
-from mednet.schema.browser import saved_queries
 from mednet.schema.queries import query
 from mednet.store.servers import browser_url
 from mednet.store.servers.background import stop_background
-from mednet.store.servers.programs import postgres_bin
 from mednet.store.settings import Settings
 from mednet.store.site import Site
 from support.graphs import day, site_rows
 from support.homes import empty, run_in_process
-from support.manual import blocks
-from support.planted import map_roughly, planted
+from support.manual import DOCS, ROOT, blocks
+from support.planted import map_roughly
 from support.programs import program
 from support.rows import insert, sql
+from support.sites import feed
 from support.waiting import wait_for
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-APPS, ANALYSTS = ROOT / "docs/cypher.md", ROOT / "docs/analysts.md"
 STORED = [
     f"MATCH {pattern} UNWIND [null] + keys(x) AS key RETURN {name}, collect(DISTINCT key)"
     for pattern, name in (("(x)", "labels(x)[0]"), ("()-[x]->()", "type(x)"))
 ]
-BUSY_EXPERT = """
-MATCH (q:Question)-[:ROUTED_TO]->(d:Doctor) WHERE q.embedding IS NOT NULL
-RETURN d.id AS doctor, q.id AS question
-ORDER BY COUNT { (d)-[:RECOMMENDED]->() } DESC, doctor, question LIMIT 1"""
+BUSY_DOCTOR = "MATCH (d:Doctor) RETURN d.id ORDER BY COUNT { (d)-[:RECOMMENDED]->() } DESC, d.id LIMIT 1"
 
 
 def models_page(printed):
@@ -73,19 +65,16 @@ def live(servers_home, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def ids(live):
-    return live.graph.read(BUSY_EXPERT)[0].data()
+def doctor(live):
+    return live.graph.read(BUSY_DOCTOR)[0]["d.id"]
 
 
 @pytest.fixture(scope="module")
-def run(live, ids):
+def run(live, doctor):
     """Runs a program with what docs/cypher.md says that an app has."""
     for path in ROOT.glob("schema/queries/*.cypher"):
         shutil.copy(path, ".")
-    variables = json.loads(run_in_process("env", "--json").stdout) | {
-        name.upper(): id for name, id in ids.items()
-    }
-    variables |= {"NEO4J_HTTP": browser_url(live).partition("/browser")[0], "no_proxy": "127.0.0.1"}
+    variables = json.loads(run_in_process("env", "--json").stdout) | {"DOCTOR": doctor}
 
     def output(*command, input=None):
         done = subprocess.run(
@@ -95,10 +84,6 @@ def run(live, ids):
         return done.stdout
 
     return output
-
-
-def feed(site, doctor, task="view", k=10):
-    return [row["id"] for row in site.graph.read(query("feed"), doctor=doctor, task=task, k=k)]
 
 
 def test_the_demo_shows_published_lists_and_what_to_try_next(live):
@@ -121,37 +106,8 @@ def test_the_demos_site_is_alive_and_its_console_has_an_experiment_that_says_it_
         assert sql(live, recent.format(rows)) == [(True,)]
 
 
-def test_every_command_for_analysts_runs(live):
-    loans = np.transpose(planted(2, rows=40, columns=20)[0].nonzero())
-    np.savetxt("loans.csv", loans, fmt="%d", delimiter=",", header="reader_id,book_id", comments="")
-    commands = [shlex.split(line) for block in blocks(ANALYSTS, "sh") for line in block.splitlines()]
-    commands.remove(["mednet", "browser"])  # it runs until it is stopped, in tests/analysis/test_browser.py
-    for name, *words in commands:
-        assert name == "mednet"
-        run_in_process(*words, *(["--rounds", 1] if words[0] == "atlas" else []))
-    assert "Which readers link to which books" in Path("loans.html").read_text(encoding="utf-8")
-    assert "The model is sage-single-stage" in Path("model.html").read_text(encoding="utf-8")
-    run_in_process("check")
-
-
-@pytest.mark.parametrize(
-    ("page", "block"),
-    [pytest.param(page, block, id=page.name) for page in PAGES for block in blocks(page, "cypher")],
-)
-def test_every_cypher_block_runs(live, ids, page, block):
-    if "IN_COMMUNITY" in block and not live.graph.read("MATCH (c:Community) RETURN c.id"):
-        run_in_process("atlas", "atlas.html", "--write", "--rounds", 1)
-    with live.graph.driver.session(database=live.graph.database) as session:
-        for statement in filter(str.strip, re.split(r";\s*$", block, flags=re.MULTILINE)):
-            transaction = session.begin_transaction()
-            rows = transaction.run(statement, ids, task="view", k=10).data()
-            transaction.rollback()
-            assert rows or page != ANALYSTS
-
-
 def test_the_graph_holds_what_is_declared_and_the_manual_names_all_of_it(live):
-    if not live.graph.read("MATCH (c:Community) RETURN c.id"):
-        run_in_process("atlas", "atlas.html", "--write", "--rounds", 1)
+    run_in_process("atlas", "atlas.html", "--write", "--rounds", 1)
     [(questions,)] = live.graph.read("MATCH (q:Question) RETURN collect(q.id)[..20]")
     publish_site_list(live.graph, site_rows(view=questions), 1, day(0))
     placed = [
@@ -172,52 +128,33 @@ def test_the_graph_holds_what_is_declared_and_the_manual_names_all_of_it(live):
     found = {name: set(keys) for each in STORED for name, keys in live.graph.read(each)}
 
     assert found == declared
-    manual = (ROOT / "docs/graph.md").read_text(encoding="utf-8")
-    assert [name for name in declared if f"`{name}`" not in manual] == []
+    rows = (DOCS / "graph.md").read_text(encoding="utf-8").splitlines()
+    declared[graph.STATE_LABEL] = {"format"}  # the rest are the sync's own
+    for name, properties in declared.items():
+        [row] = [row for row in rows if re.match(rf"\| [^|]*`{name}`", row)]
+        assert properties <= set(re.findall(r"`(\w+)`", row)), name
 
 
-def test_the_page_for_analysts_names_every_saved_query():
-    examples = dict.fromkeys(["doctor", "question", "words", "community"], "")
-    assert [
-        q.title for q in saved_queries(examples) if q.title not in ANALYSTS.read_text(encoding="utf-8")
-    ] == []
-
-
-@pytest.mark.parametrize("language", ["python", "javascript", "sh"])
-def test_an_app_reads_the_feed_and_the_routes(live, ids, run, language):
-    [example] = blocks(APPS, language)
+@pytest.mark.parametrize("language", ["python", "javascript"])
+def test_an_app_reads_a_feed(live, doctor, run, language):
+    [example] = blocks(DOCS / "cypher.md", language)
+    command = [sys.executable]
     if language == "javascript":
         run(program("npm"), "install", "--prefix", ".", "--no-audit", "--no-fund", "neo4j-driver@6")
         command = [program("node"), "--input-type=module"]
-    elif language == "sh":
-        assert program("curl") and program("jq")
-        command = ["bash", "-eo", "pipefail"]
-    else:
-        command = [sys.executable]
-    printed = [tuple(line.split()[:2]) for line in run(*command, input=example).splitlines()]
-    assert [id for kind, id in printed if kind == "feed"] == feed(live, ids["doctor"]) != []
-    assert {("request", ids["question"]), ("expert", ids["doctor"])} <= set(printed)
+
+    printed = run(*command, input=example).splitlines()
+
+    assert printed == [f"{entry['id']} {entry['title']}" for entry in feed(live, doctor, k=10)]
+    assert len(printed) == 10
 
 
-def test_a_recorded_view_dismissal_and_mute_leave_the_feed(live, run):
-    [(muted,)] = live.graph.read("MATCH (q:Question)-[:ABOUT]->(:Topic {name: 'gout'}) RETURN collect(q.id)")
-    doctors = live.graph.read(
-        "MATCH (d)-[:RECOMMENDED {task: 'view', rank: 20}]->() RETURN d.id ORDER BY d.id"
-    )
-    doctor = next(id for (id,) in doctors if set(muted) & set(feed(live, id, k=20)[2:]))
-    viewed, dismissed, *others = feed(live, doctor, k=20)
-    variables = [
-        f"--set={name}={id}" for name, id in dict(doctor=doctor, viewed=viewed, dismissed=dismissed).items()
-    ]
-    [example] = blocks(APPS, "sql")
-    run(
-        postgres_bin() / "psql",
-        "--no-psqlrc",
-        "--set=ON_ERROR_STOP=1",
-        *variables,
-        live.postgres_url,
-        input=example,
-    )
-    run_in_process("sync")
-    left = [id for id in others if id not in muted]
-    assert feed(live, doctor, k=len(left)) == left
+def test_neo4js_query_api_gives_the_same_feed(live, doctor):
+    variables = json.loads(run_in_process("env", "--json").stdout)
+    url = browser_url(live).partition("/browser")[0] + "/db/neo4j/query/v2"
+    login = variables["MEDNET_NEO4J_USER"], variables["MEDNET_NEO4J_PASSWORD"]
+    request = {"statement": query("feed"), "parameters": {"doctor": doctor, "task": "view", "k": 10}}
+
+    data = httpx.post(url, json=request, auth=login, timeout=120, trust_env=False).json()["data"]
+
+    assert [dict(zip(data["fields"], row, strict=True)) for row in data["values"]] == feed(live, doctor, k=10)

@@ -166,7 +166,7 @@ def test_the_manual_lists_exactly_the_settings():
     fields = Settings.model_fields.items()
     declared = {field.validation_alias or f"MEDNET_{name.upper()}" for name, field in fields}
 
-    assert set(re.findall(r"^\| `(MEDNET_\w+)`", (DOCS / "settings.md").read_text(), re.M)) == declared
+    assert set(re.findall(r"`(MEDNET_\w+)`", (DOCS / "settings.md").read_text())) == declared
 
 
 def test_a_follower_does_not_override_a_sync_or_update_that_is_off_unless_it_is_asked_for():

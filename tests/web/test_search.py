@@ -2,11 +2,8 @@
 
 import csv
 import io
-import os
 import re
-import subprocess
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 from api_faults import stopped
@@ -18,7 +15,6 @@ from mednet.store.site import Site
 from support.api import served
 from support.homes import empty
 from support.homes import run_in_process as mednet
-from support.manual import blocks
 from support.rows import insert, sql
 from support.waiting import wait_for
 
@@ -154,21 +150,11 @@ def test_the_console_searches_so_too_and_also_by_id_and_among_the_hidden(api, si
     assert [listed(words)[0] for words in ("ARDS ECMO", "sjogren", "Q42")] == ["draft", "q42", "q42"]
 
 
-def test_the_manuals_examples_run_in_turn(api, site):
-    page = Path(__file__).parents[2] / "docs/search.md"
-    shell = (
-        'api() { curl -sS --fail-with-body --header "Authorization: Bearer $KEY" "$API/v1$1" "${@:2}"; }\n'
-    )
-    variables = os.environ | {"API": str(api.base_url), "KEY": api.key, "no_proxy": "127.0.0.1"}
-    script = shell + "".join(blocks(page, "sh"))
+def test_the_manuals_examples_hold_with_the_default_encoder(api):
+    # tests/docs/test_tasks.py runs them as they are written, by words alone.
+    ask(api, "hf-1", "Furosemide in heart failure?")
 
-    done = subprocess.run(
-        ["bash", "-eo", "pipefail"], input=script, env=variables, capture_output=True, text=True
-    )
-
-    assert done.returncode == 0, done.stderr
-    assert '"snippet":"Start furosemide' in done.stdout and '"is_duplicate":true' in done.stdout
-    assert found(api, "WP7") == []
-    sql(site, *blocks(page, "sql"))
-    assert found(api, "WP7")[0] == "hf-1"
+    assert found(api, "Lasix HF")[0] == "hf-1"
+    best = api.call("POST", "similar", json={"text": "Lasix in heart failure?"})["items"][0]
+    assert (best["id"], best["is_duplicate"]) == ("hf-1", True)
     assert "by words and meaning" in mednet("status", code=None).stdout

@@ -309,14 +309,14 @@ def test_the_role_reads_no_addresses_and_a_table_that_it_lacks_is_not_passed_ove
 def test_the_pages_commands_lead_to_feeds_and_search_that_a_hidden_topic_leaves(
     forum, site, mednet, monkeypatch
 ):
-    monkeypatch.chdir(ROOT)
+    monkeypatch.chdir(MAPPING.parent)
     monkeypatch.setenv("MEDNET_MODEL", "popularity")
-    script = "".join(blocks(PAGE, "sh")).replace("$PWD", str(ROOT))
+    script = "".join(blocks(PAGE, "sh"))
     *steps, schedule = (shlex.split(line, comments=True) for line in script.splitlines())
     for program, *words in steps:
         if program == "export":
-            name, value = words[0].split("=")
-            monkeypatch.setenv(name, forum.reader_url if name == "DISCOURSE_URL" else value)
+            for name, value in (word.split("=") for word in words):
+                monkeypatch.setenv(name, forum.reader_url if name == "DISCOURSE_URL" else value)
         else:  # the gate would refuse any model of so few questions
             mednet(*words, *(["--force"] if words == ["refresh"] else []))
 

@@ -7,8 +7,9 @@ import pytest
 from sqlalchemy import make_url
 
 from support.importing import NO_PROFILE, utc
+from support.manual import DOCS, blocks, run_blocks
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "importing.md").read_text(encoding="utf-8")
+FORUM = Path(__file__).with_name("forum")
 FORUM_ROWS = """
     INSERT INTO members SELECT n, 'Member ' || n, 'Cardiology', n = 3, '2024-01-01'
         FROM generate_series(1, 30) n;
@@ -19,22 +20,19 @@ FORUM_ROWS = """
 """
 
 
-def example(language):
-    return re.search(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
-
-
 @pytest.fixture
 def forum(importer, monkeypatch):
-    """The manual's worked example, in a schema of its own. Gives the mapping and a way to edit it."""
+    """A forum, in a schema of its own. Gives the mapping and a way to edit it."""
 
     def edit(statements):
         with importer.site.connect() as connection:
             connection.execute(f"SET search_path = forum; {statements}")
 
-    edit(f"DROP SCHEMA IF EXISTS forum CASCADE; CREATE SCHEMA forum; {example('sql')}; {FORUM_ROWS}")
+    schema, text = ((FORUM / name).read_text() for name in ("schema.sql", "forum.toml"))
+    edit(f"DROP SCHEMA IF EXISTS forum CASCADE; CREATE SCHEMA forum; {schema}; {FORUM_ROWS}")
     url = make_url(importer.site.postgres_url).update_query_dict({"options": "-csearch_path=forum"})
     monkeypatch.setenv("FORUM_URL", url.render_as_string(hide_password=False))
-    folder = importer.write({"forum.toml": example("toml"), "tags.csv": "Thread;Label\n1;lipids\n2;Misc\n"})
+    folder = importer.write({"forum.toml": text, "tags.csv": "Thread;Label\n1;lipids\n2;Misc\n"})
     yield folder / "forum.toml", edit
     edit("DROP SCHEMA forum CASCADE")
 
@@ -43,7 +41,30 @@ def mapping(importer, text, files=None):
     return importer.write({"site.toml": text, **(files or {})}) / "site.toml"
 
 
-def test_the_manuals_example(importer, forum):
+def test_the_manuals_mapping(importer, forum):
+    path, _ = forum
+    path.write_text(*blocks(DOCS / "importing.md", "toml"))
+
+    assert importer.run(path).set_aside == 1  # the view by nobody
+
+    tables = importer.tables()
+    assert {id for id, _, _, _, status, *_ in tables["doctors"] if status == "deactivated"} == {"3"}
+    assert ("2", "Gout", None, None, True, "closed", utc(2024, 2, 2), None) in tables["questions"]
+    assert tables["question_topics"] == {("1", "lipids"), ("2", "Misc")}
+    assert tables["activity"] == {("4", "1", "view", utc(2024, 2, 10))}
+
+
+def test_the_manuals_generated_site_is_imported_and_gets_keywords(importer, tmp_path, monkeypatch):
+    monkeypatch.setenv("MEDNET_HOME", str(importer.site.home))
+
+    imported, _ = run_blocks(blocks(DOCS / "importing.md", "sh"), tmp_path)
+
+    assert "doctors: 127 rows read, 127 added" in imported
+    keywords = "SELECT count(*) FROM mednet.question_keywords GROUP BY question_id ORDER BY 1 DESC LIMIT 1"
+    assert importer.sql(keywords) == [(5,)]
+
+
+def test_a_mapping_renames_translates_and_skips_and_a_repeat_changes_nothing(importer, forum):
     path, _ = forum
     importer.run(path)
     tables = importer.tables()
