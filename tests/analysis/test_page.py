@@ -19,6 +19,7 @@ from support.planted import SPECIALTIES, TOPICS, planted_snapshot
 from support.programs import chromium_page
 
 MARKUP = '=1+1 </script><img src="http://localhost:9/x" onerror="window.ran=1">, $$x$$ @y'
+DIMMED = "#d5d9e0"
 TITLES = {
     "q0": "Heart failure and Crohn’s",
     "q1": "Relapsed ALL after 5-FU/LV",
@@ -58,12 +59,18 @@ def tab():
 
 
 @pytest.fixture
-def page(tab, atlas, tmp_path):
-    if tab.url == "about:blank":
-        show(tab, atlas, tmp_path)
-    tab.evaluate("atlas.select(); scrollTo(0, 0)")
+def watched(tab):
     yield tab
     assert (tab.errors, tab.outside, tab.evaluate("window.ran")) == ([], [], None)
+
+
+@pytest.fixture
+def page(watched, atlas, tmp_path):
+    if watched.url == "about:blank":
+        show(watched, atlas, tmp_path)
+    watched.evaluate("for (const { plot } of Object.values(atlas.maps)) plot.reset.emit()")
+    watched.evaluate("atlas.select(); scrollTo(0, 0)")
+    return watched
 
 
 def show(page, atlas, folder):
@@ -148,7 +155,7 @@ def test_a_lasso_lists_its_doctors_and_lights_up_their_questions(page, atlas, sn
         f"q{n}": count for n, count in enumerate(readers) if count
     }
     assert linked[0]["title"].startswith(f"'{MARKUP}")
-    assert np.sum(drawn(page, "columns", "colour") != "#d5d9e0") == len(linked)
+    assert lit(page, "columns") == len(linked)
 
 
 def test_search_and_cluster_buttons_select(page):
@@ -166,17 +173,19 @@ def test_search_and_cluster_buttons_select(page):
 
 def search(page, text):
     """What is then selected: the noun and its ids."""
-    page.get_by_placeholder("Search").fill(text)
-    page.evaluate("text => (clearTimeout(atlas.typing), atlas.find(text))", text)  # without the pause
+    # At once, without the pause that follows typing.
+    page.evaluate("text => (clearTimeout(atlas.typing), atlas.find(atlas.box.value = text))", text)
     return selected(page)
 
 
 def selected(page):
-    return {
-        side: set(page.locator(f"#{side}-selection td:first-child").all_text_contents())
-        for side in ("rows", "columns")
-        if page.locator(f"#{side}-selection p").text_content().endswith(" selected")
-    }
+    found = page.evaluate(
+        """[...document.querySelectorAll(".selection")]
+            .filter((list) => list.querySelector("p").textContent.endsWith(" selected"))
+            .map((list) => [list.id, [...list.querySelectorAll("td:first-child")].map((td) => td.innerText)])
+        """
+    )
+    return {list.removesuffix("-selection"): set(ids) for list, ids in found}
 
 
 def test_a_search_finds_questions_and_their_readers_and_offers_the_doctors_that_match(page, snapshot):
@@ -204,6 +213,96 @@ def test_an_id_means_its_cluster_or_its_node_and_a_clash_offers_both(page, atlas
     assert selected(page) == {"rows": {"q59"}}
 
 
+def test_a_cluster_is_found_by_its_name_however_it_is_written_and_by_keyboard(page, atlas):
+    [(index, heart)] = [each for each in enumerate(atlas.columns.clusters) if each[1].name == "<i>heart</i>"]
+    members = {"columns": {id for id, _, _ in atlas.columns.members(index)}}
+    for text in (heart.name, "I HÉART I", f"{heart.id} {heart.name}", f"{heart.id.lower()} hear"):
+        assert search(page, text) == members
+        expect(page.locator("#meanings button").first).to_have_text(
+            f"{heart.id} {heart.name} (20)", timeout=5000
+        )
+
+    page.get_by_placeholder("Search").clear()
+    page.keyboard.type("heart")
+    page.keyboard.press("Enter")
+    offered = page.locator("#meanings button").all_text_contents()
+    assert offered[0].startswith("questions with these words") and offered[-1].startswith(heart.id)
+    for key in ["Tab"] * len(offered) + ["Enter"]:
+        page.keyboard.press(key)
+    assert page.locator("#meanings [aria-pressed=true]").text_content() == offered[-1]
+    assert selected(page) == members
+
+
+def view(page, side, **ranges):
+    """The start and end of each axis, after setting any `ranges`."""
+    return page.evaluate(
+        """([side, ranges]) => ["x", "y"].map((axis) => {
+            const range = Bokeh.documents[0].get_model_by_name(side)[`${axis}_range`];
+            if (ranges[axis]) range.setv({ start: ranges[axis][0], end: ranges[axis][1] });
+            return [range.start, range.end];
+        })""",
+        [side, ranges],
+    )
+
+
+def lit(page, side):
+    return np.sum(drawn(page, side, "colour") != DIMMED)
+
+
+def test_a_zoomed_map_moves_to_a_result_and_zooms_out_only_if_it_must(page, atlas, snapshot):
+    whole, points = view(page, "columns"), atlas.columns.map.frames[-1].astype(float)
+    near, far = points[0], np.linalg.norm(points - points[0], axis=1).argmax()
+    zoomed = view(page, "columns", x=[near[0] - 0.02, near[0] + 0.02], y=[near[1] - 0.02, near[1] + 0.02])
+    search(page, "q0")
+    assert view(page, "columns") == zoomed
+
+    view(page, "rows", x=[-0.05, -0.04])
+    search(page, f"q{far}")
+    assert (lit(page, "columns"), lit(page, "rows")) == (1, snapshot.matrix(VIEWED)[:, [far]].nnz)
+    assert np.allclose(np.diff(view(page, "columns")), 0.04)
+    page.get_by_role("slider").first.press("Home")
+    assert lit(page, "columns") == 1
+    page.get_by_role("slider").first.press("End")
+    page.locator("#columns-profiles .chip").first.dispatch_event("click")
+    assert lit(page, "columns") == 20
+
+    for reset in page.get_by_title("Reset").all():
+        reset.dispatch_event("keydown", {"key": "Enter"})
+    assert view(page, "rows") == view(page, "columns") == whole
+
+
+def covered(page):
+    """How many lit points lie under a label, and how many labels there are, as Bokeh has painted them."""
+    return page.evaluate(
+        """async (dimmed) => {
+            let [covered, shown] = [0, 0];
+            for (const side of ["rows", "columns"]) {
+                const plot = Bokeh.index.find_one(Bokeh.documents[0].get_model_by_name(side));
+                await new Promise(requestAnimationFrame); // Bokeh may never resolve `plot.ready`
+                plot.repaint();
+                const [points, labels] = plot.model.renderers.map((each) => Bokeh.index.find_one(each).glyph);
+                const { colour, size } = plot.model.renderers[0].data_source.data;
+                const isUnder = (point) => [...labels.sx].some((x, label) =>
+                    2 * Math.abs(x - points.sx[point]) < labels.swidth[label] + size[point] &&
+                    2 * Math.abs(labels.sy[label] - points.sy[point]) < labels.sheight[label] + size[point]);
+                covered += colour.filter((each, point) => each !== dimmed && isUnder(point)).length;
+                shown += labels.sx.length;
+            }
+            return [covered, shown];
+        }""",
+        DIMMED,
+    )
+
+
+def test_labels_make_way_for_lit_points(page):
+    page.get_by_role("button", name="Model's embeddings").click()  # where the clusters are mixed
+    for text in ("Q1", "D2", "q7"):
+        search(page, text)
+        points, labels = covered(page)
+        assert points == 0 and labels >= 3, text
+    page.get_by_role("button", name="Co-embedding").click()
+
+
 def test_a_search_matches_whole_words_however_they_are_written(page):
     wanted = {
         "ALL": {"q1"},
@@ -215,6 +314,7 @@ def test_a_search_matches_whole_words_however_they_are_written(page):
         "crohn": {"q0"},
         "Crohn's": {"q0"},
         "sjogren’s": {"q3"},
+        "Sjøgren": {"q3"},
         "(5-fu / lv": {"q1"},
         "心不全": {"q4"},
         ".*": None,
@@ -242,25 +342,6 @@ def test_titles_are_shown_whole(page):
     assert texts.evaluate_all("all => all.filter((each) => each.scrollWidth > each.clientWidth).length") == 0
 
 
-def test_on_a_phone_all_is_in_view_a_swipe_scrolls_and_the_lasso_can_be_turned_on(page):
-    with as_phone(page) as touch:
-        page.reload()
-        page.wait_for_selector("body[data-ready]")
-        search(page, "heart failure")
-        maps = page.locator(".bk-Figure").all()
-        widths = [each.bounding_box()["width"] for each in (page.get_by_placeholder("Search"), *maps)]
-        assert len(widths) == 3 and min(widths) > 300 and cut_off(page) == []
-        assert min(scrolled_by_swipe(page, touch, each) for each in maps) > 50
-        assert selected(page) == {"columns": {"q0"}}
-
-        page.get_by_title("Lasso Select").first.dispatch_event("keydown", {"key": "Enter"})
-        maps[0].evaluate("map => map.scrollIntoView()")
-        corners = [(-0.02, -0.02), (-0.02, 0.5), (-0.02, 1.02), (1.02, 1.02), (1.02, -0.02)]
-        touch([pixel(page, "rows", corner) for corner in corners])
-        expect(page.locator("#rows-selection p")).to_have_text("120 of the doctors selected")
-    page.goto("about:blank")
-
-
 def test_markup_in_titles_and_topics_shows_as_text(page, atlas):
     point = pixel(page, "columns", atlas.columns.map.frames[-1, 0])
     page.mouse.move(*point, steps=2)
@@ -271,15 +352,39 @@ def test_markup_in_titles_and_topics_shows_as_text(page, atlas):
     expect(page.locator("img")).to_have_count(0)
 
 
-def test_a_large_side_draws_a_sample_but_selects_from_all(page, atlas, tmp_path):
-    count, rng = 40_000, np.random.default_rng(0)
+def test_on_a_phone_all_is_in_view_a_swipe_scrolls_and_the_lasso_can_be_turned_on(page):
+    with as_phone(page) as touch:
+        page.reload()
+        page.wait_for_selector("body[data-ready]")
+        search(page, "heart failure")
+        maps = page.locator(".bk-Figure").all()
+        widths = [each.bounding_box()["width"] for each in (page.get_by_placeholder("Search"), *maps)]
+        assert len(widths) == 3 and min(widths) > 300 and cut_off(page) == []
+        assert min(scrolled_by_swipe(page, touch, each) for each in maps) > 50
+        assert selected(page) == {"columns": {"q0"}} and covered(page)[0] == 0
+
+        page.get_by_title("Lasso Select").first.dispatch_event("keydown", {"key": "Enter"})
+        maps[0].evaluate("map => map.scrollIntoView()")
+        corners = [(-0.02, -0.02), (-0.02, 0.5), (-0.02, 1.02), (1.02, 1.02), (1.02, -0.02)]
+        touch([pixel(page, "rows", corner) for corner in corners])
+        expect(page.locator("#rows-selection p")).to_have_text("120 of the doctors selected")
+
+        page.get_by_placeholder("Search").fill("q7")
+        page.keyboard.press("Enter")
+        expect(maps[1]).to_be_in_viewport(ratio=0.99, timeout=5000)
+    page.goto("about:blank")
+
+
+def test_a_large_side_draws_a_sample_but_selects_from_all(watched, atlas, tmp_path):
+    page, count, rng = watched, 40_000, np.random.default_rng(0)
     nodes, frames = np.arange(count), rng.random((3, count, 2))
     frames[..., 0] = 0.4 * frames[..., 0] + 0.6 * (nodes % 4 == 0)
     side = replace(atlas.rows.side, facts=pd.DataFrame({"id": nodes.astype(str)}))
     graph = replace(atlas.graph, rows=side, links=link_matrix(nodes, nodes % 60, (count, 60)))
     rows = replace(atlas.rows, side=side, map=SideMap(frames, nodes % 3))
     show(page, replace(atlas, graph=graph, rows=rows), tmp_path)
-    assert len(drawn(page, "rows", "x")) == pytest.approx(30_000, rel=0.02)
+    points = page.evaluate("Bokeh.documents[0].get_model_by_name('rows-points').data.x.length")
+    assert points == pytest.approx(30_000, rel=0.02)
     lasso(page, "rows", (0.5, -0.015), (1.02, 1.02))
     expect(page.locator("#rows-selection p")).to_contain_text("10,000 of the doctors selected")
     assert len(downloaded(page, "rows")) == 10_000

@@ -17,13 +17,20 @@ class Atlas {
     this.lists = bySide((name) => new ListView(this.sides[name], name, data.linkNoun, HINTS[name]));
     [this.box, this.round, this.size] = ["search", "round", "size"].map(byId);
     this.box.oninput = () => this.search();
-    this.round.oninput = this.size.oninput = () => this.draw();
+    this.box.addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && this.goToResult());
+    this.round.oninput = () => this.changeFrame();
+    this.size.oninput = () => this.draw();
     this.showsModel = false;
     if (data.rows.model) {
       offer(byId("views"), ["Co-embedding", "Model's embeddings"], (index) => {
         this.showsModel = this.round.disabled = index === 1;
-        this.draw();
+        this.changeFrame();
       });
+    }
+    // Labels keep their size in pixels, so on a map of another size they need other places.
+    for (const name of NAMES) {
+      const { inner_width, inner_height } = this.maps[name].plot.properties;
+      for (const length of [inner_width, inner_height]) length.change.connect(() => this.draw([name]));
     }
     this.on = {
       selectiongeometry: (name, { final, geometry }) =>
@@ -36,29 +43,41 @@ class Atlas {
 
   draw(names = NAMES) {
     byId("round-number").textContent = this.round.value;
-    for (const name of names) {
-      const { model, rounds } = this.sides[name];
-      this.maps[name].draw(this.showsModel ? model : rounds[this.round.value], this.size.valueAsNumber);
-    }
+    for (const name of names) this.maps[name].draw(this.frame(name), this.size.valueAsNumber);
   }
 
-  // A selection on one side lights up the other.
-  show(name, nodes) {
+  frame(name) {
+    const { model, rounds } = this.sides[name];
+    return this.showsModel ? model : rounds[this.round.value];
+  }
+
+  changeFrame() {
+    if (this.box.value) this.reveal();
+    this.draw();
+  }
+
+  reveal() {
+    for (const name of NAMES) this.maps[name].reveal(this.frame(name));
+  }
+
+  // A selection on one side lights up the other. The maps stay still for one that was made on them.
+  show(name, nodes, { reveal = false } = {}) {
     for (const side of Object.values(this.sides)) side.clear();
     if (nodes?.length) {
       this.sides[name].select(nodes);
       this.sides[OTHER[name]].lightUpFrom(this.sides[name]);
     }
     for (const list of Object.values(this.lists)) list.show();
+    if (reveal) this.reveal();
     this.draw();
   }
 
   // By any means but the search, which would no longer describe it.
-  select(name, nodes) {
+  select(name, nodes, options) {
     clearTimeout(this.typing);
-    this.box.value = "";
+    this.box.value = this.searched = "";
     byId("meanings").replaceChildren();
-    this.show(name, nodes);
+    this.show(name, nodes, options);
   }
 
   search() {
@@ -66,9 +85,17 @@ class Atlas {
     this.typing = setTimeout(() => this.find(this.box.value.trim()), 250);
   }
 
+  // On a phone the result's map may be below the screen.
+  goToResult() {
+    clearTimeout(this.typing);
+    if (this.box.value.trim() !== this.searched) this.find(this.box.value.trim());
+    this.maps[NAMES.find((name) => this.sides[name].marked && !this.sides[name].shared)]?.scrollIntoView();
+  }
+
   find(text) {
+    this.searched = text;
     const found = text ? meanings(text, this.sides) : [];
-    const choose = (index) => this.show(found[index]?.name, found[index]?.nodes);
+    const choose = (index) => this.show(found[index]?.name, found[index]?.nodes, { reveal: true });
     offer(byId("meanings"), found.map(({ label }) => label), choose);
     choose(0);
     if (!text || found.length) return;
@@ -93,8 +120,9 @@ window.atlas = new Atlas(data, models);
 atlas.find(atlas.box.value.trim()); // one may have typed while the page loaded
 for (const chip of document.querySelectorAll(".chip")) {
   chip.onclick = () => {
-    atlas.select(chip.dataset.side, atlas.sides[chip.dataset.side].members(Number(chip.dataset.cluster)));
-    byId("maps").scrollIntoView({ behavior: "smooth" });
+    const { side, cluster } = chip.dataset;
+    atlas.select(side, atlas.sides[side].members(Number(cluster)), { reveal: true });
+    atlas.maps[side].scrollIntoView();
   };
 }
 // An active tool takes every drag, so none is active until there is a mouse: a finger must be able to scroll.

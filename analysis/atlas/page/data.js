@@ -32,6 +32,7 @@ class Side {
   constructor(packed, ends) {
     Object.assign(this, packed);
     this.ends = ends;
+    for (const cluster of this.clusters) cluster.title = `${cluster.id} ${cluster.name}`;
     this.all = Int32Array.from(this.clusterOf.keys());
     this.degrees = new Int32Array(this.all.length);
     for (const node of ends) this.degrees[node]++;
@@ -64,6 +65,12 @@ class Side {
 
   members(cluster) {
     return this.all.filter((node) => this.clusterOf[node] === cluster);
+  }
+
+  byCluster(nodes) {
+    const groups = this.clusters.map(() => []);
+    for (const node of nodes) groups[this.clusterOf[node]].push(node);
+    return groups;
   }
 }
 

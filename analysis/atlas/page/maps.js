@@ -3,7 +3,7 @@
 const MOST_DRAWN = 30000;
 const FEW = 200;
 const DIMMED = "#d5d9e0";
-const LABEL = { characters: 30, characterWidth: 6.5, height: 19 };
+const MARGIN = 0.08; // of the view, on either side of what is brought into it
 
 class MapView {
   constructor(side, name, models) {
@@ -11,7 +11,7 @@ class MapView {
     this.plot = models.get_model_by_name(name);
     this.points = models.get_model_by_name(`${name}-points`);
     this.labels = models.get_model_by_name(`${name}-labels`);
-    this.clusterTitles = side.clusters.map(({ id, name }) => `${id} ${name}`);
+    this.labelGlyph = models.get_model_by_name(`${name}-label-glyph`);
     const { id, ...facts } = side.facts;
     const heading = facts.title ?? facts.name;
     const details = Object.values(facts).filter((column) => column !== heading);
@@ -25,18 +25,18 @@ class MapView {
     const inView = this.inView(all);
     const back = sample(inView, MOST_DRAWN);
     const front = marked ? sample(this.inView(marked), MOST_DRAWN / 2).reverse() : [];
-    this.drawPoints(back, front, size);
-    this.drawLabels(back);
+    const frontSize = size + (front.length > FEW ? 0.5 : 4);
+    this.drawPoints(back, front, size, frontSize);
+    this.drawLabels(back, front, frontSize);
     const sampled = back.length < inView.length ? " (zoom in for all)" : "";
     this.plot.title.text = `${formatted(all.length)} ${noun} in ${clusters.length} clusters${sampled}`;
   }
 
-  drawPoints(back, front, size) {
+  drawPoints(back, front, size, frontSize) {
     const { marked, clusters, clusterOf } = this.side;
     const nodes = [...back, ...front];
     const isFront = (place) => place >= back.length;
     const glow = this.glow(front);
-    const frontSize = size + (front.length > FEW ? 0.5 : 4);
     this.points.data = {
       x: Float32Array.from(nodes, (node) => this.at.x[node]),
       y: Float32Array.from(nodes, (node) => this.at.y[node]),
@@ -45,7 +45,7 @@ class MapView {
       colour: nodes.map((node, place) => (marked && !isFront(place) ? DIMMED : clusters[clusterOf[node]].colour)),
       heading: nodes.map(this.heading),
       detail: nodes.map(this.detail),
-      cluster: nodes.map((node) => this.clusterTitles[clusterOf[node]]),
+      cluster: nodes.map((node) => clusters[clusterOf[node]].title),
     };
   }
 
@@ -54,30 +54,47 @@ class MapView {
     const { shared, degrees } = this.side;
     if (!shared || nodes.length <= FEW) return () => 0.95;
     const shares = Float32Array.from(shared, (links, node) => links / degrees[node]);
-    const full = quantile(nodes, shares, 0.97);
+    const [full] = quantiles(Array.from(nodes, (node) => shares[node]), 0.97);
     return (node) => 0.06 + 0.9 * Math.min(shares[node] / full, 1) ** 2;
   }
 
-  // A label goes above a small cluster and inside a wide one, unless a larger cluster's label is in the way.
-  drawLabels(nodes) {
-    const members = this.side.clusters.map(() => []);
-    for (const node of nodes) members[this.side.clusterOf[node]].push(node);
-    const [across, down] = this.pixelsPerUnit();
-    const { start, end } = this.plot.x_range;
-    const placed = [];
-    members.forEach((nodes, cluster) => {
-      if (!nodes.length) return;
-      const text = shortened(this.clusterTitles[cluster]);
-      const reach = (text.length * LABEL.characterWidth) / 2 / across;
-      const x = Math.min(Math.max(quantile(nodes, this.at.x, 0.5), start + reach), end - reach);
-      const isFree = (y) =>
-        placed.every((other) => Math.abs(other.x - x) > other.reach + reach || Math.abs(other.y - y) * down >= LABEL.height);
-      const line = LABEL.height / down;
-      const best = Math.min(quantile(nodes, this.at.y, 0.95), quantile(nodes, this.at.y, 0.5) + 2 * line) + 0.7 * line;
-      const y = [best, best + line, best - line].filter((y) => y + line / 2 < this.plot.y_range.end).find(isFree);
-      if (y !== undefined) placed.push({ x, y, text, reach });
+  // The clusters with the most lit points are labelled first, and then the largest.
+  drawLabels(back, front, frontSize) {
+    const { x_range, y_range, inner_width: width, inner_height: height } = this.plot;
+    const [across, up] = this.pixelsPerUnit();
+    const xOf = (node) => (this.at.x[node] - x_range.start) * across;
+    const yOf = (node) => (this.at.y[node] - y_range.start) * up;
+    const [drawn, lit] = [this.side.byCluster(back), this.side.byCluster(front)];
+    const clusters = this.side.clusters
+      .map((cluster, at) => ({ ...cluster, xs: drawn[at].map(xOf), ys: drawn[at].map(yOf), lit: lit[at].length }))
+      .filter(({ xs }) => xs.length)
+      .sort((a, b) => b.lit - a.lit);
+    const litPoints = Array.from(front, (node) => ({ x: xOf(node), y: yOf(node), width: frontSize, height: frontSize }));
+    const font = `${this.labelGlyph.text_font_size.value} ${this.labelGlyph.text_font.value}`;
+    const labels = placeLabels(clusters, litPoints, { width, height, font });
+    this.labels.data = {
+      x: labels.map(({ x }) => x_range.start + x / across),
+      y: labels.map(({ y }) => y_range.start + y / up),
+      text: labels.map(({ text }) => text),
+      colour: labels.map(({ colour }) => colour),
+    };
+  }
+
+  // If a marked node is out of view, pans to them all, and zooms out no further than it must.
+  reveal(frame) {
+    this.at = this.side.positions(frame);
+    const { marked } = this.side;
+    if (!marked || this.inView(marked).length === marked.length) return;
+    const axes = [[this.plot.x_range, this.at.x], [this.plot.y_range, this.at.y]].map(([range, values]) => {
+      const [low, high] = quantiles(Array.from(marked, (node) => values[node]), 0, 1);
+      return { range, span: range.end - range.start, middle: (low + high) / 2, needed: (high - low) / (1 - 2 * MARGIN) };
     });
-    this.labels.data = Object.fromEntries(["x", "y", "text"].map((key) => [key, placed.map((label) => label[key])]));
+    const growth = Math.max(1, ...axes.map(({ span, needed }) => needed / span));
+    for (const { range, span, middle } of axes) range.setv(viewAround(middle, growth * span, range));
+  }
+
+  scrollIntoView() {
+    Bokeh.index.find_one(this.plot).el.scrollIntoView({ behavior: "smooth", block: "nearest" });
   }
 
   inView(nodes) {
@@ -113,13 +130,13 @@ function sample(nodes, most) {
   return nodes.filter((node) => noise(node, 2) * nodes.length < most);
 }
 
-function quantile(nodes, values, share) {
-  return Float32Array.from(nodes, (node) => values[node]).sort()[Math.floor(share * nodes.length)];
+function quantiles(values, ...shares) {
+  const sorted = Float32Array.from(values).sort();
+  return shares.map((share) => sorted[Math.min(Math.floor(share * sorted.length), sorted.length - 1)]);
 }
 
-// As many whole terms of a cluster's name as fit.
-function shortened(title) {
-  if (title.length <= LABEL.characters) return title;
-  const lastComma = title.lastIndexOf(", ", LABEL.characters);
-  return lastComma > 0 ? title.slice(0, lastComma) : `${title.slice(0, LABEL.characters - 1)}…`;
+// On one axis, and within the whole map.
+function viewAround(middle, span, { reset_start: first, reset_end: last }) {
+  const start = Math.max(first, Math.min(middle - span / 2, last - span));
+  return { start, end: Math.min(start + span, last) };
 }

@@ -35,8 +35,8 @@ def _map(side: str) -> figure:
         height=560,
         styles={"min-width": "min(420px, 100%)", "max-height": "min(115vw, 90vh)"},
         sizing_mode="stretch_width",
-        x_range=Range1d(start=-0.05, end=1.05),
-        y_range=Range1d(start=-0.03, end=1.07),
+        x_range=_range(-0.05, 1.05),
+        y_range=_range(-0.03, 1.07),
         x_axis_type=None,
         y_axis_type=None,
         tools=[lasso, "pan", "box_zoom", zoom, "reset", "save"],
@@ -55,6 +55,11 @@ def _map(side: str) -> figure:
     return plot
 
 
+def _range(start: float, end: float) -> Range1d:
+    """The script reads the whole map's bounds from what a reset restores."""
+    return Range1d(start=start, end=end, reset_start=start, reset_end=end)
+
+
 def _add_points(plot: figure, side: str) -> None:
     source = _source(f"{side}-points", "x", "y", "size", "colour", "alpha", "heading", "detail", "cluster")
     points = plot.scatter(
@@ -66,6 +71,7 @@ def _add_points(plot: figure, side: str) -> None:
 
 def _add_labels(plot: figure, side: str) -> None:
     labels = Text(
+        name=f"{side}-label-glyph",
         anchor="center",
         padding=(4, 2),  # pyright: ignore[reportArgumentType]
         border_radius=4,  # pyright: ignore[reportArgumentType]
@@ -73,8 +79,10 @@ def _add_labels(plot: figure, side: str) -> None:
         text_color="#101828",
         background_fill_color="white",
         background_fill_alpha=0.82,
+        border_line_color="colour",  # a label may have had to move towards another cluster
+        border_line_alpha=0.7,
     )
-    plot.add_glyph(_source(f"{side}-labels", "x", "y", "text"), labels)
+    plot.add_glyph(_source(f"{side}-labels", "x", "y", "text", "colour"), labels)
 
 
 def _source(name: str, *columns: str) -> ColumnDataSource:

@@ -3,6 +3,9 @@
 const SHORTEST_START = 4; // "all" is a word or an acronym, not the start of "allergy"
 const QUALIFIER = /^([a-z]|ii|iii)$/; // it must follow the same word: "hepatitis A" is not "a hepatitis B"
 const UNSPACED_LETTER = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/gu;
+// Letters that Unicode does not split into a plain one and an accent.
+const PLAIN_LETTERS = { ø: "o", ł: "l", đ: "d", ı: "i", ß: "ss", æ: "ae", œ: "oe" };
+const SPECIAL_LETTER = /[øłđıßæœØŁĐẞÆŒ]/g;
 
 // Each meaning has a label, a side's name and its nodes. The likeliest comes first.
 function meanings(text, sides) {
@@ -12,24 +15,37 @@ function meanings(text, sides) {
   const whole = (word) => ` ${word} `;
   const start = (word) => (word.length >= SHORTEST_START && /\p{L}$/u.test(word) ? ` ${word}` : whole(word));
   const pairs = lower.flatMap((word, at) => (at && QUALIFIER.test(word) ? [whole(`${lower[at - 1]} ${word}`)] : []));
+  const [exactly, loosely] = [whole, start].map((form) => [...lower.map(form), ...pairs]);
+  const isNamed = ({ name, title }) => [name, title, shortened(title)].some((each) => folded(each) === folded(text));
   const kinds = [
-    ["in this cluster", (side) => side.members(side.clusters.findIndex(({ id }) => id === text))],
-    ["with this id", (side) => side.all.filter((node) => side.facts.id[node] === text)],
-    ["with these words", (side) => containing(side, [...lower.map(whole), ...pairs], acronyms.map(whole))],
-    ["with these words in any case", (side) => containing(side, [...lower.map(whole), ...pairs])],
-    ["with longer words too", (side) => containing(side, [...lower.map(start), ...pairs])],
+    clustersThat(({ id }) => id === text),
+    nodesThat("with this id", (side) => side.all.filter((node) => side.facts.id[node] === text)),
+    clustersThat((cluster) => words.length && isNamed(cluster)),
+    nodesThat("with these words", (side) => containing(side, exactly, acronyms.map(whole))),
+    nodesThat("with these words in any case", (side) => containing(side, exactly)),
+    nodesThat("with longer words too", (side) => containing(side, loosely)),
+    clustersThat(({ title }) => words.length && holds(folded(title), loosely)),
   ];
-  const found = [];
-  for (const [kind, find] of kinds) {
-    // Questions first: words are most often a subject, and its readers then light up.
-    for (const name of ["columns", "rows"]) {
-      const nodes = find(sides[name]);
-      const isSame = (other) => other.name === name && other.nodes.join() === nodes.join();
-      const label = `${sides[name].noun} ${kind} (${formatted(nodes.length)})`;
-      if (nodes.length && !found.some(isSame)) found.push({ label, name, nodes });
-    }
-  }
-  return found;
+  // Questions first: words are most often a subject, and its readers then light up.
+  const found = kinds.flatMap((find) => ["columns", "rows"].flatMap((name) => find(sides[name], name)));
+  return found.filter(({ key }, place) => found.findIndex((other) => other.key === key) === place);
+}
+
+// Of meanings with one key, only the first is offered.
+function clustersThat(matches) {
+  return (side, name) =>
+    side.clusters.filter(matches).map((cluster) => {
+      const nodes = side.members(side.clusters.indexOf(cluster));
+      return { label: `${cluster.title} (${formatted(nodes.length)})`, name, nodes, key: `${name} ${cluster.title}` };
+    });
+}
+
+function nodesThat(kind, find) {
+  return (side, name) => {
+    const nodes = find(side);
+    const label = `${side.noun} ${kind} (${formatted(nodes.length)})`;
+    return nodes.length ? [{ label, name, nodes, key: `${name} ${nodes}` }] : [];
+  };
 }
 
 // The nodes whose facts hold all the `parts`, and all the `capitals` as they are written.
@@ -37,14 +53,21 @@ function containing(side, parts, capitals = []) {
   if (!parts.length) return [];
   const columns = Object.values(side.facts);
   const factsOf = (node) => columns.map((column) => column[node]).join(" ");
-  side.written ??= Array.from(side.all, (node) => ` ${wordsOf(factsOf(node)).join(" ")} `);
+  side.written ??= Array.from(side.all, (node) => spaced(factsOf(node)));
   side.lower ??= side.written.map((text) => text.toLowerCase());
-  const holds = (text, wanted) => wanted.every((part) => text.includes(part));
   return side.all.filter((node) => holds(side.lower[node], parts) && holds(side.written[node], capitals));
 }
+
+const holds = (text, parts) => parts.every((part) => text.includes(part));
+const spaced = (text) => ` ${wordsOf(text).join(" ")} `;
+const folded = (text) => spaced(text).toLowerCase();
 
 // Without accents, punctuation or a possessive ending.
 function wordsOf(text) {
   const plain = text.replace(/['’‘ʼ`´]s(?!\p{L})/giu, "").normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
-  return plain.replace(UNSPACED_LETTER, " $& ").match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+  return plain.replace(SPECIAL_LETTER, plainLetter).replace(UNSPACED_LETTER, " $& ").match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+}
+
+function plainLetter(letter) {
+  return PLAIN_LETTERS[letter] ?? PLAIN_LETTERS[letter.toLowerCase()].toUpperCase();
 }
