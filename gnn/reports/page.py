@@ -9,6 +9,7 @@ from bokeh.embed import components
 from ..data.snapshot import Snapshot
 from ..study.results import Tables
 from ..study.standings import standings
+from .calibration import calibration, sentence
 from .rendering import render_template
 from .sections import sections
 
@@ -25,6 +26,8 @@ def write_report(
 ) -> Path:
     """The `featured` models are judged against the best of the `rivals`."""
     tables = {**tables, "standings": standings(tables["cases"], featured, rivals)}
+    if "reliability" in tables:
+        tables["calibration"] = calibration(tables["reliability"], featured)
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         if name != "cases":
@@ -39,6 +42,8 @@ def write_report(
         plots=plots,
         script=script,
         standings=tables["standings"].to_dict("records"),
+        calibration=list(tables.get("calibration", pd.DataFrame()).itertuples()),
+        sentence=sentence,
         baselines=rivals,
         cell=_cell,
     )

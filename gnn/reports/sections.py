@@ -19,11 +19,11 @@ NOTES = {
     "curves": "Baselines are dashed. Click a name in a legend to hide its line.",
     "breakdown": "NDCG. A new doctor had viewed nothing at the cut; a new question was unread, or asked "
     "within one window before it. Groups are small, so see breakdown.csv for their intervals.",
-    "reliability": "Listed pairs by decile of their published chance, with each window calibrated on the "
-    "ones before it. The line is the number of events that the chances expect, and each point the number "
-    "that happened, with its 95% interval: they agree where that reaches the line. The scale is a square "
-    "root, on which chance moves small and large counts about as far. Lists that are ranked at a visit also "
-    "give the chance within the horizon.",
+    "reliability": "Listed pairs by decile of their published probability, with each window calibrated on "
+    "the ones before it. The line is the number of events expected, and each point the number that "
+    "happened. Its 95% interval takes events as independent, so it may miss the line by chance: go by the "
+    "verdict above. The scale is a square root, on which noise moves small and large counts about as far. "
+    "Lists that are ranked at a visit also give the probability within the horizon.",
     "losses": "Validation loss after each epoch. Losses compare only within one plot.",
     "spread": "Cosines between random embeddings of one type. A peak near 1 means that they are nearly "
     "parallel, which leaves little to tell nodes apart.",

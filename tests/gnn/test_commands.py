@@ -137,6 +137,10 @@ def test_on_a_phone_the_report_shows_whole_plots_with_every_decile_and_a_swipe_s
         assert sorted(events for events, _ in drawn) == sorted(deciles["events"])
         assert 0 in deciles["events"].to_numpy() and all(top >= events for events, top in drawn)
         assert page.locator("table:has(th:text('expected')) tr").count() == 1 + len(deciles)
+        verdicts = pd.read_csv(folder / "calibration.csv")
+        assert len(verdicts) == deciles.groupby(["task", "model"]).ngroups
+        assert page.locator("#calibration mark").all_inner_texts() == verdicts["verdict"].tolist()
+        assert "too little data" in page.locator("#calibration li", has_text="experts").first.inner_text()
         assert (page.errors, page.outside) == ([], [])
 
 
@@ -172,6 +176,7 @@ def test_a_study_marks_every_outcome_and_resumes(snapshot, monkeypatch):
     assert again.stdout == first.stdout
     page = html.parse(snapshot / "study" / "report.html")
     assert page.xpath("//span[@class='verdict']/text()") == outcomes.tolist()
+    assert "were not checked" in page.findtext(".//*[@id='calibration']/li")
     assert set(page.xpath("//*[@id='standings']/li/b/text()")) == {each.label for each in HEADLINE}
     assert mednet(*words, "--set", "margin=0.1").stderr.count("Running ") == 2
 

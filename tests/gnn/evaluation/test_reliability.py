@@ -14,7 +14,8 @@ def lists(seed, slope=1.0, weight=1.0):
     lively = random.normal(size=(4000, 2))
     hits = random.random(scores.shape) < expit(slope * np.arcsinh(scores) + lively[:, :1] - 3)
     weights = np.where(hits.any(1), 1.0, weight)
-    return Shown("view", Top(np.zeros(scores.shape, int), scores), lively, hits, weights)
+    top = Top(random.integers(500, size=scores.shape), scores)
+    return Shown("view", top, lively, hits, weights, np.arange(4000), top.indexes)
 
 
 def test_chances_match_the_rates_of_a_later_window_in_every_decile():
@@ -46,9 +47,16 @@ def test_every_decile_has_its_counts_and_an_exact_interval(weight):
     chances = np.repeat(np.arange(1, 11) * 0.0009, 1000)
     rows = pd.DataFrame({"task": "view", "chance": chances, "hit": np.arange(10_000) < 2, "weight": weight})
 
-    table = reliability(rows)
+    table = reliability(rows.assign(owner=rows.index, entry=rows.index))
 
     assert list(table["events"]) == [2] + [0] * 9
     assert list(table["expected"]) == pytest.approx(np.arange(1, 11) * 0.9)
     for row in table.itertuples():
         assert (row.low, row.high) == pytest.approx(binomtest(row.events, 1000).proportion_ci(), abs=1e-8)
+
+
+def test_events_among_equal_chances_spread_over_the_deciles_whatever_their_order():
+    pairs = np.arange(2000)
+    rows = {"task": "view", "chance": 0.1, "hit": pairs < 200, "weight": 1, "owner": pairs, "entry": pairs}
+
+    assert reliability(pd.DataFrame(rows))["events"].between(8, 32).all()
