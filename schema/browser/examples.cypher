@@ -1,6 +1,10 @@
 // A value for each parameter of the saved queries, chosen so that they have something to show.
 OPTIONAL CALL () {
-  MATCH (d:Doctor)-[r:RECOMMENDED {task: 'view', rank: 1}]->(q) WHERE q.audience IS NULL
+  MATCH (d:Doctor)
+  CALL (d) {
+    MATCH (d)-[r:RECOMMENDED {task: 'view'}]->(q) WHERE q.audience IS NULL
+    RETURN r ORDER BY r.rank LIMIT 1
+  }
   WITH d, r LIMIT 1000
   RETURN d.id AS doctor
   ORDER BY d.groups IS NOT NULL, r.reason_id IS NULL, abs(COUNT { (d)-[:VIEWED]->() } - 20), d.id LIMIT 1

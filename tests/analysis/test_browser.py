@@ -12,6 +12,7 @@ from mednet.analysis.browser.kit import kit_queries
 from mednet.analysis.vectors import index_questions
 from mednet.etl.communities import Community, Reading, replace_communities
 from mednet.schema.browser import FOLDER
+from mednet.serving.wording import SENTENCES
 from mednet.store.snapshots import catch_up
 from mednet.store.sync import sync_site
 from support.homes import start_command
@@ -27,6 +28,7 @@ QUESTIONS = {
     "other": ("Skin rash", "skin", "closed"),
     "another": ("Skin itch", "skin", "closed"),
 }
+NO_PATH = "The graph has no path to show for this reason"
 PUBLISHED = """
 MATCH (reader:Doctor {id: $reader}), (expert:Doctor {id: 'expert'}), (q {id: 'offered'}), (gone {id: 'gone'})
 CREATE (reader)-[:RECOMMENDED {task: 'view', rank: 1, score: 0.5, reason: 'similar', reason_id: 'read'}]->(q),
@@ -189,39 +191,96 @@ def test_the_example_of_the_search_is_a_telling_word_of_a_title(site):
     assert '"anticoagulation"' in search.text and len(site.graph.read(search.text)) == 2
 
 
-def test_the_models_own_reason_is_marked_among_the_paths(filled):
+def why(site, task="view", rank=1):
+    """With what an analyst edits as parameters too."""
+    text = (FOLDER / "queries/02-why.cypher").read_text("utf-8")
+    edited = text.replace("'view' AS task, 1 AS rank", "$task AS task, $rank AS rank")
+    return site.graph.read(edited, doctor=READER, task=task, rank=rank)
+
+
+def spelled(path):
+    steps = zip(path.relationships, path.nodes[1:], strict=True)
+    return " ".join(f"{link.type} {node.get('id') or node['name']}" for link, node in steps)
+
+
+def test_why_explains_any_entry_for_any_reason_and_keeps_secrets(filled):
+    """One test, since filling the site takes longer than any of its steps."""
     filled.graph.write(
         """MATCH (d:Doctor {id: $reader}), (expert:Doctor {id: 'expert'}), (read:Question {id: 'read'}),
                  (q:Question {id: 'offered'})
         SET d.specialty = 'Cardiology', expert.specialty = 'Cardiology'
         CREATE (d)-[:AUTHORED]->(:Publication {id: 'read'})<-[:CITES]-(q), (d)-[:ANSWERED]->(read),
-               (read)<-[:AUTHORED]-(:Doctor {id: 'asker'})-[:AUTHORED]->(q), (d)-[:VIEWED]->(q)
+               (read)<-[:AUTHORED]-(:Doctor {id: 'asker'})-[:AUTHORED]->(q), (d)-[:VIEWED]->(q),
+               (d)-[:FOLLOWS]->(:Topic {name: 'read'})<-[:ABOUT]-(q),
+               (d)-[:RECOMMENDED {task: 'answer', rank: 1}]->(q)
         FOREACH (n IN range(1, 9) | CREATE (read)-[:ABOUT]->(:Topic {name: 'rare ' + n})<-[:ABOUT]-(q))""",
         reader=READER,
     )
+    assert_each_reason_has_its_paths_or_a_note(filled)
+    assert_no_anonymous_author_or_closed_question_is_on_a_path(filled)
+    assert_an_entry_that_is_gone_gives_way_to_the_next(filled)
+
+
+def explained(site, reason, id=None):
+    change = "MATCH ()-[r:RECOMMENDED {task: 'answer'}]->() SET r.reason = $reason, r.reason_id = $id"
+    site.graph.write(change, reason=reason, id=id)
+    return why(site, "answer")
+
+
+def assert_each_reason_has_its_paths_or_a_note(site):
     wanted = {
-        ("similar", "read"): ["VIEWED read"],
-        ("answered_similar", "read"): ["ANSWERED read"],
-        ("topic", "heart"): ["VIEWED read ABOUT heart ABOUT offered"],
-        ("cites_you", "read"): ["AUTHORED read CITES offered"],
-        ("wrote", "read"): ["AUTHORED read"],
-        ("same_paper", "doi:1"): ["VIEWED read CITES doi:1 CITES offered"],
-        ("asker", None): ["VIEWED read AUTHORED asker AUTHORED offered"],
-        ("specialty", None): ["VIEWED offered"],
-        ("seen", None): ["VIEWED offered"],
-        ("trending", None): [],
+        ("similar", "read"): "VIEWED read",
+        ("answered_similar", "read"): "ANSWERED read",
+        ("topic", "heart"): "VIEWED read ABOUT heart ABOUT offered",
+        ("followed", "read"): "FOLLOWS read ABOUT offered",
+        ("cites_you", "read"): "AUTHORED read CITES offered",
+        ("wrote", "read"): "AUTHORED read",
+        ("same_paper", "doi:1"): "VIEWED read CITES doi:1 CITES offered",
+        ("asker", None): "VIEWED read AUTHORED asker AUTHORED offered",
+        ("specialty", None): "VIEWED offered",
+        ("seen", None): "VIEWED offered",
+        ("about", None): "It shares words with the interests on their profile, which are not in the graph",
+        ("pinned", None): "An editor pinned it",
+        ("trending", None): "It is drawing readers on the site",
+        ("new", None): "It was asked recently",
+        ("fallback", None): "A general suggestion, for want of history",
+        ("predicted", None): "No single reason stands out, or its evidence is gone",
+        ("a user's own", None): NO_PATH,
     }
+    assert SENTENCES.keys() - {reason for reason, _ in wanted} == {"asked", "saved", "read"}  # of digests
+    for (reason, id), said in wanted.items():
+        rows = explained(site, reason, id)
+        assert [row["note"] or spelled(row["path"]) for row in rows if row["is_reason"]] == [said], reason
+        assert (rows[0]["reason"], rows[0]["is_reason"]) == (reason, True) and len(rows) > 5
 
-    def spelled(path):
-        steps = zip(path.relationships, path.nodes[1:], strict=True)
-        return " ".join(f"{link.type} {node.get('id') or node['name']}" for link, node in steps)
 
-    for (reason, id), paths in wanted.items():
-        change = "MATCH ()-[r:RECOMMENDED {rank: 1}]->() SET r.reason = $reason, r.reason_id = $id"
-        filled.graph.write(change, reason=reason, id=id)
-        rows = run_saved(filled, "why", doctor=READER)
-        assert [spelled(row["path"]) for row in rows if row["is_reason"]] == paths, reason
-        assert (rows[0]["reason"], rows[0]["is_reason"]) == (reason, bool(paths)) and len(rows) > 5
+def assert_no_anonymous_author_or_closed_question_is_on_a_path(site):
+    """Even before a sync has removed the edges and withdrawn the reason."""
+    hide = "MATCH (q:Question) SET q.is_anonymous = q.id = $anonymous, q.audience = $audiences[q.id]"
+    for id in ("offered", "read"):
+        site.graph.write(hide, anonymous=id, audiences={})
+        first, *others = explained(site, "asker")
+        assert first["note"] == NO_PATH and not [row for row in others if "asker" in spelled(row["path"])]
+    site.graph.write(hide, anonymous="", audiences={"read": "Board"})
+    for reason in (("similar", "read"), ("topic", "heart"), ("same_paper", "doi:1"), ("asker", None)):
+        rows = explained(site, *reason)
+        assert rows[0]["note"] == NO_PATH and QUESTIONS["read"][0] not in repr(rows)
+
+
+def assert_an_entry_that_is_gone_gives_way_to_the_next(site):
+    def ranks(start=1):
+        return {(row["rank"], row["title"]) for row in why(site, rank=start)}
+
+    site.graph.write(
+        """MATCH (d:Doctor {id: $reader}), (q:Question) WHERE q.id IN keys($ranks)
+        CREATE (d)-[:RECOMMENDED {task: 'view', rank: $ranks[q.id], reason: 'new'}]->(q)""",
+        reader=READER,
+        ranks={"other": 4, "another": 5},
+    )
+    # The first has been read, the second removed, and the third is not there.
+    assert (ranks(), ranks(5), ranks(6)) == ({(4, "Skin rash")}, {(5, "Skin itch")}, set())
+    site.graph.write("MATCH (q:Question {id: 'other'}) SET q.audience = 'Board'")
+    assert ranks() == {(5, "Skin itch")}
 
 
 def test_a_request_by_knowledge_comes_with_its_evidence(site):
@@ -262,6 +321,10 @@ def test_the_saved_files_run_on_an_empty_graph(site, mednet, tmp_path):
 
 
 def test_an_analyst_logs_in_to_browser_and_runs_saved_queries(filled):
+    filled.graph.write(  # the list has lost its first entry, and the next is on a followed topic
+        """MATCH (d)-[r:RECOMMENDED]->() SET r.rank = r.rank + 1, r.reason = 'followed', r.reason_id = 'heart'
+        WITH DISTINCT d MATCH (topic:Topic {name: 'heart'}) CREATE (d)-[:FOLLOWS]->(topic)"""
+    )
     with opened() as address, chromium_page() as page:
         page.goto(address)
         page.get_by_test_id("password").fill(filled.neo4j_login.password)
@@ -276,6 +339,7 @@ def test_an_analyst_logs_in_to_browser_and_runs_saved_queries(filled):
             script.locator("..").get_by_title("Run").click()
         expect(page.get_by_role("cell", name="Heart failure diet")).to_be_visible()
         expect(page.locator("svg .node circle[fill='#3B6FD4']")).to_have_count(2)  # doctors, in our style
+        expect(page.locator("svg .relationship", has_text="FOLLOWS")).to_have_count(1)
         page.evaluate("fetch('https://reports.test/').catch(() => {})")  # Browser's own calls are at random
         assert page.outside == []
 
