@@ -55,10 +55,10 @@ def test_the_multiplier_is_that_of_the_paper():
 def test_equal_models_seldom_give_a_winner(share, record_property):
     draws, equal = np.random.default_rng(1), rates(1, 1)
 
-    winners = [first_verdict(experiment(draws, equal, 6000, share), a_day=200)[0] for _ in range(1000)]
+    winners = [first_verdict(experiment(draws, equal, 6000, share), a_day=200)[0] for _ in range(500)]
 
-    record_property("false winners", false := 1000 - winners.count(None))
-    assert false <= 50
+    record_property("false winners", false := 500 - winners.count(None))
+    assert false <= 18  # a true rate of 5% would give more nine times in ten
 
 
 def test_random_clicks_favour_neither_team_however_unlike_the_models(record_property):
