@@ -1,4 +1,4 @@
-"""The settings that all graph models have. docs/models.md says which defaults are the study's."""
+"""The settings that all graph models have. docs/study.md says which defaults are the study's."""
 
 from typing import Annotated, Literal
 
@@ -21,6 +21,7 @@ class GraphConfig(ModelConfig):
     positions: bool = True
     activity: bool = True
 
+    # GraphSAGE's epoch is six batches: of all labels, or of a sample if they exceed `batch_size`.
     epochs: PositiveInt = 15
     learning_rate: PositiveFloat = 0.001
     weight_decay: NonNegativeFloat = 0.01
