@@ -1,19 +1,25 @@
 """How soon questions are answered, whether by those who were asked, and which still wait."""
 
-from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Connection, text
 
-from ..etl.rules import IS_ANSWERED_SQL, IS_CLOSED_SQL, is_open_sql
+from ..etl.routes import OUTCOME_SQL
+from ..etl.rules import ANSWERS_SQL, IS_ANSWERED_SQL, IS_CLOSED_SQL, is_open_sql
 from ..gnn.data.rules import FEWEST_DOCTORS
 
 DAYS = 90
 WAITS = {"an hour": 1, "6 hours": 6, "a day": 24, "3 days": 72, "a week": 168}  # in hours
 MOST_TOPICS = 20
 REQUEST_KIND = "CASE WHEN source <> 'model' THEN source WHEN by_knowledge THEN 'knowledge' ELSE 'chance' END"
+_FIRST_ANSWER = f"(SELECT min(a.occurred_at) FROM {ANSWERS_SQL})"
+# Of the `recent` questions that have had each of the WAITS, the share that were answered within it.
+_SHARES = f"""name, count(*) AS questions, count(*) < :few AS is_small,
+           count(*) FILTER (WHERE wait <= span) / count(*)::float AS share
+    FROM (VALUES {", ".join(f"('{name}', interval '{hours} hours')" for name, hours in WAITS.items())})
+        AS waits (name, span) JOIN recent ON age >= span"""
 
-# The site's own now, so that an old dump has figures too. A question counts once it has had that long.
+# The site's own now, so that an old dump has figures too.
 SPEED = text(f"""
     WITH site AS (
         SELECT greatest((SELECT max(created_at) FROM mednet.questions WHERE created_at <= now()),
@@ -21,20 +27,27 @@ SPEED = text(f"""
                          WHERE kind = 'answer' AND occurred_at <= now())
         ) AS now
     ), recent AS MATERIALIZED (
-        SELECT site.now - created_at AS age, (
-            SELECT min(occurred_at) - created_at FROM mednet.events
-            WHERE question_id = q.id AND kind = 'answer'
-                AND (q.is_anonymous AND doctor_id = q.author_id) IS NOT TRUE) AS wait
+        SELECT site.now - created_at AS age, {_FIRST_ANSWER} - created_at AS wait
         FROM mednet.questions AS q, site
         WHERE created_at > site.now - interval '{DAYS} days' AND status IN ('published', 'closed')
     )
-    SELECT count(age) AS questions, count(*) FILTER (WHERE wait <= span) AS answered
-    FROM unnest(CAST(:spans AS interval[])) AS span LEFT JOIN recent ON age >= span
-    GROUP BY span ORDER BY span""")
+    SELECT {_SHARES} GROUP BY name, span ORDER BY span""")
+# From a question's first request of each kind to its first answer, whoever gave that.
+# One that had an answer by then, of which we heard late, says nothing of the request.
+SPEED_BY_REQUEST = text(f"""
+    WITH asked AS (
+        SELECT {REQUEST_KIND} AS kind, question_id, min(routed_at) AS at FROM mednet.routes GROUP BY 1, 2
+    ), recent AS MATERIALIZED (
+        SELECT asked.kind, now() - at AS age, {_FIRST_ANSWER} - at AS wait
+        FROM asked JOIN mednet.questions AS q ON q.id = question_id
+        WHERE at > now() - interval '{DAYS} days' AND ({_FIRST_ANSWER} < at) IS NOT TRUE
+    )
+    SELECT kind, {_SHARES} GROUP BY kind, name, span ORDER BY kind, span""")
 OUTCOMES = text(f"""
-    SELECT {REQUEST_KIND} AS kind, coalesce(outcome, 'open') AS name, count(*) AS routes,
+    SELECT {REQUEST_KIND} AS kind, coalesce({OUTCOME_SQL}, 'open') AS name, count(*) AS routes,
            least(count(DISTINCT doctor_id), count(DISTINCT question_id)) < :few AS is_small
-    FROM mednet.routes WHERE routed_at > now() - interval '{DAYS} days' GROUP BY 1, 2 ORDER BY 3 DESC, 2""")
+    FROM mednet.routes AS r WHERE routed_at > now() - interval '{DAYS} days'
+    GROUP BY 1, 2 ORDER BY 3 DESC, 2""")
 WAITING = text(f"""
     SELECT topic AS name, count(*) AS questions, count(*) < :few AS is_small,
            count(*) FILTER (WHERE EXISTS (SELECT FROM mednet.routes WHERE question_id = q.id)) AS asked,
@@ -48,15 +61,8 @@ WAITING = text(f"""
 
 def answering_summary(connection: Connection) -> dict[str, Any]:
     """The first row of `waiting` has no name, and is of all topics."""
-    speeds = connection.execute(SPEED, {"spans": [timedelta(hours=hours) for hours in WAITS.values()]})
+    queries = {"speed": SPEED, "speed_by_request": SPEED_BY_REQUEST, "outcomes": OUTCOMES, "waiting": WAITING}
     return {
-        "speed": [
-            {"name": name, "questions": count, "share": answered / count, "is_small": count < FEWEST_DOCTORS}
-            for name, (count, answered) in zip(WAITS, speeds, strict=True)
-            if count
-        ],
-        **{
-            name: [dict(row) for row in connection.execute(query, {"few": FEWEST_DOCTORS}).mappings()]
-            for name, query in (("outcomes", OUTCOMES), ("waiting", WAITING))
-        },
+        name: [dict(row) for row in connection.execute(query, {"few": FEWEST_DOCTORS}).mappings()]
+        for name, query in queries.items()
     }

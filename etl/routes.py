@@ -23,6 +23,9 @@ class Scope(NamedTuple):
 
 ROUTE_ENDS = """JOIN mednet.questions AS q ON q.id = r.question_id
     JOIN mednet.doctors AS d ON d.id = r.doctor_id"""
+# Of a route `r`. One that has just expired has no outcome until the next sync.
+OUTCOME_SQL = "coalesce(r.outcome, CASE WHEN r.expires_at <= now() THEN 'expired' END)"
+IS_OPEN_SQL = "(r.outcome IS NULL AND r.expires_at > now())"
 _IN_SCOPE = "AND (r.doctor_id = ANY (:doctors) OR r.question_id = ANY (:questions))"
 _HAS = """EXISTS (SELECT FROM mednet.events
     WHERE doctor_id = d.id AND question_id = q.id AND kind = '{}' AND occurred_at <= r.expires_at)"""

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, text
 from ..etl.routes import close_routes
 from ..etl.rules import IS_ANSWERED_SQL
 from ..gnn.ranking.routing import Caps, Demand
+from ..store.settings import Settings
 from ..store.site import Site
 
 LAPSES = 3  # requests in a row that a doctor lets expire, before they are asked less often
@@ -48,7 +49,7 @@ def read_demand(site: Site) -> Demand:
         return Demand(
             history=_history(connection),
             per_question=settings.experts_per_question,
-            caps=_caps(connection, settings.open_requests_cap, timedelta(days=settings.route_days)),
+            caps=read_caps(connection, settings),
             days=settings.route_days,
             old_questions=max(settings.old_questions_per_day - connection.execute(OLD_TODAY).scalar_one(), 0),
             answered=connection.scalars(ANSWERED_BY_NOBODY).all(),
@@ -62,7 +63,8 @@ def _history(connection: Connection) -> pd.DataFrame:
     return pd.DataFrame(rows.all(), columns=list(rows.keys())).astype(types)
 
 
-def _caps(connection: Connection, usual: int, rest: timedelta) -> Caps:
+def read_caps(connection: Connection, settings: Settings) -> Caps:
+    usual, rest = settings.open_requests_cap, timedelta(days=settings.route_days)
     own = {id: cap for id, cap in connection.execute(OWN_CAPS)}
     for id, cap in connection.execute(LAPSED_CAPS, {"rest": rest, "remembered": REMEMBERED}):
         own[id] = min(cap, own.get(id, usual))

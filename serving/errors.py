@@ -9,6 +9,10 @@ class NotFound(Refused):
     pass
 
 
+class Needless(Exception):
+    """What was asked for holds already."""
+
+
 class Unavailable(Exception):
     """Something that the request needs is away or too slow just now."""
 

@@ -55,9 +55,7 @@ EARLIER_REFERRAL = text("""
     SELECT max(r.id) FROM mednet.routes AS r JOIN mednet.routes AS own ON own.id = r.referred_from
     WHERE r.question_id = :question AND r.doctor_id = :doctor AND own.doctor_id = :referrer""")
 ROUTES = text(f"""
-    SELECT r.*, d.name, d.specialty, own.doctor_id AS referred_by, {ROUTE_SUBJECTS},
-           (SELECT count(*) FROM mednet.routes
-            WHERE doctor_id = d.id AND outcome IS NULL AND expires_at > now()) AS open_requests
+    SELECT r.*, d.name, d.specialty, own.doctor_id AS referred_by, {ROUTE_SUBJECTS}
     FROM mednet.routes AS r JOIN mednet.doctors AS d ON d.id = r.doctor_id
     LEFT JOIN mednet.routes AS own ON own.id = r.referred_from
     WHERE r.question_id = :question ORDER BY r.outcome IS NOT NULL, r.id DESC""")
@@ -88,7 +86,9 @@ def withdraw(connection: Connection, question_id: str, doctor_id: str) -> bool:
 
 
 def list_routes(site: Site, question_id: str | None, doctor_id: str | None, only_open: bool) -> Iterator[Any]:
-    """The newest first."""
+    """The newest first. It first ends those that are over, as a sync would."""
+    with site.engine.begin() as connection:
+        close_routes(connection)
     query = select(*routes.c[LISTED]).order_by(routes.c.routed_at.desc(), routes.c.question_id, routes.c.rank)
     given = {"question_id": question_id, "doctor_id": doctor_id}
     query = query.filter_by(**{name: id for name, id in given.items() if id is not None})

@@ -52,6 +52,16 @@ REQUEST_SENTENCES = SENTENCES | {
     "editor": "An editor asks you",
     "referred": "Referred to you by {}",
 }
+# For an impression, which keeps a reason's code and not its subject.
+UNNAMED_SENTENCES = SENTENCES | {
+    "similar": "Like a question that you read or asked",
+    "answered_similar": "Like a question that you answered",
+    "topic": "About a topic that you read",
+    "cites_you": "Cites a paper of yours",
+    "wrote": "Shares words with a paper of yours",
+    "same_paper": "Cites the same paper as a question that you read",
+    "followed": "About a topic that you follow",
+}
 ENDINGS = {
     "answered": "Thank you for your answer",
     "answered_by_other": "A colleague has answered it",

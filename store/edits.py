@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, text
 
@@ -28,14 +28,17 @@ CLOSE = text("""
           OR NOT EXISTS (SELECT FROM mednet.questions WHERE id = question_id AND is_anonymous)
         THEN doctor_id END
     WHERE id = :id""")
+_IS_RUNNING = f"""e.id = ANY (ARRAY(
+    SELECT objid::bigint FROM pg_locks JOIN pg_database ON pg_database.oid = database
+    WHERE locktype = 'advisory' AND classid = {EDIT_SPACE} AND datname = current_database()))"""
 # The same holds here for work that has not ended, and for a question that became anonymous later.
 LIST = f"""
     SELECT e.id, made_at, editor, source, action, question_id, named.doctor_id, details, finished_at, failure,
         q.title, d.name, CASE
-        WHEN failure IS NOT NULL THEN 'failed' WHEN finished_at IS NOT NULL THEN 'done'
-        WHEN e.id IN (SELECT objid::bigint FROM pg_locks JOIN pg_database ON pg_database.oid = database
-                      WHERE locktype = 'advisory' AND classid = {EDIT_SPACE} AND datname = current_database())
-        THEN 'running' ELSE 'cut off' END AS state
+        WHEN failure IS NOT NULL THEN 'failed'
+        WHEN finished_at IS NULL THEN CASE WHEN {_IS_RUNNING} THEN 'running' ELSE 'cut off' END
+        WHEN action = 'refresh' AND strpos(details, 'refuse model') > 0 THEN 'refused'
+        ELSE 'done' END AS state
     FROM mednet.edits AS e
     LEFT JOIN mednet.questions AS q ON q.id = question_id
     LEFT JOIN LATERAL (
@@ -49,6 +52,7 @@ CONDITIONS = {
     "doctor_id": "e.doctor_id = :doctor_id AND named.doctor_id IS NOT NULL",
     "since": "made_at >= :since",
     "before_id": "e.id < :before_id",
+    "is_running": f"finished_at IS NULL AND {_IS_RUNNING}",
 }
 
 
@@ -68,6 +72,7 @@ class EditFilter(NamedTuple):
     doctor_id: str | None = None
     since: datetime | None = None
     before_id: int | None = None
+    is_running: Literal[True] | None = None
 
 
 def record(

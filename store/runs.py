@@ -17,6 +17,7 @@ from sqlalchemy.exc import DBAPIError
 
 from ..gnn.data.progress import Item, Progress
 from ..schema.tables import runs
+from .actors import current_actor
 from .catalogue import Job
 from .failures import explain
 from .locks import RUN_SPACE
@@ -43,6 +44,8 @@ RECENT = text("""
                  UNION (SELECT id FROM mednet.runs WHERE job NOT IN ('sync', 'update', 'import', 'follow')
                         ORDER BY id DESC LIMIT :limit))
     ORDER BY id DESC""")
+
+OF_EDIT = text("SELECT * FROM mednet.runs WHERE details ->> 'edit' = :edit ORDER BY id LIMIT 1")
 
 
 @dataclass
@@ -98,6 +101,9 @@ def running(site: Site, job: Job) -> Iterator[Run]:
         connection.execute(PRUNE, [job.name, timedelta(days=site.settings.keep_runs_days)])
         [(run_id, _)] = connection.execute(OPEN_RUN, [job.name, RUN_SPACE]).fetchall()
         run, progress = Run(site, run_id), site.progress
+        if edit := current_actor().edit:
+            run.details["edit"] = edit
+            run.save()
         if job.shows_steps:
             site.progress = run.watching(progress)
         try:
@@ -118,6 +124,11 @@ def recent_runs(connection: Connection, limit: int) -> list[Any]:
     """Each job's last, and then the newest of those that do not run all day; the newest first."""
     connection.exec_driver_sql(CLOSE_KILLED, (RUN_SPACE,))
     return list(connection.execute(RECENT, {"limit": limit}))
+
+
+def run_of_edit(connection: Connection, edit: int) -> Any:
+    """The job that an action in the console started, if it has begun."""
+    return connection.execute(OF_EDIT, {"edit": str(edit)}).first()
 
 
 def as_jsonb(details: dict[str, Any]) -> dict[str, Any]:

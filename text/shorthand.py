@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from .lexicon import ABBREVIATIONS, BRANDS, OTHER_NAMES
@@ -37,7 +37,7 @@ class _Dictionary:
 
     def count(self, pairs: Iterable[Pair], step: int) -> None:
         for term, means in pairs:
-            name, sense = _wording(term), _wording(means)
+            name, sense = wording_of(term), wording_of(means)
             if name.terms and sense.terms and name.terms != sense.terms:
                 self._senses[name.terms][sense] += step
                 self._names[sense.terms][name] += step
@@ -53,7 +53,7 @@ class Shorthand:
     """A term in the site's synonyms has only the senses that those give it."""
 
     def __init__(self) -> None:
-        self._built_in = _Dictionary([*ABBREVIATIONS, *BRANDS, *OTHER_NAMES])
+        self._built_in = _built_in()
         self._defined, self._synonyms = _Dictionary(), _Dictionary()
 
     def set_synonyms(self, pairs: Iterable[Pair]) -> None:
@@ -87,6 +87,15 @@ class Shorthand:
                     yield name._replace(credit=SHORT_FORM / (1 + senses.index(sense)) ** 0.5)
 
 
+def built_in_senses(name: Terms) -> list[Wording]:
+    return _built_in().senses(name)
+
+
+@cache
+def _built_in() -> _Dictionary:
+    return _Dictionary([*ABBREVIATIONS, *BRANDS, *OTHER_NAMES])
+
+
 def definitions_in(text: str) -> list[Pair]:
     """Such as "pulmonary embolism (PE)", by the rule of Schwartz and Hearst (2003)."""
     found = []
@@ -112,7 +121,7 @@ def _long_form(short: str, before: str) -> str | None:
 
 
 @lru_cache(2**14)
-def _wording(text: str) -> Wording:
+def wording_of(text: str) -> Wording:
     """A site's abbreviation may be a stop word, such as AT."""
     return Wording(text, tuple(terms(text)) or tuple({text.lower()} & STOP_WORDS))
 

@@ -18,6 +18,7 @@ from .api.middleware import AuthMiddleware, problem
 from .api.routes import refusal_of
 from .console import ROUTERS
 from .console.backend import Backend, RunCommand
+from .console.guard import unknown_page
 from .console.provider import Provider
 from .monitor import monitor_routes
 from .server import NO_TELEMETRY
@@ -65,12 +66,18 @@ def create_app(service: Service, run_command: RunCommand) -> FastAPI:
     return app
 
 
-async def _as_problem(_: Request, error: Any) -> Response:
+async def _as_problem(request: Request, error: Any) -> Response:
     """One shape for all, which never repeats the input."""
     if isinstance(error, RequestValidationError):
         error = refusal_of(error.errors()[0])
     if isinstance(error, Refused):
         return problem(404 if isinstance(error, NotFound) else 422, error.args[1], error.args[0])
+    if isinstance(error, HTTPException) and error.status_code in (404, 405) and _wants_a_page(request):
+        return await unknown_page(request)
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, headers=error.headers)
     return problem(503, str(error))
+
+
+def _wants_a_page(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/v1")

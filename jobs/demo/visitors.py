@@ -11,7 +11,7 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, text
 
 from ...etl.publish import read_lists
 from ...gnn.data.relations import ABOUT, DAY, VIEWED
@@ -35,6 +35,11 @@ PAGES = {"simulated feed": 10, "simulated sidebar": 4}  # each surface's size
 MOST_SHOWINGS = 2  # more would sink a question in the real feeds
 LEAST_APPEAL, ANSWERING = 0.03, 0.03
 REPLIES = ("answer", None, None, "dismiss", *[None] * 7)  # to the requests, in turn
+# By up to four days, and not beyond the question's own time, so that the replies have taken a while.
+BACKDATE_REQUESTS = text("""
+    UPDATE mednet.routes
+    SET routed_at = greatest(q.created_at, routed_at - (hashtext(q.id) & 31) * interval '3 h')
+    FROM mednet.questions AS q WHERE q.id = question_id AND routed_at > now() - interval '1 h'""")
 
 
 def simulate(site: Site) -> None:
@@ -51,6 +56,7 @@ def simulate(site: Site) -> None:
         crowd.visit(doctor, at)
     with site.engine.begin() as connection:
         record_impressions(connection, crowd.shown)
+        connection.execute(BACKDATE_REQUESTS)
         events = [*crowd.events, *_replies(connection, now)]
         record_events(connection, dict(enumerate(events)), refused={}, partial=False)
 

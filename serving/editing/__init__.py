@@ -1,1 +1,4 @@
-"""What editors read and change: questions, doctors and placements. None of it names an anonymous author."""
+"""What editors read and change: questions, doctors, placements and synonyms.
+
+None of it names an anonymous author.
+"""

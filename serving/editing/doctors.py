@@ -1,48 +1,82 @@
-"""Finding a doctor, and what they have been asked."""
+"""Finding a doctor, and what is known of one: their profile, their papers and what they were shown."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, func, select, text
+from sqlalchemy import Connection, select, text
 
-from ...schema.tables import doctors, questions
+from ...etl.routes import IS_OPEN_SQL
+from ...etl.rules import IS_SERVED_SQL
+from ...schema.graph import IS_AWAY_SQL
+from ...schema.tables import questions
 from ..errors import NotFound
 from ..online.pages import Item
+from .names import name_patterns
+from .paging import ONE_PAGE, PAGE_SIZE, TOTAL, Page, read_page
 
-MOST_FOUND = 25
-_FOUND = f"""
-    SELECT d.*,
-           (SELECT count(*) FROM mednet.routes WHERE doctor_id = d.id AND outcome IS NULL) AS open_requests
-    FROM (SELECT * FROM mednet.doctors WHERE {{}} ORDER BY id <> :words, name, id LIMIT {MOST_FOUND}) AS d
-    ORDER BY id <> :words, open_requests DESC, name, id"""
-SEARCH = text(
-    _FOUND.format(
-        "id = :words OR strpos(lower(concat_ws(' ', name, specialty, subspecialty)), lower(:words)) > 0"
-    )
-)
-BUSIEST = text(
-    _FOUND.format(f"""id IN (SELECT doctor_id FROM mednet.routes WHERE outcome IS NULL
-                             GROUP BY doctor_id ORDER BY count(*) DESC, doctor_id LIMIT {MOST_FOUND})""")
-)
-REQUESTS = text("""
-    SELECT r.*, title FROM mednet.routes AS r JOIN mednet.questions AS q ON q.id = question_id
-    WHERE doctor_id = :doctor ORDER BY outcome IS NOT NULL, r.id DESC LIMIT 30""")
+SIDE_PAGE_SIZE = 10
+_DOCTOR = f"d.*, {IS_SERVED_SQL} AS is_served, {IS_AWAY_SQL} AS is_away"
+# Whoever has every word as a whole word of their name comes before those who only have a part of one.
+NAMED = text(f"""
+    SELECT {_DOCTOR}, {TOTAL} FROM mednet.doctors AS d
+    WHERE id = :typed
+       OR cardinality(CAST(:parts AS text[])) > 0
+          AND concat_ws(' ', name, specialty, subspecialty) ~ ALL (:parts)
+    ORDER BY id <> :typed, (name ~ ALL (:words)) IS NOT TRUE, name, id {ONE_PAGE}""")
+MEMBERS = text(f"""
+    SELECT {_DOCTOR}, {TOTAL} FROM mednet.doctors AS d JOIN mednet.doctor_groups AS g ON g.doctor_id = d.id
+    WHERE g.name = :group ORDER BY d.name, id {ONE_PAGE}""")
+BUSIEST = text(f"""
+    SELECT {_DOCTOR}, {TOTAL} FROM mednet.doctors AS d JOIN (
+        SELECT doctor_id, count(*) FROM mednet.routes AS r WHERE {IS_OPEN_SQL} GROUP BY doctor_id
+    ) AS busy ON doctor_id = d.id
+    ORDER BY busy.count DESC, name, id {ONE_PAGE}""")
+DOCTOR = text(f"""
+    SELECT {_DOCTOR}, ARRAY(SELECT name FROM mednet.doctor_groups WHERE doctor_id = d.id ORDER BY 1) AS groups
+    FROM mednet.doctors AS d WHERE id = :doctor""")
+PAPERS = text(f"""
+    SELECT id, title, published_at, is_retracted, {TOTAL}
+    FROM mednet.publication_authors JOIN mednet.publications ON id = publication_id
+    WHERE doctor_id = :doctor ORDER BY published_at DESC NULLS LAST, id {ONE_PAGE}""")
+# Each question's last showing. Anonymous ones stay out, as in `without_anonymous`.
+SHOWN = text(f"""
+    SELECT last.*, q.title, {TOTAL} FROM (
+        SELECT DISTINCT ON (question_id) *, count(*) OVER (PARTITION BY question_id) AS times
+        FROM mednet.impressions WHERE doctor_id = :doctor ORDER BY question_id, shown_at DESC
+    ) AS last JOIN mednet.questions AS q ON q.id = question_id
+    WHERE NOT is_anonymous AND (q.id = :typed OR coalesce(q.title, '') ~ ALL (CAST(:parts AS text[])))
+    ORDER BY shown_at DESC, position, q.id {ONE_PAGE}""")
 
 
-def find_doctors(connection: Connection, words: str) -> list[Any]:
-    """By id, name or specialty; without `words`, those with the most open requests."""
-    return list(connection.execute(SEARCH if words else BUSIEST, {"words": words}))
+def find_doctors(connection: Connection, typed: str, number: int, size: int = PAGE_SIZE) -> Page:
+    """By id, or by words of the name or specialty in any order."""
+    parts = name_patterns(typed)
+    words = [rf"(?<![A-Za-z]){part}(?![A-Za-z])" for part in parts]
+    return read_page(connection, NAMED, number, size, typed=typed, parts=parts, words=words)
+
+
+def busiest_doctors(connection: Connection, number: int) -> Page:
+    return read_page(connection, BUSIEST, number)
+
+
+def members_of(connection: Connection, group: str, number: int) -> Page:
+    return read_page(connection, MEMBERS, number, group=group)
 
 
 def read_doctor(connection: Connection, doctor_id: str) -> Any:
-    columns = select(doctors, (doctors.c.away_until > func.now()).label("is_away"))
-    if not (found := connection.execute(columns.filter_by(id=doctor_id)).first()):
+    if not (found := connection.execute(DOCTOR, {"doctor": doctor_id}).first()):
         raise NotFound("id", "there is no such doctor")
     return found
 
 
-def requests_to(connection: Connection, doctor_id: str) -> list[Any]:
-    return list(connection.execute(REQUESTS, {"doctor": doctor_id}))
+def papers_of(connection: Connection, doctor_id: str, number: int) -> Page:
+    return read_page(connection, PAPERS, number, SIDE_PAGE_SIZE, doctor=doctor_id)
+
+
+def shown_to(connection: Connection, doctor_id: str, typed: str, number: int) -> Page:
+    """Their impressions, of the questions that have this id or these words in their title."""
+    sought = {"typed": typed, "parts": name_patterns(typed)}
+    return read_page(connection, SHOWN, number, SIDE_PAGE_SIZE, doctor=doctor_id, **sought)
 
 
 def without_anonymous(connection: Connection, items: Sequence[Item]) -> list[Item]:

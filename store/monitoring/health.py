@@ -13,6 +13,9 @@ from .status import Status
 PUBLISHERS = {job.name for job in (REFRESH, ROLLBACK, EXPERIMENT, RESUME)}
 ERASURE_SECONDS = 3 * 3600  # it may have to wait for a whole refresh
 
+NO_DATA = "No lists are published; load the site with `mednet import PATH`, and then run `mednet refresh`."
+NO_LISTS = "No lists are published; run `mednet refresh`."
+
 
 def assess(settings: Settings) -> Status:
     status = look(settings)
@@ -100,7 +103,7 @@ def _release(status: Status, settings: Settings) -> Iterator[str]:
     live = status.release
     if live is None:
         if status.postgres.up:
-            yield "No lists are published; run `mednet refresh`."
+            yield NO_DATA if status.is_empty else NO_LISTS
         return
     if live.age_seconds > settings.max_release_age_hours * 3600:
         age = duration(live.age_seconds)

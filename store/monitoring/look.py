@@ -67,6 +67,7 @@ ERASURE_LAG = """
     SELECT coalesce(extract(epoch FROM now() - min(erased_at)), 0)::float
     FROM mednet.unfinished_erasures JOIN mednet.erased_doctors USING (digest)
 """
+IS_EMPTY = "SELECT NOT (EXISTS (TABLE mednet.doctors) AND EXISTS (TABLE mednet.questions))"
 SET_ASIDE = "SELECT table_name, count(*) FROM mednet.set_aside_rows GROUP BY table_name"
 
 
@@ -117,6 +118,7 @@ def _read_postgres(site: Site) -> Facts:
         yield "cut_off", list(map(str, cut_off(connection)))  # which also closes the runs that were killed
         release = next(iter(_rows(connection, _query("live_release"), ReleaseStatus)), None)
         yield "release", release
+        yield "is_empty", connection.execute(IS_EMPTY).fetchall()[0][0]
         yield "sync", _rows(connection, SYNC, SyncStatus)[0]
         [(lag,)] = connection.execute(LIST_LAG).fetchall()
         yield "lists", ListsStatus(lag_seconds=lag, follower=holder_of(connection, FOLLOWER))

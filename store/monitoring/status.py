@@ -72,6 +72,7 @@ class Status(BaseModel):
     notes: list[str] = []
     postgres: ServerStatus = ServerStatus()
     neo4j: ServerStatus = ServerStatus()
+    is_empty: bool | None = None  # it has no doctor, or no question
     sync: SyncStatus | None = None
     lists: ListsStatus | None = None
     webhook: WebhookStatus | None = None  # None while no webhook is in use

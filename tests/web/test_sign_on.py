@@ -5,7 +5,7 @@ import html
 import logging
 import os
 import time
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import httpx
@@ -13,13 +13,12 @@ import pytest
 from playwright.sync_api import expect
 from starlette.testclient import TestClient
 
-from mednet.serving.online.service import Service
 from mednet.store.keys import add_key
 from mednet.store.settings import Settings
 from mednet.store.site import Site
 from mednet.web import server
-from mednet.web.app import create_app
 from mednet.web.console.claims import name_of, role_of
+from support.console import console_app
 from support.homes import empty
 from support.phones import as_phone, cut_off
 from support.programs import chromium_page
@@ -37,15 +36,6 @@ SIGN_ON = {
     "oidc_editors": "board, desk",
     "oidc_analysts": '["CN=Data,DC=org"]',
 }
-
-
-@contextmanager
-def console_app(home, **settings):
-    with Site(Settings(home=home, **settings)) as site:
-        app = create_app(Service(site), run_command=lambda words: None)
-        app.router.lifespan_context = lambda _: nullcontext()  # these pages need no ranker
-        yield app
-        app.state.console.site.close()
 
 
 @pytest.fixture(scope="module")

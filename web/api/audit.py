@@ -26,7 +26,7 @@ class AuditEntry(BaseModel):
     question_id: str | None
     doctor_id: str | None
     details: str | None
-    state: Literal["done", "failed", "running", "cut off"]
+    state: Literal["done", "refused", "failed", "running", "cut off"]
     failure: str | None
 
 

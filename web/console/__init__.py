@@ -2,8 +2,20 @@
 
 from fastapi import APIRouter
 
-from . import atlas, doctors, edits, models, overview, questions, signing_in, signing_on
+from . import atlas, doctors, edits, models, overview, placements, questions, signing_in, signing_on, synonyms
 
 ROUTERS: list[APIRouter] = [
-    page.router for page in (signing_in, signing_on, overview, questions, doctors, models, atlas, edits)
+    page.router
+    for page in (
+        signing_in,
+        signing_on,
+        overview,
+        questions,
+        placements,
+        doctors,
+        synonyms,
+        models,
+        atlas,
+        edits,
+    )
 ]

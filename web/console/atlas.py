@@ -4,10 +4,12 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
 from ...analysis.atlas.shown import shown_outline, shown_page
+from ...serving.editing.changes import jobs_under_way
 from ...serving.errors import NotFound
+from ...store.catalogue import ATLAS
 from ...store.summaries import Summary
 from .backend import Console
-from .edits import make_edit
+from .edits import require_idle, start_job
 from .guard import console_router, open_to
 from .rendering import page
 
@@ -19,8 +21,9 @@ APART = {"Content-Security-Policy": "sandbox allow-scripts allow-downloads; fram
 @router.get("/atlas")
 @open_to("analysts")
 async def outline(request: Request, console: Console) -> Response:
-    summary = await console.read(shown_outline)
-    return page(request, "atlas", summary=summary, has_page=bool(await _whole_page(console, summary)))
+    making, summary = await console.read(jobs_under_way, ATLAS), await console.read(shown_outline)
+    has_page = bool(await _whole_page(console, summary))
+    return page(request, "atlas", summary=summary, has_page=has_page, making=making)
 
 
 @router.get("/atlas/whole")
@@ -32,9 +35,8 @@ async def whole(console: Console) -> Response:
 
 @router.post("/atlas/make")
 async def make(request: Request, console: Console) -> Response:
-    return await make_edit(
-        request, console.command("atlas", str(console.site.latest_atlas), "--write"), "atlas"
-    )
+    await require_idle(console, ATLAS)
+    return await start_job(request, ["atlas", str(console.site.latest_atlas), "--write"], "atlas")
 
 
 async def _whole_page(console: Console, summary: Summary | None) -> bytes | None:

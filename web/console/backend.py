@@ -10,9 +10,10 @@ from functools import partial
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 from fastapi import Depends, Request
+from sqlalchemy import Connection
 
 from ...etl.far_times import read_far_times
-from ...serving.errors import NotFound, Unavailable
+from ...serving.errors import NotFound, Refused, Unavailable
 from ...serving.online.executors import Executor
 from ...serving.online.service import Service
 from ...store.edits import Edit, carry_out
@@ -21,12 +22,14 @@ from ...store.failures import explain
 from ...store.site import Site
 from ...store.summaries import Count, Summary, make_summary, read_summary
 from ...store.sync import sync_site
+from .presses import Presses
+from .rendering import as_sentence
 
 Result = TypeVar("Result")
 RunCommand = Callable[[list[str]], str | None]  # runs `mednet`, and gives why it failed, if it did
 log = logging.getLogger(__name__)
 
-READ_SECONDS, RANK_SECONDS, COUNT_SECONDS, EDIT_SECONDS = 10, 3, 0.5, 0.8
+READ_SECONDS, RANK_SECONDS, COUNT_SECONDS = 10, 3, 0.5
 REST = 20  # a summary is counted again once it is so many times as old as its counting took
 
 
@@ -38,9 +41,9 @@ class Counted(NamedTuple):
 class Backend:
     def __init__(self, service: Service, run_command: RunCommand) -> None:
         self.service, self.site, self._run_command = service, Site(service.site.settings), run_command
+        self.presses = Presses()
         self._executor = Executor("Postgres", 4, queue=32)
         self._counts: dict[str, Future[None]] = {}
-        self._edits: dict[Edit, tuple[Future[int], Future[None]]] = {}
         self._counting = threading.Lock()
         self._sync: Future[None] | None = None
 
@@ -75,36 +78,39 @@ class Backend:
         is_counting = not _is_over(self._counts.get(name))
         return Counted(await self.read(read_summary, name), is_counting)
 
-    async def edit(self, edit: Edit, work: Callable[[Site], None]) -> tuple[int, bool]:
-        """Gives its id, and whether it has ended. A form that is sent twice meanwhile starts it once."""
-        self._edits = {each: futures for each, futures in self._edits.items() if not futures[1].done()}
-        if edit not in self._edits:
-            opened = Future[int]()
-            self._edits[edit] = opened, _in_thread(partial(self._carry_out, edit, work, opened))
-        opened, ended = self._edits[edit]
-        await _a_while(ended, EDIT_SECONDS)
-        await _a_while(opened, READ_SECONDS)
-        if not (opened.done() and opened.result()):
-            raise Unavailable("Postgres has not recorded the change")
-        return opened.result(), ended.done()
-
-    def command(self, *words: str) -> Callable[[Site], None]:
-        """Work for `edit`: a job, in a process of its own."""
-
-        def run(_: Site) -> None:
-            if failure := self._run_command(list(words)):
-                raise SiteError(failure)
-
-        return run
-
-    def then_sync(self, change: Callable[..., None], *arguments: Any) -> Callable[[Site], None]:
-        """Work for `edit`, which is done once Postgres has it. A sync follows, in case no scheduler runs."""
+    async def change(self, edit: Edit, work: Callable[[Connection], str]) -> tuple[int, str | None]:
+        """Gives its id, and what `work` said if it succeeded. A sync follows, in case no scheduler runs."""
+        said = Future[str]()
 
         def run(site: Site) -> None:
-            change(site, *arguments)
+            try:
+                with site.engine.begin() as connection:
+                    sentence = work(connection)
+            except Refused as refusal:
+                raise SiteError(as_sentence(refusal.args[1])) from None
+            said.set_result(sentence)
             self._sync = _in_thread(partial(self._sync_after, self._sync))
 
-        return run
+        id = await self._begin(edit, run, READ_SECONDS)
+        return id, said.result() if said.done() else None
+
+    async def start_job(self, edit: Edit, command: list[str]) -> int:
+        """In a process of its own."""
+
+        def run(_: Site) -> None:
+            if failure := self._run_command(command):
+                raise SiteError(failure)
+
+        return await self._begin(edit, run, 0)
+
+    async def _begin(self, edit: Edit, work: Callable[[Site], None], patience_seconds: float) -> int:
+        opened = Future[int]()
+        ended = _in_thread(partial(self._carry_out, edit, work, opened))
+        await _a_while(opened, READ_SECONDS)
+        if not (opened.done() and opened.result()):
+            raise Unavailable("Postgres has not recorded the change. If it still does, Changes will list it")
+        await _a_while(ended, patience_seconds)
+        return opened.result()
 
     def _sync_after(self, earlier: Future[None] | None) -> None:
         if earlier:

@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
@@ -15,7 +16,8 @@ from ...store.actors import ACTOR, Actor
 from ...store.keys import digest_of
 from ...store.sessions import Session, signed_in
 from .backend import Backend
-from .rendering import page, redirect
+from .presses import fault_in, sign_in_first
+from .rendering import address_of, as_sentence, page, redirect
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
@@ -60,25 +62,35 @@ def cookie_name(request: Request) -> str:
 
 class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Handler:
-        handle, audience = super().get_route_handler(), _audiences.get(self.endpoint)
-
-        async def guarded(request: Request) -> Response:
-            request.state.viewer = None
-            try:
-                response = await _turned_away(request, audience) or await _as_viewer(request, handle)
-            except (HTTPException, RequestValidationError, NotFound, Unavailable) as error:
-                status, cause = _explained(error)
-                title = TITLES.get(status, "That cannot be done")
-                response = page(request, "problem", status, title=title, cause=cause)
-            for name, value in HEADERS.items():
-                response.headers.setdefault(name, value)
-            return response
-
-        return guarded
+        return partial(_guarded, super().get_route_handler(), _audiences.get(self.endpoint))
 
 
 def console_router() -> APIRouter:
     return APIRouter(route_class=GuardedRoute, include_in_schema=False)
+
+
+async def unknown_page(request: Request) -> Response:
+    """For a browser at an address that no route has."""
+
+    async def refuse(request: Request) -> Response:
+        request.state.viewer = await _viewer_of(request)
+        raise NotFound("address", "there is no such page")
+
+    return await _guarded(refuse, "anyone", request)
+
+
+async def _guarded(handle: Handler, audience: Audience | None, request: Request) -> Response:
+    request.state.viewer = None
+    try:
+        response = await _turned_away(request, audience) or await _as_viewer(request, handle)
+    except (HTTPException, RequestValidationError, NotFound, Unavailable) as error:
+        status, cause = _explained(error)
+        response = page(
+            request, "problem", status, title=TITLES.get(status, "That cannot be done"), cause=cause
+        )
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
 
 
 async def _turned_away(request: Request, audience: Audience | None) -> Response | None:
@@ -87,11 +99,12 @@ async def _turned_away(request: Request, audience: Audience | None) -> Response 
         raise HTTPException(403, FORGED)
     if audience == "anyone":
         return None
-    token = request.cookies.get(cookie_name(request))
-    if not (token and (session := await _session(request.app.state.console, token))):
-        wanted = f"{request.url.path}?{request.url.query}".removesuffix("?")
-        return redirect("/sign-in", then=None if is_change or wanted == "/" else wanted)
-    viewer = request.state.viewer = Viewer(session.name, session.role, digest_of(f"form {token}").hex())
+    viewer = request.state.viewer = await _viewer_of(request)
+    if not viewer:
+        wanted = address_of(request)
+        return (
+            await sign_in_first(request) if is_change else redirect("/sign-in", then=wanted != "/" and wanted)
+        )
     if not (viewer.is_editor or audience):
         raise HTTPException(403, "This is for editors. An analyst sees aggregates, and changes nothing.")
     if is_change:
@@ -99,6 +112,12 @@ async def _turned_away(request: Request, audience: Audience | None) -> Response 
         if not hmac.compare_digest(given.encode(), viewer.form_token.encode()):
             raise HTTPException(403, FORGED)
     return None
+
+
+async def _viewer_of(request: Request) -> Viewer | None:
+    token = request.cookies.get(cookie_name(request))
+    session = await _session(request.app.state.console, token) if token else None
+    return session and Viewer(session.name, session.role, digest_of(f"form {token}").hex())
 
 
 async def _session(console: Backend, token: str) -> Session | None:
@@ -119,6 +138,8 @@ async def _as_viewer(request: Request, handle: Handler) -> Response:
     viewer = request.state.viewer
     acting = ACTOR.set(Actor(viewer.name, "console") if viewer else None)
     try:
+        if viewer and request.method == "POST":
+            return await request.app.state.console.presses.answer(request, partial(handle, request))
         return await handle(request)
     finally:
         ACTOR.reset(acting)
@@ -136,8 +157,7 @@ def _explained(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        return 422, f"{first['loc'][-1]}: {first['msg'].removeprefix('Value error, ')}."
+        return 422, as_sentence(fault_in(error)[1])
     if isinstance(error, NotFound):
-        return 404, f"{error.args[1].capitalize()}."
+        return 404, as_sentence(error.args[1])
     return 503, f"{error}. Try again shortly; `mednet status` says more."

@@ -1,6 +1,5 @@
 """The page that signs in, signing in with a key, and signing out."""
 
-import re
 from typing import Annotated
 
 from fastapi import Form, Request, Response
@@ -11,11 +10,11 @@ from ...store.keys import digest_of
 from ...store.settings import Settings
 from .backend import Console
 from .guard import console_router, cookie_name, open_to
-from .rendering import page, redirect
+from .notices import Notice, notice_for
+from .rendering import own_page, page, redirect
 
 router = console_router()
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-OWN_PAGE = re.compile(r"/[a-z][!-~]*")  # never //host, which would lead away
 # The provider's own session outlasts ours. With this cookie, the next sign-on asks who is there.
 SIGNED_OUT, SIGNED_OUT_SECONDS = "mednet_signed_out", 30 * 24 * 3600
 
@@ -54,12 +53,13 @@ def sign_in_page(request: Request, then: str, status: int = 200, refusal: str | 
     settings: Settings = request.app.state.console.site.settings
     sign_on = f"{settings.console_url}/sign-on" if settings.oidc_issuer else None
     ways = {"sign_on": sign_on, "takes_keys": settings.console_takes_keys}
-    return page(request, "sign_in", status, then=then, refusal=refusal, **ways)
+    notice = notice_for(request, then) or Notice()  # of a press without a session; that page shows it again
+    return page(request, "sign_in", status, then=then, refusal=refusal, notice=notice, **ways)
 
 
 def enter(request: Request, token: str, then: str, is_secure: bool) -> Response:
     """Hands the browser its session, and leads to the page that was wanted."""
-    response = RedirectResponse(then if OWN_PAGE.fullmatch(then) else "/", 303)
+    response = RedirectResponse(own_page(then), 303)
     lasting = int(sessions.LIFE.total_seconds())
     response.set_cookie(cookie_name(request), token, lasting, secure=is_secure, httponly=True, samesite="lax")
     return response

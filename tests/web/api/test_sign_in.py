@@ -94,21 +94,26 @@ def test_no_change_is_made_for_another_site_or_another_session(api, live, unchan
 def test_bad_input_gets_a_page_that_names_it(api, live, unchanged):
     trial = {"model": "newest", "percent": 50, "hours": 1, "method": "arms"}
     with visitor(api, live, "editor") as editor:
-        for path, form, status, said in [
-            ("/question?id=nothing", None, 404, "no such question"),
-            ("/doctor?id=%00", None, 422, "NUL"),
-            ("/questions?page=x", None, 422, "page"),
-            ("/edit?id=99999999999", None, 422, "id"),
-            ("/question/place?id=q1", {"action": "pin", "ends_at": "soon"}, 422, "ends_at"),
-            ("/question/lift?id=q1&digest=0", {}, 404, "lifted already"),
-            ("/models/experiment/start", trial | {"model": "os:getcwd"}, 422, "choose one"),
-            ("/models/experiment/start", trial | {"percent": 100}, 422, "share"),
-            ("/models/experiment/end?id=77&how=promote", {}, 409, "not running"),
+        for path, status, said in [
+            ("/question?id=nothing", 404, "no such question"),
+            ("/doctor?id=%00", 422, "NUL"),
+            ("/questions?page=x", 422, "Page: "),
+            ("/edit?id=99999999999", 422, "Id: "),
         ]:
-            reply = (
-                editor.get(path) if form is None else editor.post(path, data=form | {"token": editor.token})
-            )
+            reply = editor.get(path)
             assert (reply.status_code, said in reply.text, "<h1>" in reply.text) == (status, True, True), path
+        for path, form, said in [
+            ("/question/place?id=q1", {"action": "pin", "until_day": "soon"}, "Until day: "),
+            ("/question/place?id=nothing", {"action": "pin"}, "no such question"),
+            ("/question/lift?id=q1&digest=0", {"back": "//elsewhere.invalid"}, "has been lifted"),
+            ("/synonyms/add", {"term": "語" * 5000, "means": "語" * 5000}, "at most 200"),
+            ("/models/experiment/start", trial | {"model": "os:getcwd"}, "Choose a model"),
+            ("/models/experiment/start", trial | {"percent": 100}, "share"),
+            ("/models/experiment/end?id=77&how=promote", {}, "not running"),
+        ]:
+            reply = editor.post(path, data={"token": editor.token, "back": "/edits"} | form)
+            assert len(reply.headers["set-cookie"]) < 4096 and reply.headers["location"] in ("/edits", "/")
+            assert said in editor.get(reply.headers["location"]).text, path
 
 
 def test_a_session_ends_with_signing_out_with_its_key_and_with_time(api, live):
@@ -146,10 +151,12 @@ def test_no_page_tells_who_asked_anonymously(api, live, doctor):
         page = editor.get("/question", params={"id": "awkward"}).text
         assert "anonymously" in page and "Shy Author" not in page.partition('id="asked"')[0]
         replies = [
-            editor.post("/question/ask?id=awkward", data={"token": editor.token, "typed": id})
+            editor.post("/question/ask", params={"id": "awkward", "doctor": id}, data={"token": editor.token})
             for id in (doctor, "nobody")
         ]
-        assert replies[0].status_code == 422 and replies[0].text == replies[1].text
+        assert replies[0].headers["set-cookie"] == replies[1].headers["set-cookie"]
+        assert "ask one of the experts on its page" in editor.get("/").text
+        assert "Shy Author" not in editor.get("/question", params={"id": "awkward", "who": "shy"}).text
         for id in "d1", doctor:
             assert "An awkward case" not in editor.get("/doctor", params={"id": id}).raise_for_status().text
     sql(live, "DELETE FROM mednet.questions WHERE id = 'awkward'")

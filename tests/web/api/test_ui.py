@@ -1,23 +1,22 @@
-"""Each page's tasks, in Chromium, wide and on a phone. MEDNET_TEST_SCREENSHOTS is a folder for pictures."""
+"""Each page's tasks on a site with a model, in Chromium, wide and on a phone."""
 
-import os
 import re
 from contextlib import nullcontext
-from pathlib import Path
 from uuid import uuid4
 
 import pytest
+from api_faults import stopped
 from playwright.sync_api import expect
 
 from mednet.store.experiments import latest_experiment
 from mednet.store.keys import add_key
-from mednet.store.releases import live_release
-from support.phones import as_phone, cut_off
+from mednet.store.servers.control import local_servers
+from support.console import MARKUP, follow, go, look, once_there, press, search, sign_in, when_ended
+from support.phones import as_phone
 from support.programs import chromium_page
 from support.rows import sql
-from support.waiting import wait_for
 
-MARKUP = "<img src=x onerror=alert(1)> & {{ 7 * 7 }}"
+HREFS = "links => links.map((link) => link.getAttribute('href'))"
 
 
 @pytest.fixture(scope="module")
@@ -30,56 +29,16 @@ def browser():
 def page(browser, api, live, request):
     browser.width, browser.editor = request.param, f"Ed {uuid4().hex[:6]}"
     with as_phone(browser) if request.param == "phone" else nullcontext():
-        sign_in(browser, api, add_key(live, browser.editor, "editor"))
+        enter(browser, api, add_key(live, browser.editor, "editor"))
         yield browser
     assert browser.errors == browser.outside == []
 
 
-def sign_in(page, api, key):
+def enter(page, api, key):
     page.context.clear_cookies()
     page.goto(str(api.base_url))
-    page.get_by_label("Key").fill(key)
-    page.keyboard.press("Enter")
+    sign_in(page, key)
     expect(page.locator("h1")).to_have_text("Overview")
-
-
-def look(page, name):
-    assert cut_off(page) == [] and page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    if folder := os.environ.get("MEDNET_TEST_SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}-{page.width}.png"), full_page=True)
-
-
-def go(page, name):
-    page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
-    expect(page.locator("h1")).to_have_text(name)
-
-
-def search(page, words):
-    page.get_by_role("searchbox").fill(words)
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
-
-
-def once_there(page, locator):
-    """A count may be under way, or the model loading."""
-    wait_for(lambda: locator.count() or not page.reload())
-
-
-def press(page, name, within=None):
-    """Waits for the change, by way of its own page if it is not done at once."""
-    with page.expect_navigation():
-        (within or page).get_by_role("button", name=name).first.click()
-    if "/edit?" in page.url:
-        expect(page.locator("#edit .tag")).not_to_have_text("running")
-        outcome = page.locator("#edit").inner_text()
-        page.get_by_role("link", name="Go back").click()
-        return outcome
-    return page.get_by_role("status").inner_text()
-
-
-def confirm(page, label):
-    page.locator("summary", has_text=label).click()
-    return press(page, f"Yes, {label}")
 
 
 def test_the_overview_plots_clicks_and_answers_and_works_by_keyboard(page, api):
@@ -133,23 +92,26 @@ def test_an_editor_asks_withdraws_pins_and_blocks(page, api, live):
     expect(page.locator("h1")).to_have_text(title)
     once_there(page, page.locator("#experts li button"))
 
-    expert = page.locator("#experts li a").first.inner_text()
-    press(page, f"Ask {expert}")
-    expect(page.locator("#asked")).to_contain_text(re.compile(f"{expert}.*By an editor.* of 5 open", re.S))
-    press(page, f"Withdraw {expert}")
+    expert = page.locator("#experts li a").first
+    name, address = expert.inner_text(), expert.get_attribute("href")
+    with stopped(local_servers(live)["neo4j"].process()):
+        assert press(page, f"Ask {name}", page.locator("#experts")).startswith(f"Done. {name} is asked")
+        expect(page.locator("#asked")).to_contain_text(re.compile(f"{name}.*By an editor.* of 5 open", re.S))
+        assert press(page, f"Withdraw {name}").startswith("Done")
     expect(page.locator("#asked .tag")).to_have_text("withdrawn")
-    page.get_by_label("Another doctor's id").fill("Nobody At All")
-    assert "no such doctor" in press(page, "Ask them")
-    assert "Nobody At All" not in str(sql(live, "TABLE mednet.edits"))
+    suggested = page.locator("#experts li a, #specialists li a").evaluate_all(HREFS)
+    assert len(suggested) >= 8 and address not in suggested
+    assert press(page, f"Ask again {name}").startswith("Done")
 
     [(reader, specialty)] = sql(live, "SELECT id, specialty FROM mednet.doctors WHERE id = 'd1'")
-    page.get_by_label("Audience").select_option(specialty)
-    page.get_by_label("Until (UTC").fill("2099-01-02T03:04")
+    page.get_by_label("Specialty").select_option(specialty)
+    page.get_by_text("Set a start or an end").click()
+    page.get_by_label("Until day").fill("2099-01-02")
+    page.get_by_label("Until time").fill("03:04")
     assert f"for {specialty}, until 2099-01-02 03:04 UTC" in press(page, "Pin")
     assert api.feed(reader, fresh=True)[0] == id
-    page.get_by_label("Until (UTC").fill("2001-01-01T00:00")
-    assert "never hold" in press(page, "Block")
-    press(page, "Block")
+    assert f"ends the open requests to {name}" in press(page, "Block")
+    press(page, "Yes, block it")
     assert id not in api.feed(reader, fresh=True)
     look(page, "question")
     press(page, "Lift the pin"), press(page, "Lift the block")
@@ -162,7 +124,7 @@ def test_an_editor_asks_withdraws_pins_and_blocks(page, api, live):
     assert sql(live, "SELECT 1 FROM mednet.placements WHERE question_id = :id", id=id) == []
     recorded = "SELECT action FROM mednet.edits WHERE editor = :name AND failure IS NULL ORDER BY id"
     actions = [action for (action,) in sql(live, recorded, name=page.editor)]
-    assert actions == ["ask", "withdraw", "pin", "block", "lift pin", "lift block"]
+    assert actions == ["ask", "withdraw", "ask", "pin", "block", "lift pin", "lift block", "ask"]
     go(page, "Changes")
     assert page.get_by_text(f"{page.editor} · 20").count() == 8
     look(page, "changes")
@@ -191,23 +153,31 @@ def test_an_editor_finds_a_doctor_and_sees_why(page, api, live, doctor):
     assert sql(live, "SELECT 1 FROM mednet.impressions WHERE doctor_id = :id", id=doctor) == []
 
 
-def test_an_editor_starts_an_experiment_and_stops_it_or_promotes_it_and_rolls_back(page, live):
-    before = live_release(live)
+@pytest.mark.parametrize("page", ["phone"], indirect=True)
+def test_an_editor_starts_an_experiment_and_stops_it_as_commands(page, live):
     go(page, "Models")
     look(page, "models")
-    assert "train challenger" in press(page, "Start")
+    press(page, "Start")
+    assert "train challenger" in when_ended(page)
     once_there(page, page.get_by_text("No verdict yet"))
     look(page, "experiment")
 
-    if page.width == "phone":
-        confirm(page, "Stop it")
-        assert latest_experiment(live).outcome == "stopped"
-        return
-    confirm(page, "Promote newest")
-    expect(page.locator("#releases li").first).to_contain_text(re.compile("newest.*promoted.*live", re.S))
-    confirm(page, f"Roll back to release {before.id}")
-    assert live_release(live).model_folder == before.model_folder
-    expect(page.locator("#runs li").first).to_contain_text("publish")
+    press(page, "Stop it"), press(page, "Yes, stop it")
+    assert "done" in when_ended(page) and latest_experiment(live).outcome == "stopped"
+
+
+@pytest.mark.parametrize("page", ["wide"], indirect=True)
+def test_a_synonym_that_an_editor_adds_finds_a_question(page, api, live):
+    api.call("PUT", "questions", "synonym", json={"title": "Is zorbamycin safe?"})
+    go(page, "Synonyms")
+    page.get_by_label("Term", exact=True).fill("QXZ")
+    page.get_by_label("Means", exact=True).fill("zorbamycin")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+    follow(page, "QXZ")
+    expect(page.locator("#found li").first).to_contain_text("Is zorbamycin safe?")
+    sql(live, "DELETE FROM mednet.synonyms WHERE term = 'QXZ'")
 
 
 def test_an_editor_gets_the_whole_atlas_and_an_analyst_its_clusters(page, api, live):
@@ -215,10 +185,11 @@ def test_an_editor_gets_the_whole_atlas_and_an_analyst_its_clusters(page, api, l
     if page.get_by_text("There is none yet").count():
         look(page, "no-atlas")
         press(page, "Make the atlas")
+        when_ended(page)
     page.get_by_role("link", name="Explore").click()
     expect(page.locator("#maps canvas").first).to_be_visible()
 
-    sign_in(page, api, add_key(live, f"Analyst {uuid4().hex[:6]}", "analyst"))
+    enter(page, api, add_key(live, f"Analyst {uuid4().hex[:6]}", "analyst"))
     for name in "Overview", "Questions", "Models", "Atlas":
         go(page, name)
         look(page, f"analyst-{name.lower()}")

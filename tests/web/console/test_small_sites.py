@@ -1,5 +1,6 @@
 """The console on sites too small to have a model, with no ranker behind it."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -31,6 +32,10 @@ def signed_in(site):
     app.state.console.site.close()
 
 
+def fields_of(reply):
+    return dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', reply.text))
+
+
 def counted(browser, path):
     return wait_for(
         lambda: "being counted" not in (page := browser.get(path).raise_for_status().text) and page
@@ -52,8 +57,8 @@ def test_empty_pages_say_what_to_do_next_and_a_failed_job_says_why(signed_in, si
         (analyst, "/models", "None has run"),
     ]:
         assert advice in counted(browser, path), path
-    token = editor.get("/").text.partition('name="token" value="')[2][:64]
-    progress = str(editor.post("/models/refresh", data={"token": token}).url)
+    asking = editor.post("/models/refresh", data=fields_of(editor.get("/models")))
+    progress = str(editor.post("/models/refresh", data=fields_of(asking)).url)
     wait_for(lambda: "refresh has failed." in editor.get(progress).text)
     sql(site, "UPDATE mednet.edits SET finished_at = NULL, failure = NULL")
     wait_for(lambda: "cut off" in editor.get(progress).text)
