@@ -159,7 +159,8 @@ def read_lines(path: Path, encoding: str) -> Generator[str]:
     except (UnicodeError, LookupError) as error:
         raise EtlError(
             f"{path.name} is not {encoding.removesuffix('-sig').upper()} text; name its encoding with "
-            "--encoding, such as cp1252 (Excel's CSV) or utf-16 (Excel's Unicode text)."
+            "--encoding, such as cp1252 (Excel's CSV) or utf-16 (Excel's Unicode text). "
+            "That holds for every file, so import this one by itself if the others differ."
         ) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise EtlError(f"{path.name} is damaged or not gzip ({error}); copy or export it again.") from error

@@ -1,7 +1,7 @@
-"""E-mails doctors what mednet has to tell them. Needs fastapi, httpx, standardwebhooks, typer and uvicorn.
+"""E-mails doctors what mednet has to tell them. Beside mednet, `listen` needs standardwebhooks.
 
-    MEDNET_WEBHOOK_SECRET=whsec_... python mailer.py listen   # at MEDNET_WEBHOOK_URL=http://127.0.0.1:8025/
-    KEY=... python mailer.py digest                           # once a week; safe to run again
+    python mailer.py listen   # at MEDNET_WEBHOOK_URL=http://127.0.0.1:8025/, with MEDNET_WEBHOOK_SECRET
+    python mailer.py digest   # with an app's KEY, once a week; safe to run again
 
 mednet knows no addresses, so they come from addresses.csv, with the columns doctor_id and email.
 """
@@ -22,6 +22,7 @@ from urllib.parse import quote
 import httpx
 import typer
 import uvicorn
+from dotenv import dotenv_values
 from fastapi import FastAPI, HTTPException, Request
 
 DOMAIN = "example.org"
@@ -37,10 +38,9 @@ cli = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 @cli.command()
 def listen(host: str = "127.0.0.1", port: int = 8025) -> None:
     """Receive webhooks. mednet sends them one at a time, and repeats each until it gets a 2xx."""
-    # Imported here, so that `digest` needs nothing that mednet does not install.
     from standardwebhooks import Webhook, WebhookVerificationError
 
-    app, webhook = FastAPI(openapi_url=None), Webhook(os.environ["MEDNET_WEBHOOK_SECRET"])
+    app, webhook = FastAPI(openapi_url=None), Webhook(setting("MEDNET_WEBHOOK_SECRET"))
 
     @app.post("/", status_code=204)
     async def receive(request: Request) -> None:
@@ -57,7 +57,7 @@ def listen(host: str = "127.0.0.1", port: int = 8025) -> None:
 def digest(api: str = "http://127.0.0.1:8000") -> None:
     """Send this week's digests."""
     week, addresses = f"{datetime.now(UTC):%G-W%V}", read_addresses()
-    doctors, headers = list(addresses), {"Authorization": f"Bearer {os.environ['KEY']}"}
+    doctors, headers = list(addresses), {"Authorization": f"Bearer {setting('KEY')}"}
     # The first call may wait two minutes for the model.
     with httpx.Client(base_url=api, headers=headers, timeout=150) as client:
         for start in range(0, len(doctors), BATCH):
@@ -67,7 +67,6 @@ def digest(api: str = "http://127.0.0.1:8000") -> None:
 
 def fetch_digests(client: httpx.Client, send_id: str, doctors: list[str]) -> list[dict[str, Any]]:
     """The same `send_id` gives a doctor the same digest, so a call is safe to repeat."""
-    failure = ""
     for attempt in range(ATTEMPTS):
         try:
             reply = client.post("/v1/digests", json={"send_id": send_id, "doctors": doctors})
@@ -107,8 +106,7 @@ def mail_digest(digest: dict[str, Any], week: str, address: str) -> None:
 
 def send_once(name: str, address: str, subject: str, paragraphs: list[tuple[str, str]]) -> None:
     """Each paragraph is a text and its link. The copy in the outbox is the record that it was sent."""
-    copy = OUTBOX / f"{name}.eml"
-    if copy.exists():
+    if (copy := OUTBOX / f"{name}.eml").exists():
         return
     message = EmailMessage()
     message["From"], message["To"] = f"questions@{DOMAIN}", address
@@ -122,7 +120,7 @@ def send_once(name: str, address: str, subject: str, paragraphs: list[tuple[str,
     OUTBOX.mkdir(exist_ok=True)
     draft = copy.with_suffix(".tmp")
     draft.write_bytes(bytes(message))
-    draft.replace(copy)
+    typer.echo(f"Wrote {draft.replace(copy)}", err=True)
 
 
 def deliver(message: EmailMessage) -> None:
@@ -133,6 +131,12 @@ def deliver(message: EmailMessage) -> None:
 
 def link(question_id: str) -> str:
     return f"https://{DOMAIN}/questions/{quote(question_id, safe='')}"
+
+
+def setting(name: str) -> str:
+    if not (value := os.environ.get(name) or dotenv_values(".env").get(name)):
+        raise SystemExit(f"Set {name}, in the environment or in .env.")
+    return value
 
 
 def read_addresses() -> dict[str, str]:

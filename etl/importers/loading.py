@@ -78,11 +78,13 @@ def load(
 
 
 def _ignored_columns(sources: Sequence[Source]) -> list[str]:
-    return [
-        f"Ignored in {source.name}: {', '.join(source.ignored)} (no such column in {source.table.name})."
-        for source in sources
-        if source.ignored
-    ]
+    notes = []
+    for source in (each for each in sources if each.ignored):
+        columns = ", ".join(source.ignored)
+        notes.append(f"Ignored in {source.name}: {columns} (no such column in {source.table.name}).")
+        if source.table is questions and {"topic", "topics", "tags"} & set(map(str.lower, source.ignored)):
+            notes.append("Topics go in the table question_topics, with the columns question_id and topic.")
+    return notes
 
 
 def _check(

@@ -54,6 +54,8 @@ def test_other_files_and_columns_are_named(importer):
         "Skipped users.xml",
     ]
     assert "speciality" in lines[1]
+    tagged = importer.run({"questions.csv": "id,created_at,Tags\nq,2024-01-01,x\n"})
+    assert "question_topics" in tagged.lines()[-1]
 
 
 def test_an_erased_doctor_does_not_come_back(importer):

@@ -117,10 +117,13 @@ def test_it_asks_in_batches_and_waits_only_for_what_may_pass(tmp_path, monkeypat
     monkeypatch.setattr(httpx, "Client", lambda **_: client)
     mailer = runpy.run_path(str(MAILER))
     monkeypatch.setitem(mailer["digest"].__globals__, "time", SimpleNamespace(sleep=waits.append))
-    monkeypatch.setenv("KEY", "any")
+    monkeypatch.delenv("KEY", raising=False)
     monkeypatch.chdir(tmp_path)
     Path("addresses.csv").write_text("doctor_id,email\n" + "".join(f"{n},{n}@x.org\n" for n in range(2001)))
 
+    with pytest.raises(SystemExit, match="Set KEY"):
+        mailer["digest"]()
+    Path(".env").write_text("KEY=any\n")
     with pytest.raises(SystemExit, match="401"):
         mailer["digest"]()
 
