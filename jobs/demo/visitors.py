@@ -63,10 +63,11 @@ def simulate(site: Site) -> None:
 
 def _replies(connection: Connection, now: datetime) -> Iterator[dict[str, Any]]:
     """Of the experts who have been asked."""
-    asked = select(routes.c.doctor_id, routes.c.question_id).where(routes.c.outcome.is_(None))
-    for route, kind in zip(connection.execute(asked.order_by(routes.c.id)).mappings(), cycle(REPLIES)):
+    asked = select(*routes.c["doctor_id", "question_id", "routed_at"]).where(routes.c.outcome.is_(None))
+    for (doctor, question, at), kind in zip(connection.execute(asked.order_by(routes.c.id)), cycle(REPLIES)):
         if kind:
-            yield {**route, "kind": kind, "occurred_at": now}
+            replied_at = at + (now - at) / 8
+            yield {"doctor_id": doctor, "question_id": question, "kind": kind, "occurred_at": replied_at}
 
 
 def _backdated_experiment(site: Site) -> Experiment | None:

@@ -10,6 +10,7 @@ from functools import cache
 
 TITLES = {"dr", "dra", "doctor", "prof", "professor", "mr", "mrs", "ms", "md", "phd"}
 MOST_WORDS, LONGEST_WORD = 8, 40
+_DOTTED_TITLE = re.compile(r"\b(m|ph)\. ?d\b|\bd\. ?o\b")
 # Apostrophes, and accents that are stored apart from their letter.
 _IGNORED = r"['`\u00b4\u02bb\u02bc\u2018\u2019\u0300-\u036f]"
 # Unicode does not take these apart.
@@ -22,10 +23,14 @@ _CASED_UNTIL = 0x2000  # Latin, Greek and Cyrillic, with all their accents
 
 
 def name_patterns(typed: str) -> list[str]:
-    """One for each word, whatever its case, accents and apostrophes. Titles such as Dr. are left out."""
-    words = _WORD.findall(_plain(typed))
-    names = [word for word in words if word not in TITLES] or words
-    return [_pattern(word[:LONGEST_WORD]) for word in names[:MOST_WORDS]]
+    """As `word_patterns`, less titles such as Dr. and M.D."""
+    words = _WORD.findall(_DOTTED_TITLE.sub("", _plain(typed)))
+    return word_patterns(" ".join(word for word in words if word not in TITLES) or typed)
+
+
+def word_patterns(typed: str) -> list[str]:
+    """One for each word, whatever its case, accents and apostrophes."""
+    return [_pattern(word[:LONGEST_WORD]) for word in _WORD.findall(_plain(typed))[:MOST_WORDS]]
 
 
 def _plain(text: str) -> str:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, text
 
 from ...etl.far_times import LATEST
 from ...etl.routes import IS_OPEN_SQL, ROUTE_ENDS, Scope, close_routes
-from ...etl.rules import IS_WORTH_ROUTING_SQL
+from ...etl.rules import IS_ADMITTED_SQL, IS_SERVED_SQL, IS_WORTH_ROUTING_SQL
 from ...gnn.data.rules import EVERYONE, OPEN_STATUSES, folded
 from ..errors import Needless, Refused
 from .paging import ONE_PAGE, TOTAL, Page, read_page
@@ -35,11 +35,15 @@ PLACE = text("""
             AND (specialty, starts_at, ends_at) IS NOT DISTINCT FROM (:specialty, :starts_at, :ends_at))""")
 LIFT = text("DELETE FROM mednet.placements AS p WHERE question_id = :question_id AND md5(p::text) = :digest")
 
-_IS_REACHED = f"""r.question_id = :question_id
-    AND mednet.folded(coalesce(:specialty, '')) IN ('', '{EVERYONE}', mednet.folded(d.specialty))"""
+_IS_FOR = f"mednet.folded(coalesce(:specialty, '')) IN ('', '{EVERYONE}', mednet.folded(d.specialty))"
+_IS_REACHED = f"r.question_id = :question_id AND {_IS_FOR}"
+HAS_READERS = text(f"""
+    SELECT EXISTS (SELECT FROM mednet.doctors AS d, mednet.questions AS q
+                   WHERE q.id = :question_id AND {_IS_FOR} AND {IS_SERVED_SQL} AND {IS_ADMITTED_SQL})""")
 ENDED_BY_BLOCK = text(f"""
     SELECT coalesce(d.name, d.id) FROM mednet.routes AS r {ROUTE_ENDS}
     WHERE {_IS_REACHED} AND {IS_OPEN_SQL} AND r.expires_at > coalesce(:starts_at, now()) ORDER BY r.id""")
+_FIRST_BLOCKED = "SELECT min(made_at) FROM mednet.edits WHERE question_id = :question_id AND action = 'block'"
 # The model makes its own requests again by itself.
 _COPIED = "question_id, doctor_id, source, expires_at, rank, reason, reason_id, by_knowledge, referred_from"
 ASK_AGAIN = text(f"""
@@ -48,7 +52,8 @@ ASK_AGAIN = text(f"""
         ORDER BY doctor_id, id DESC
     ) AS r {ROUTE_ENDS}
     WHERE {_IS_REACHED} AND r.outcome = 'closed' AND r.source <> 'model' AND r.expires_at > now()
-      AND {IS_WORTH_ROUTING_SQL}
+      AND r.ended_at >= coalesce(greatest(:starts_at, ({_FIRST_BLOCKED})), '-infinity')
+      AND r.ended_at <= coalesce(:ends_at, now()) AND {IS_WORTH_ROUTING_SQL}
     ON CONFLICT DO NOTHING RETURNING (SELECT coalesce(name, id) FROM mednet.doctors WHERE id = doctor_id)""")
 # What follows gets rows of its own in the audit log, which can then name each doctor.
 LOG_APART = text("SET LOCAL mednet.edit = ''")
@@ -132,8 +137,9 @@ def check_placement(connection: Connection, new: Placement) -> list[str]:
         raise Needless(f"it already has a {like.action} {like.reach}")
     if new.action == "block":
         return []
-    if question.audience and not question.members:
-        raise Refused(None, "no feed would get this pin, since the question's group has no members")
+    if not connection.scalar(HAS_READERS, new._asdict()):
+        whose = "the question's group" if question.audience else "the site"
+        raise Refused(None, f"no feed would get this pin, since {whose} has no such doctor")
     limits = [
         f"The block {each.reach} beats it."
         for each in others

@@ -5,8 +5,9 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ...schema.tables import synonyms
 from ...text.shorthand import LONGEST_TERM, MOST_WORDINGS, Pair, built_in_senses, wording_of
+from ...text.terms import terms
 from ..errors import Needless, Refused
-from .names import name_patterns
+from .names import word_patterns
 from .paging import ONE_PAGE, TOTAL, Page, read_page
 
 FOUND = text(f"""
@@ -16,14 +17,14 @@ FOUND = text(f"""
 
 
 def find_synonyms(connection: Connection, typed: str, number: int) -> Page:
-    return read_page(connection, FOUND, number, parts=name_patterns(typed))
+    return read_page(connection, FOUND, number, parts=word_patterns(typed))
 
 
 def check_synonym(connection: Connection, pair: Pair) -> list[str]:
     """Refuses one that a search would not use. Gives the built-in senses that the term would lose."""
-    term, means = (wording_of(each).terms for each in pair)
-    for field, terms in ("term", term), ("means", means):
-        if not 0 < len(terms) <= LONGEST_TERM:
+    term, means = wording_of(pair[0]).terms, tuple(terms(pair[1]))  # only the first may be a stop word
+    for field, words in ("term", term), ("means", means):
+        if not 0 < len(words) <= LONGEST_TERM:
             raise Refused(field, f"give from 1 to {LONGEST_TERM} words that a search would look for")
     if term == means:
         raise Refused("means", "a search reads these two as the same already")

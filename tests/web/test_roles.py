@@ -137,6 +137,8 @@ def expected(name, method, path):
 
 def test_every_route_lets_in_exactly_those_whom_the_table_names(app, site):
     assert routes_of(app) == set(ALLOWED)
+    insert(site, "doctors", [{"id": "d"}])
+    insert(site, "questions", [{"id": "q", "created_at": datetime.now(UTC)}])
     made = {role: keys.add_key(site, role, role) for role in ROLES}
     made |= {name: keys.add_key(site, name, "admin") for name in ("revoked", "expired")}
     callers = {name: caller(app, made.get(name)) for name in (*ROLES, *WITHOUT_A_ROLE)}

@@ -9,7 +9,7 @@ from ...serving.errors import NotFound
 from ...store.catalogue import ATLAS
 from ...store.summaries import Summary
 from .backend import Console
-from .edits import require_idle, start_job
+from .edits import require_ready, start_job
 from .guard import console_router, open_to
 from .rendering import page
 
@@ -35,7 +35,7 @@ async def whole(console: Console) -> Response:
 
 @router.post("/atlas/make")
 async def make(request: Request, console: Console) -> Response:
-    await require_idle(console, ATLAS)
+    await require_ready(console, ATLAS)
     return await start_job(request, ["atlas", str(console.site.latest_atlas), "--write"], "atlas")
 
 

@@ -10,6 +10,7 @@ from ...serving.editing.changes import find_changes, jobs_under_way, read_change
 from ...serving.errors import NotFound, Refused
 from ...store.catalogue import Job
 from ...store.edits import Edit
+from ...store.monitoring.look import IS_EMPTY
 from ...store.runs import run_of_edit
 from ..api.fields import Id
 from .backend import Backend, Console
@@ -43,7 +44,10 @@ async def start_job(
     return redirect("/edit", id=await request.app.state.console.start_job(edit, command))
 
 
-async def require_idle(console: Backend, *jobs: Job) -> None:
+async def require_ready(console: Backend, *jobs: Job) -> None:
+    """The site has data, and none of these jobs is under way."""
+    if await console.read(lambda connection: connection.exec_driver_sql(IS_EMPTY).scalar()):
+        raise Refused(None, "the site has no doctors or no questions; load them with `mednet import PATH`")
     for job in await console.read(jobs_under_way, *jobs):
         raise Refused(None, f"a job is under way ({job.action}); try again when it has ended")
 

@@ -16,7 +16,7 @@ from ...store.actors import ACTOR, Actor
 from ...store.keys import digest_of
 from ...store.sessions import Session, signed_in
 from .backend import Backend
-from .presses import fault_in, sign_in_first
+from .presses import fault_in, refuse, sign_in_first
 from .rendering import address_of, as_sentence, page, redirect
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
@@ -72,11 +72,11 @@ def console_router() -> APIRouter:
 async def unknown_page(request: Request) -> Response:
     """For a browser at an address that no route has."""
 
-    async def refuse(request: Request) -> Response:
+    async def not_found(request: Request) -> Response:
         request.state.viewer = await _viewer_of(request)
         raise NotFound("address", "there is no such page")
 
-    return await _guarded(refuse, "anyone", request)
+    return await _guarded(not_found, "anyone", request)
 
 
 async def _guarded(handle: Handler, audience: Audience | None, request: Request) -> Response:
@@ -110,6 +110,8 @@ async def _turned_away(request: Request, audience: Audience | None) -> Response 
     if is_change:
         given = str((await request.form()).get("token"))
         if not hmac.compare_digest(given.encode(), viewer.form_token.encode()):
+            if request.headers.get("sec-fetch-site") == "same-origin":  # they signed in again in another tab
+                return await refuse(request, "this page was of an earlier session; press it again")
             raise HTTPException(403, FORGED)
     return None
 

@@ -9,14 +9,14 @@ from fastapi import Form, Request, Response
 from ...analysis.experiments.tally import is_final, summary_name, tally
 from ...gnn.lifecycle.registry import MODELS
 from ...serving.editing.changes import jobs_under_way
-from ...serving.errors import Refused
+from ...serving.errors import Needless, Refused
 from ...store.catalogue import EXPERIMENT, REFRESH, ROLLBACK
 from ...store.experiments import Experiment, all_experiments, flaw_of, running_experiment
 from ...store.releases import Release, all_releases, live_release, model_folder
 from ...store.runs import recent_runs
 from ...store.summaries import read_summary
 from .backend import Backend, Console, Counted
-from .edits import Number, require_idle, start_job
+from .edits import Number, require_ready, start_job
 from .guard import console_router, open_to
 from .presses import require_consent
 from .rendering import page
@@ -55,7 +55,7 @@ async def models(request: Request, console: Console) -> Response:
 
 @router.post("/models/refresh")
 async def refresh(request: Request, console: Console) -> Response:
-    await require_idle(console, REFRESH)
+    await require_ready(console, REFRESH)
     await require_consent(
         request, "Refresh now", "A new model is trained, and published if it passes the gate."
     )
@@ -64,7 +64,10 @@ async def refresh(request: Request, console: Console) -> Response:
 
 @router.post("/models/rollback")
 async def rollback(request: Request, console: Console, release: Number) -> Response:
-    await require_idle(console, *CHOOSING)
+    await require_ready(console, *CHOOSING)
+    releases = await console.call(partial(all_releases, console.site))
+    if any(each.id == release and each.model_folder == releases[0].model_folder for each in releases):
+        raise Needless(f"the model of release {release} is live")
     consequence = "Its model ranks today's data for everyone, until a refresh passes the gate."
     if experiment := await console.call(partial(running_experiment, console.site)):
         consequence += f" This ends experiment {experiment.id}, which is running: {experiment}."
@@ -81,7 +84,7 @@ async def start(
     hours: Annotated[float, Form()],
     method: Annotated[Literal["interleaved", "arms"], Form()],
 ) -> Response:
-    await require_idle(console, *CHOOSING)
+    await require_ready(console, *CHOOSING)
     if other := await console.call(partial(running_experiment, console.site)):
         raise Refused(None, f"experiment {other.id} is running; stop or promote it first")
     live = await console.call(partial(live_release, console.site))
@@ -97,7 +100,7 @@ async def start(
 
 @router.post("/models/experiment/end")
 async def end(request: Request, console: Console, id: Number, how: Literal["stop", "promote"]) -> Response:
-    await require_idle(console, *CHOOSING)
+    await require_ready(console, *CHOOSING)
     experiment = await console.call(partial(running_experiment, console.site))
     if not experiment or experiment.id != id:
         raise Refused(None, f"experiment {id} is not running")

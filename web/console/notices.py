@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from ...store.keys import digest_of
 
 COOKIE, LIFE_SECONDS = "mednet_notice", 1800  # long enough to sign in again
-LONGEST_TEXT, LONGEST_TYPED = 400, 200  # a cookie holds 4 KB
+LONGEST_TEXT, LONGEST_KEPT = 400, 200  # a cookie holds 4 KB
 
 
 class Notice(BaseModel):
@@ -45,4 +45,4 @@ def _mark_of(address: str) -> str:
 
 
 def _shortened(typed: Mapping[str, str]) -> dict[str, str]:
-    return {name: value[:LONGEST_TYPED] for name, value in typed.items()}
+    return {name: value[:LONGEST_KEPT] for name, value in typed.items()}

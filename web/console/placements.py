@@ -19,6 +19,10 @@ from .presses import require_consent
 from .rendering import listed
 
 router = console_router()
+RESTORED = (
+    "Lifting it here restores those that people made, unless they have expired. "
+    "If it ends by itself, only the model's come back."
+)
 Day = Annotated[Annotated[date, Field(gt=EARLIEST.date(), lt=LATEST.date())] | None, Form()]
 Clock = Annotated[time | None, Form()]
 
@@ -41,10 +45,7 @@ async def place(
     placement = placements.Placement(id, action, read_label(specialty), starts_at, ends_at)
     limits = await console.read(placements.check_placement, placement)
     if action == "block" and (asked := await console.read(placements.requests_ended_by, placement)):
-        consequence = (
-            f"A block {placement.reach} ends the open requests to {listed(asked)}. When you lift it, "
-            "those who were asked by hand are asked again, unless their request would have expired."
-        )
+        consequence = f"A block {placement.reach} ends the open requests to {listed(asked)}. {RESTORED}"
         await require_consent(request, "Block it", consequence)
 
     def work(connection: Connection) -> str:

@@ -1,6 +1,6 @@
 """What becomes of every press of a form's button: it acts once, warns first, and says what came of it.
 
-The other half is `form` in templates/forms.html, which sends the fields that `HIDDEN` names.
+The other half is `form` in templates/forms.html.
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from ...store.keys import digest_of
 from .notices import Notice, leave_notice
 from .rendering import address_of, as_sentence, own_page, page, redirect
 
-HIDDEN = ("token", "shown", "back", "agreed")
+HIDDEN = ("token", "shown", "back", "agreed")  # the fields that nobody types
 REPEAT_SECONDS = 10  # the page with the form stays up until the next has loaded
 SIGNED_OUT = "Your session had ended, so your last press did nothing."
 
@@ -73,7 +73,10 @@ def fault_in(error: RequestValidationError) -> tuple[str, str]:
     """A field, and what is wrong with it."""
     first: Any = error.errors()[0]
     field = str(first["loc"][-1])
-    return field, f"{field.replace('_', ' ')}: {first['msg'].removeprefix('Value error, ')}"
+    return (
+        field,
+        f"{field.replace('_', ' ')}: {first['msg'].removeprefix('Value error, ').removeprefix('Input ')}",
+    )
 
 
 async def _answer(request: Request, handle: Callable[[], Awaitable[Response]]) -> Response:
@@ -102,6 +105,7 @@ async def _ask_consent(request: Request, action: str, consequence: str) -> Respo
         fields=typed | {"agreed": agreed},
         back=back,
     )
+    response.headers["Cache-Control"] = "private, no-cache"  # or Back would lead to the browser's error page
     leave_notice(response, back, Notice(typed=typed))  # for whoever cancels
     return response
 

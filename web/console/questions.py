@@ -73,6 +73,7 @@ async def question(
         specialists=specialists,
         who=who,
         others=others,
+        askable=await console.read(doctors.askable, id, listed) if others else set[str](),
         loads=loads,
         related=related,
         placed=placed,

@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from ...gnn.data.rules import FEWEST_DOCTORS
 from ...store.monitoring.health import duration
-from .notices import COOKIE, LONGEST_TYPED, Notice, notice_for
+from .notices import COOKIE, LONGEST_KEPT, Notice, notice_for
 from .plots import plot
 
 
@@ -63,6 +63,12 @@ def listed(names: Sequence[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def _ago(at: datetime) -> str:
+    """A site's clock may be a little ahead of ours."""
+    seconds = (datetime.now(UTC) - at).total_seconds()
+    return f"{duration(max(seconds, 0))} ago" if seconds > -60 else f"{duration(-seconds)} from now"
+
+
 def _with_code(line: str) -> Markup:
     """The product's messages put commands in backticks."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(line))))
@@ -75,12 +81,12 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(link=link, plot=plot, fewest=FEWEST_DOCTORS, longest=LONGEST_TYPED)  # pyright: ignore[reportArgumentType, reportCallIssue]
+_templates.globals.update(link=link, plot=plot, fewest=FEWEST_DOCTORS, longest=LONGEST_KEPT)  # pyright: ignore[reportArgumentType, reportCallIssue]
 _templates.filters.update(
     number="{:,.0f}".format,
     percent=lambda share, digits=1: "" if share is None else f"{share:.{digits}%}",
     moment=lambda at: f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
     duration=duration,
-    age=lambda at: duration(abs((datetime.now(UTC) - at).total_seconds())),
+    ago=_ago,
     with_code=_with_code,
 )

@@ -12,13 +12,13 @@ from ..api.fields import Id, Line, read_by
 from .backend import Console
 from .edits import MainPageNumber, make_change
 from .guard import console_router
-from .notices import LONGEST_TYPED
+from .notices import LONGEST_KEPT
 from .presses import require_consent
 from .rendering import listed, page
 
 router = console_router()
 Words = Annotated[
-    str, StringConstraints(max_length=LONGEST_TYPED), read_by(lambda text: read_label(text) or ""), Form()
+    str, StringConstraints(max_length=LONGEST_KEPT), read_by(lambda text: read_label(text) or ""), Form()
 ]
 
 

@@ -38,6 +38,7 @@ def test_a_name_is_found_however_it_is_typed(page, site):
         ("Garcia", ["José García", "Ann Garciaparra"]),
         ("García, José", ["José García"]),
         ("Dr. José García", ["José García"]),
+        ("Jose Garcia, M.D., Ph.D.", ["José García"]),
         ("O'Brien", ["Seán O’Brien"]),
         ("lukasz strauss moller", ["Łukasz Strauß-Møller"]),
         ("ЕЛКИНА", ["Ольга Ёлкина"]),
@@ -141,7 +142,7 @@ def test_a_doctors_page_has_their_availability_papers_record_and_earlier_impress
     assert texts(page, "#shown li a") == ["Question r", "Question q"]
     look(page, "expert")
     search(page, "q")
-    for words in "Cites a paper of yours", "2026-01-02 00:00 UTC · feed, position 3 · the last of 2 times":
+    for words in "Cites a paper of yours", "Last on 2026-01-02 · feed":
         expect(page.locator("#shown li").last).to_contain_text(words)
 
     for change, place, words in [
@@ -151,6 +152,29 @@ def test_a_doctors_page_has_their_availability_papers_record_and_earlier_impress
         sql(site, f"UPDATE mednet.doctors SET {change}")
         page.reload()
         expect(page.locator(place)).to_contain_text(words)
+
+
+def test_earlier_impressions_do_not_set_an_anonymous_asker_apart(page, site):
+    sql(site, "INSERT INTO mednet.questions VALUES ('s', 'Shy', '', 'ann', true, 'published', '2020-01-01Z')")
+
+    def show(**feeds):
+        for doctor, ids in feeds.items():
+            for position, id in enumerate(ids, 1):
+                row = "(doctor_id, question_id, shown_at, position) VALUES (:doctor, :id, now(), :position)"
+                sql(site, f"INSERT INTO mednet.impressions {row}", doctor=doctor, id=id, position=position)
+
+    def listed(doctor):
+        page.visit("/doctor", id=doctor)
+        return texts(page, "#shown li")
+
+    show(ann="q", bob="sq")
+    sql(site, "INSERT INTO mednet.placements (question_id, action) VALUES ('s', 'pin')")
+    show(ann="qr", bob="sq")  # the pin takes a place on every page but its author's
+    assert listed("ann") == listed("bob") and "Question q" in listed("ann")[0]
+    sql(site, "DELETE FROM mednet.placements")
+    assert listed("ann") == listed("bob")
+    show(ann="r")
+    assert len(listed("ann")) == 2
 
 
 def test_the_overview_notices_silence_and_times_answers_by_the_kind_of_request(page, site):

@@ -30,8 +30,10 @@ def test_from_an_empty_site_through_a_refusal_an_experiment_and_a_rollback(
     expect(step).to_contain_text("mednet import")
     assert page.locator(".banner.bad").count() == 0 and "mednet import" in mednet("status", code=1).stdout
     look(page, "empty")
+    go(page, "Models")
+    assert "load them with mednet import" in press(page, "Refresh now")
     load_tiny(site)
-    page.reload()
+    go(page, "Overview")
     expect(step).to_contain_text("mednet refresh")
 
     go(page, "Models")
@@ -97,5 +99,9 @@ def test_from_an_empty_site_through_a_refusal_an_experiment_and_a_rollback(
     assert [words[:2] for words in jobs.asked[2:]] == [["experiment", "start"], ["experiment", "promote"]]
 
     go(page, "Models")
-    confirm(page, "Roll back to release 3")
+    press(page, "Roll back to release 3")
+    form = page.locator("main form").evaluate("form => Object.fromEntries(new FormData(form))")
+    address = page.url
+    press(page, "Yes, ")
     assert "publish" in when_ended(page) and live_release(site).model == "popularity"
+    assert "the model of release 3 is live" in page.request.post(address, form=form | {"shown": "2"}).text()

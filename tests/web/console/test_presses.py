@@ -74,7 +74,7 @@ def test_a_pin_that_no_feed_would_get_is_refused_and_one_that_falls_short_says_h
     for change, cause in [
         ("status = 'draft'", "the question is a draft"),
         ("status = 'removed'", "the question is removed"),
-        ("status = 'published', audience = 'board'", "the question's group has no members"),
+        ("status = 'published', audience = 'board'", "the question's group has no such doctor"),
     ]:
         sql(site, f"UPDATE mednet.questions SET {change}")
         assert press(page, "Pin") == f"Not done. No feed would get this pin, since {cause}."
@@ -128,6 +128,8 @@ def test_a_press_after_the_session_has_ended_says_so_and_keeps_the_form(page, si
     look(page, "signed-out")
     sign_in(page, page.key)
     assert "did nothing" in said(page) and sql(site, PLACED) == []
+    page.request.post(urljoin(page.url, "/sign-in"), form={"key": page.key})  # as in another tab
+    assert "of an earlier session" in press(page, "Pin")
     assert press(page, "Pin") == "Done. It is pinned for Urology."
 
 
@@ -162,10 +164,23 @@ def test_a_block_warns_of_the_requests_that_it_ends_and_lifting_it_restores_thos
     assert "to Bob Stone and Cy Okafor" in press(page, "Yes, block it")  # more than they had agreed to
     assert press(page, "Yes, block it") == "Done. It is blocked for Urology."
     assert sql(site, OPEN) == before[:1]
+    page.go_back()
+    expect(page.locator("#consent")).to_be_visible()
+    page.go_forward()
 
     assert press(page, "Lift") == "Done. The block for Urology is lifted. Asked again: Bob Stone."
     assert sql(site, OPEN) == before
     assert sql(site, LOGGED)[-2:] == [("lift block", None, None), ("ask", "bob", None)]
+
+
+def test_lifting_a_block_leaves_a_request_that_something_else_ended(page, site):
+    sql(site, ROUTE, doctor="ann", source="editor")
+    sql(site, "UPDATE mednet.routes SET outcome = 'closed', ended_at = now()")
+    page.visit("/question", id="q")
+    press(page, "Block")
+
+    assert press(page, "Lift") == "Done. The block for everyone is lifted." and sql(site, OPEN) == []
+    assert press(page, "Ask again Ann").startswith("Done")
 
 
 def test_a_request_that_cannot_be_made_says_why_and_is_logged_as_failed(page, site):
@@ -174,7 +189,7 @@ def test_a_request_that_cannot_be_made_says_why_and_is_logged_as_failed(page, si
     sql(site, "UPDATE mednet.doctors SET away_until = 'infinity' WHERE id = 'cy'")
 
     assert press(page, "Ask Cy") == "Not done. That doctor is away; choose another."
-    expect(page.locator("#named .tag")).to_have_text("away")
+    expect(page.locator("#named li")).to_contain_text(re.compile("away.*Cannot be asked", re.S))
     assert sql(site, LOGGED) == [("ask", "cy", "That doctor is away; choose another.")]
 
 
@@ -187,6 +202,7 @@ def test_an_editor_adds_finds_and_removes_synonyms(page, site):
     page.visit("/synonyms")
     assert add(" WP7 ", "furosemide").startswith("Done. A search for “WP7” now finds “furosemide”")
     assert "nothing to do" in add("wp7", "Furosemide")
+    assert "from 1 to 12 words" in add("AT", "of")
     assert "the same already" in add("tumours", "tumour")
     assert "from 1 to 12 words" in add("WP8", " ".join(f"word{n}" for n in range(13)))
     expect(page.get_by_label("Term", exact=True)).to_have_value("WP8")

@@ -57,6 +57,7 @@ def test_empty_pages_say_what_to_do_next_and_a_failed_job_says_why(signed_in, si
         (analyst, "/models", "None has run"),
     ]:
         assert advice in counted(browser, path), path
+    insert(site, "doctors", [{"id": "d"}]), insert(site, "questions", [{"id": "q", "created_at": AT}])
     asking = editor.post("/models/refresh", data=fields_of(editor.get("/models")))
     progress = str(editor.post("/models/refresh", data=fields_of(asking)).url)
     wait_for(lambda: "refresh has failed." in editor.get(progress).text)
