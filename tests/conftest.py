@@ -37,6 +37,7 @@ QUICK_NEO4J = {
 PUBLISHING = ("tests/analysis/", "tests/docs/", "tests/jobs/pipeline/", "tests/released/", "tests/web/")
 # These go to the other group, so that the two take about as long.
 LENT = (
+    "tests/web/console/",
     "tests/web/test_writes.py",
     *(
         f"tests/jobs/pipeline/test_{name}.py"

@@ -116,7 +116,7 @@ def test_each_kind_of_request_has_its_own_outcomes_and_its_own_small_groups(site
     editors, analysts = (visit(role, "/")[1] for role in ("editor", "analyst"))
 
     likely = "Likely to answer expired 75% 30 they answered 25% 10 Asked for what they know expired"
-    assert f"{likely} 75% 12 they answered 25% 4 Asked by an editor they answered 100% 1" in editors
+    assert f"{likely} 75% 12 they answered 25% 4 Asked by an editor or an app they answered 100%" in editors
     assert f"{likely} 100% 12 What came of" in analysts and "are left out" in analysts
 
 

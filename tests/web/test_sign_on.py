@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from contextlib import ExitStack, nullcontext
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
@@ -23,7 +24,7 @@ from support.homes import empty
 from support.phones import as_phone, cut_off
 from support.programs import chromium_page
 from support.provider import CLIENT_ID, CLIENT_SECRET, SigningKey, encoded, running_provider
-from support.rows import sql
+from support.rows import insert, sql
 
 ANN = {"email": "ann@example.org", "email_verified": True}
 EDITOR = ANN | {"realm_access": {"roles": ["staff", "desk"]}}
@@ -134,6 +135,8 @@ def test_each_role_arrives_at_the_page_that_it_wanted(page, provider, site, held
 
 def test_a_change_is_recorded_by_the_persons_name_and_signing_out_lasts(page, site):
     sign_on(page)
+    insert(site, "doctors", [{"id": "d"}])
+    insert(site, "questions", [{"id": "q", "created_at": datetime.now(UTC)}])
     page.get_by_role("button", name="Make the atlas").click()
     expect(page.locator("#edit")).to_be_visible()
     assert sql(site, "SELECT editor FROM mednet.edits") == [("sso:ann@example.org (u1)",)]

@@ -8,7 +8,6 @@ import pytest
 from api_faults import stopped
 from playwright.sync_api import expect
 
-from mednet.store.experiments import latest_experiment
 from mednet.store.keys import add_key
 from mednet.store.servers.control import local_servers
 from support.console import MARKUP, follow, go, look, once_there, press, search, sign_in, when_ended
@@ -151,19 +150,6 @@ def test_an_editor_finds_a_doctor_and_sees_why(page, api, live, doctor):
     page.get_by_role("link", name="To answer").click()
     expect(page.locator("#feed [aria-current]")).to_have_text("To answer")
     assert sql(live, "SELECT 1 FROM mednet.impressions WHERE doctor_id = :id", id=doctor) == []
-
-
-@pytest.mark.parametrize("page", ["phone"], indirect=True)
-def test_an_editor_starts_an_experiment_and_stops_it_as_commands(page, live):
-    go(page, "Models")
-    look(page, "models")
-    press(page, "Start")
-    assert "train challenger" in when_ended(page)
-    once_there(page, page.get_by_text("No verdict yet"))
-    look(page, "experiment")
-
-    press(page, "Stop it"), press(page, "Yes, stop it")
-    assert "done" in when_ended(page) and latest_experiment(live).outcome == "stopped"
 
 
 @pytest.mark.parametrize("page", ["wide"], indirect=True)

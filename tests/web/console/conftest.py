@@ -35,7 +35,7 @@ class Jobs:
         return run_in_process(*words, code=None).returncode and f"{words[0]} has failed."
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def served(servers_home):
     with Site(Settings(home=servers_home)) as site:
         empty(site)
@@ -45,7 +45,7 @@ def served(servers_home):
         yield server.url_of(listener), jobs
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with chromium_page() as page:
         yield page

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from mednet.store.experiments import latest_experiment
 from mednet.store.releases import live_release
 from support.console import follow, go, look, once_there, press, when_ended
+from support.phones import as_phone
 from support.rows import sql
 from support.sites import load_tiny, quick_settings
 
@@ -74,6 +75,9 @@ def test_from_an_empty_site_through_a_refusal_an_experiment_and_a_rollback(
     jobs.may_run.set()
     follow(page, "Follow it")
     assert "train challenger" in when_ended(page)
+    once_there(page, page.get_by_text("No verdict yet"))
+    with as_phone(page):
+        look(page, "experiment")
 
     assert "This ends experiment 1, which is running" in press(stale, "Yes, roll back")
     assert latest_experiment(site).state == "running"
@@ -105,3 +109,8 @@ def test_from_an_empty_site_through_a_refusal_an_experiment_and_a_rollback(
     press(page, "Yes, ")
     assert "publish" in when_ended(page) and live_release(site).model == "popularity"
     assert "the model of release 3 is live" in page.request.post(address, form=form | {"shown": "2"}).text()
+
+    page.get_by_label("Model").select_option("newest")
+    press(page, "Start"), when_ended(page)
+    confirm(page, "Stop it")
+    assert "done" in when_ended(page) and latest_experiment(site).outcome == "stopped"
