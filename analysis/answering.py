@@ -33,16 +33,20 @@ SPEED = text(f"""
     )
     SELECT {_SHARES} GROUP BY name, span ORDER BY span""")
 # From a question's first request of each kind to its first answer, whoever gave that.
+# The kinds mostly go to the same questions, so `own_share` counts only the answers of those asked that way.
 # One that had an answer by then, of which we heard late, says nothing of the request.
 SPEED_BY_REQUEST = text(f"""
     WITH asked AS (
-        SELECT {REQUEST_KIND} AS kind, question_id, min(routed_at) AS at FROM mednet.routes GROUP BY 1, 2
+        SELECT {REQUEST_KIND} AS kind, question_id, min(routed_at) AS at, array_agg(doctor_id) AS doctors
+        FROM mednet.routes GROUP BY 1, 2
     ), recent AS MATERIALIZED (
-        SELECT asked.kind, now() - at AS age, {_FIRST_ANSWER} - at AS wait
+        SELECT asked.kind, now() - at AS age, {_FIRST_ANSWER} - at AS wait,
+               (SELECT min(a.occurred_at) FROM {ANSWERS_SQL} AND a.doctor_id = ANY (doctors)) - at AS own_wait
         FROM asked JOIN mednet.questions AS q ON q.id = question_id
         WHERE at > now() - interval '{DAYS} days' AND ({_FIRST_ANSWER} < at) IS NOT TRUE
     )
-    SELECT kind, {_SHARES} GROUP BY kind, name, span ORDER BY kind, span""")
+    SELECT kind, count(*) FILTER (WHERE own_wait <= span) / count(*)::float AS own_share,
+           {_SHARES} GROUP BY kind, name, span ORDER BY kind, span""")
 OUTCOMES = text(f"""
     SELECT {REQUEST_KIND} AS kind, coalesce({OUTCOME_SQL}, 'open') AS name, count(*) AS routes,
            least(count(DISTINCT doctor_id), count(DISTINCT question_id)) < :few AS is_small

@@ -186,7 +186,8 @@ def test_the_overview_notices_silence_and_times_answers_by_the_kind_of_request(p
         INSERT INTO mednet.routes (question_id, doctor_id, source, by_knowledge, routed_at, expires_at)
         SELECT 'q' || n, 'ann', CASE WHEN n < 120 THEN 'model' ELSE 'editor' END, n < 120,
                now() - interval '2 days', now() FROM generate_series(100, 123) AS n;
-        INSERT INTO mednet.activity SELECT 'bob', 'q' || n, 'answer', now() - interval '45 h'
+        INSERT INTO mednet.activity
+        SELECT CASE WHEN n < 117 THEN 'ann' ELSE 'bob' END, 'q' || n, 'answer', now() - interval '45 h'
         FROM generate_series(115, 123) AS n""",
     )
 
@@ -199,11 +200,11 @@ def test_the_overview_notices_silence_and_times_answers_by_the_kind_of_request(p
     once_there(page, page.locator("#answers"))
     expect(page.locator("#health")).to_have_text("Needs attention")
     assert waits("Asked for what they know") == [
-        "within an hour 0% of 20",
-        "within 6 hours 25% of 20",
-        "within a day 25% of 20",
+        "within an hour (0% by them) 0% of 20",
+        "within 6 hours (10% by them) 25% of 20",
+        "within a day (10% by them) 25% of 20",
     ]
-    assert waits("Asked by an editor or an app")[1] == "within 6 hours 100% of 4"
+    assert waits("Asked by an editor or an app")[1] == "within 6 hours (0% by them) 100% of 4"
     look(page, "answering")
 
     page.visit("/sign-in")
