@@ -200,12 +200,13 @@ def test_the_overview_notices_silence_and_times_answers_by_the_kind_of_request(p
     once_there(page, page.locator("#answers"))
     expect(page.locator("#health")).to_have_text("Needs attention")
     assert waits("Asked for what they know") == [
-        "within an hour (0% by them) 0% of 20",
-        "within 6 hours (10% by them) 25% of 20",
-        "within a day (10% by them) 25% of 20",
+        "within an hour 0% of 20, 0% by them",
+        "within 6 hours 25% of 20, 10% by them",
+        "within a day 25% of 20, 10% by them",
     ]
-    assert waits("Asked by an editor or an app")[1] == "within 6 hours (0% by them) 100% of 4"
-    look(page, "answering")
+    assert waits("Asked by an editor or an app")[1] == "within 6 hours 100% of 4, 0% by them"
+    with as_phone(page):
+        look(page, "answering")
 
     page.visit("/sign-in")
     sign_in(page, add_key(site, "Al", "analyst"))
