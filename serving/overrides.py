@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection, select, text
+from sqlalchemy import Connection, literal_column, select, text
 
-from ..etl.routes import Scope, close_routes
+from ..etl.routes import IS_OPEN_SQL, OUTCOME_SQL, Scope, close_routes
 from ..etl.rules import IS_ANSWERED_SQL, IS_WORTH_ROUTING_SQL, is_open_sql
 from ..schema.graph import IS_AWAY_SQL
 from ..schema.tables import questions, routes
@@ -86,14 +86,14 @@ def withdraw(connection: Connection, question_id: str, doctor_id: str) -> bool:
 
 
 def list_routes(site: Site, question_id: str | None, doctor_id: str | None, only_open: bool) -> Iterator[Any]:
-    """The newest first. It first ends those that are over, as a sync would."""
-    with site.engine.begin() as connection:
-        close_routes(connection)
-    query = select(*routes.c[LISTED]).order_by(routes.c.routed_at.desc(), routes.c.question_id, routes.c.rank)
+    """The newest first. It writes nothing, so it also works on a read-only Postgres."""
+    r = routes.alias("r")
+    columns = (literal_column(OUTCOME_SQL).label(name) if name == "outcome" else r.c[name] for name in LISTED)
+    query = select(*columns).order_by(r.c.routed_at.desc(), r.c.question_id, r.c.rank)
     given = {"question_id": question_id, "doctor_id": doctor_id}
     query = query.filter_by(**{name: id for name, id in given.items() if id is not None})
     with site.engine.connect().execution_options(yield_per=5_000) as connection:
-        yield from connection.execute(query.where(routes.c.outcome.is_(None)) if only_open else query)
+        yield from connection.execute(query.where(text(IS_OPEN_SQL)) if only_open else query)
 
 
 def add_route(site: Site, question_id: str, doctor_id: str) -> None:

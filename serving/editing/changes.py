@@ -7,7 +7,7 @@ from sqlalchemy import Connection, text
 from ...store.catalogue import Job
 from ...store.edits import EditFilter, list_edits
 from ...store.runs import recent_runs
-from .paging import ONE_PAGE, PAGE_SIZE, TOTAL, Page, read_page
+from .paging import ONE_PAGE, PAGE_SIZE, TOTAL, ListPage, read_page
 
 RECENT_RUNS = 10
 IDS = text(f"""
@@ -22,7 +22,9 @@ class UnderWay(NamedTuple):
     edit: int | None
 
 
-def find_changes(connection: Connection, question_id: str | None, number: int, size: int = PAGE_SIZE) -> Page:
+def find_changes(
+    connection: Connection, question_id: str | None, number: int, size: int = PAGE_SIZE
+) -> ListPage:
     """Of one question, or of all; the newest first."""
     page = read_page(connection, IDS, number, size, question=question_id)
     if not page.rows:

@@ -12,7 +12,7 @@ from ...schema.tables import questions
 from ..errors import NotFound
 from ..online.pages import Item
 from .names import name_patterns, word_patterns
-from .paging import ONE_PAGE, PAGE_SIZE, TOTAL, Page, read_page
+from .paging import ONE_PAGE, PAGE_SIZE, TOTAL, ListPage, read_page
 
 SIDE_PAGE_SIZE = 10
 _DOCTOR = f"d.*, {IS_SERVED_SQL} AS is_served, {IS_AWAY_SQL} AS is_away"
@@ -64,22 +64,22 @@ ASKABLE = text(f"""
     WHERE d.id = ANY (:doctors) AND q.id = :question AND NOT q.is_anonymous AND {IS_WORTH_ROUTING_SQL}""")
 
 
-def find_doctors(connection: Connection, typed: str, number: int, size: int = PAGE_SIZE) -> Page:
+def find_doctors(connection: Connection, typed: str, number: int, size: int = PAGE_SIZE) -> ListPage:
     """By id, or by words of the name or specialty in any order."""
     parts = name_patterns(typed)
     words = [rf"(?<![A-Za-z]){part}(?![A-Za-z])" for part in parts]
     return read_page(connection, NAMED, number, size, typed=typed, parts=parts, words=words)
 
 
-def busiest_doctors(connection: Connection, number: int) -> Page:
+def busiest_doctors(connection: Connection, number: int) -> ListPage:
     return read_page(connection, BUSIEST, number)
 
 
-def members_of(connection: Connection, group: str, number: int) -> Page:
+def group_members(connection: Connection, group: str, number: int) -> ListPage:
     return read_page(connection, MEMBERS, number, group=group)
 
 
-def askable(connection: Connection, question_id: str, doctor_ids: Sequence[str]) -> set[str]:
+def may_be_asked(connection: Connection, question_id: str, doctor_ids: Sequence[str]) -> set[str]:
     """Those of them whom the rules let be asked a question that is not anonymous."""
     return set(connection.scalars(ASKABLE, {"question": question_id, "doctors": list(doctor_ids)}))
 
@@ -90,11 +90,11 @@ def read_doctor(connection: Connection, doctor_id: str) -> Any:
     return found
 
 
-def papers_of(connection: Connection, doctor_id: str, number: int) -> Page:
+def papers_of(connection: Connection, doctor_id: str, number: int) -> ListPage:
     return read_page(connection, PAPERS, number, SIDE_PAGE_SIZE, doctor=doctor_id)
 
 
-def shown_to(connection: Connection, doctor_id: str, typed: str, number: int) -> Page:
+def shown_to(connection: Connection, doctor_id: str, typed: str, number: int) -> ListPage:
     """Their impressions, of the questions that have this id or these words in their title."""
     sought = {"typed": typed, "parts": word_patterns(typed)}
     return read_page(connection, SHOWN, number, SIDE_PAGE_SIZE, doctor=doctor_id, **sought)

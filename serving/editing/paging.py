@@ -9,7 +9,7 @@ PAGE_SIZE = 25
 TOTAL, ONE_PAGE = "count(*) OVER () AS total", "LIMIT :size OFFSET :skipped"
 
 
-class Page(NamedTuple):
+class ListPage(NamedTuple):
     """`total` counts the rows of all pages, and `last` is the last page's number."""
 
     rows: list[Any]
@@ -20,7 +20,7 @@ class Page(NamedTuple):
 
 def read_page(
     connection: Connection, statement: TextClause, number: int, size: int = PAGE_SIZE, **values: Any
-) -> Page:
+) -> ListPage:
     """A number past the end gives the last page, since a list may shrink while it is read."""
 
     def rows_of(page: int) -> list[Any]:
@@ -30,4 +30,4 @@ def read_page(
     counted = rows or (rows_of(1) if number > 1 else [])
     total = counted[0].total if counted else 0
     last = max((total + size - 1) // size, 1)
-    return Page(rows if number <= last else rows_of(last), total, min(number, last), last)
+    return ListPage(rows if number <= last else rows_of(last), total, min(number, last), last)

@@ -10,7 +10,7 @@ from ...etl.routes import IS_OPEN_SQL, ROUTE_ENDS, Scope, close_routes
 from ...etl.rules import IS_ADMITTED_SQL, IS_SERVED_SQL, IS_WORTH_ROUTING_SQL
 from ...gnn.data.rules import EVERYONE, OPEN_STATUSES, folded
 from ..errors import Needless, Refused
-from .paging import ONE_PAGE, TOTAL, Page, read_page
+from .paging import ONE_PAGE, TOTAL, ListPage, read_page
 from .questions import read_question
 
 MOST_SPECIALTIES = 300
@@ -102,7 +102,7 @@ class Listed(NamedTuple):
     hindrance: str | None
 
 
-def placements_of(connection: Connection, question_id: str) -> list[Listed]:
+def list_placements(connection: Connection, question_id: str) -> list[Listed]:
     """Also those that have ended."""
     rows = connection.execute(OF_QUESTION, {"question": question_id}).all()
     found = [*map(Placement.of, rows)]
@@ -111,11 +111,11 @@ def placements_of(connection: Connection, question_id: str) -> list[Listed]:
     ]
 
 
-def current_placements(connection: Connection, number: int) -> Page:
+def current_placements(connection: Connection, number: int) -> ListPage:
     """Of all questions, those that have not ended."""
     page = read_page(connection, CURRENT, number)
     ids = {row.question_id for row in page.rows}
-    listed = {each.row.digest: each for id in ids for each in placements_of(connection, id)}
+    listed = {each.row.digest: each for id in ids for each in list_placements(connection, id)}
     return page._replace(rows=[listed[row.digest] for row in page.rows if row.digest in listed])
 
 
@@ -126,7 +126,7 @@ def specialties(connection: Connection) -> list[str]:
 def check_placement(connection: Connection, new: Placement) -> list[str]:
     """Refuses one that would do nothing. Gives a sentence for each way in which a pin would fall short."""
     question = read_question(connection, new.question_id)
-    others = [each.placement for each in placements_of(connection, new.question_id)]
+    others = [each.placement for each in list_placements(connection, new.question_id)]
     if not new.overlaps(new):
         raise Refused(
             "until_day", "it would never hold; give an end that is in the future, and after the start"

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, text
 from ...etl.routes import IS_OPEN_SQL, OUTCOME_SQL
 from ...etl.rules import IS_ANSWERED_SQL, IS_SERVED_SQL, is_open_sql
 from ..errors import NotFound
-from .paging import ONE_PAGE, TOTAL, Page, read_page
+from .paging import ONE_PAGE, TOTAL, ListPage, read_page
 
 ANSWERS_PAGE_SIZE = 5
 _FOUND = f"""
@@ -53,7 +53,7 @@ ANSWERS = text(f"""
     WHERE {IS_ANSWERED_SQL} ORDER BY is_accepted DESC, votes DESC, a.created_at {ONE_PAGE}""")
 
 
-def find_questions(connection: Connection, words: str, ids: Sequence[str], number: int) -> Page:
+def find_questions(connection: Connection, words: str, ids: Sequence[str], number: int) -> ListPage:
     """Those that a search for `words` gave; without words, the unanswered ones, the longest waiting first."""
     return read_page(connection, FOUND if words else UNANSWERED, number, words=words, ids=list(ids))
 
@@ -64,6 +64,6 @@ def read_question(connection: Connection, question_id: str) -> Any:
     return found
 
 
-def answers_to(connection: Connection, question_id: str, number: int) -> Page:
+def answers_to(connection: Connection, question_id: str, number: int) -> ListPage:
     """The accepted one first, and then by votes."""
     return read_page(connection, ANSWERS, number, ANSWERS_PAGE_SIZE, question=question_id)

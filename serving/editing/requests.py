@@ -9,7 +9,7 @@ from ...etl.routes import IS_OPEN_SQL, OUTCOME_SQL, Scope, close_routes
 from ...store.settings import Settings
 from ..demand import read_caps
 from .doctors import SIDE_PAGE_SIZE
-from .paging import ONE_PAGE, TOTAL, Page, read_page
+from .paging import ONE_PAGE, TOTAL, ListPage, read_page
 
 LOADS = text(f"""
     SELECT id, max_requests,
@@ -33,8 +33,8 @@ class Load(NamedTuple):
     is_resting: bool
 
 
-class Record(NamedTuple):
-    requests: Page
+class RequestRecord(NamedTuple):
+    requests: ListPage
     outcomes: list[Any]
 
 
@@ -46,10 +46,10 @@ def loads_of(connection: Connection, settings: Settings, doctor_ids: Sequence[st
     return loads
 
 
-def record_of(connection: Connection, doctor_id: str, number: int) -> Record:
+def record_of(connection: Connection, doctor_id: str, number: int) -> RequestRecord:
     """It first ends the requests that are over, as a sync would."""
     close_routes(connection, Scope(doctors=[doctor_id]))
-    return Record(
+    return RequestRecord(
         read_page(connection, REQUESTS, number, SIDE_PAGE_SIZE, doctor=doctor_id),
         list(connection.execute(OUTCOMES, {"doctor": doctor_id})),
     )

@@ -8,7 +8,7 @@ from ...text.shorthand import LONGEST_TERM, MOST_WORDINGS, Pair, built_in_senses
 from ...text.terms import terms
 from ..errors import Needless, Refused
 from .names import word_patterns
-from .paging import ONE_PAGE, TOTAL, Page, read_page
+from .paging import ONE_PAGE, TOTAL, ListPage, read_page
 
 FOUND = text(f"""
     SELECT term, means, {TOTAL} FROM mednet.synonyms
@@ -16,7 +16,7 @@ FOUND = text(f"""
     ORDER BY lower(term), term, means {ONE_PAGE}""")
 
 
-def find_synonyms(connection: Connection, typed: str, number: int) -> Page:
+def find_synonyms(connection: Connection, typed: str, number: int) -> ListPage:
     return read_page(connection, FOUND, number, parts=word_patterns(typed))
 
 

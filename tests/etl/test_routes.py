@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from mednet.schema.queries import query
@@ -25,6 +27,18 @@ def test_the_shipped_queries_find_a_route_from_both_ends_also_in_a_graph_that_wa
     [(expires_at,)] = sql(site, "SELECT DISTINCT expires_at FROM mednet.routes")
     assert (expert["id"], expert["score"], expert["reason_id"]) == ("cy", 0.25, None)
     assert (request["title"], request["expires_at"].to_native()) == ("Statins after eighty", expires_at)
+
+
+def test_the_command_lists_an_expired_route_as_such_before_a_sync_and_writes_nothing(site, mednet):
+    sql(site, "UPDATE mednet.routes SET expires_at = now() WHERE doctor_id = 'cy'")
+
+    def listed(*words):
+        rows = json.loads(mednet("routes", "list", "--format", "json", *words).stdout)
+        return {row["doctor_id"]: row["outcome"] for row in rows}
+
+    assert listed() == {"cy": "expired", "bob": None}
+    assert listed("--open") == listed("--doctor", "bob") == {"bob": None}
+    assert outcomes(site) == []
 
 
 def test_an_open_route_is_not_written_again(site):

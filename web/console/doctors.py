@@ -30,7 +30,7 @@ async def find(
     if words := q.strip():
         found = await console.read(doctors.find_doctors, words, number)
     elif group:
-        found = await console.read(doctors.members_of, group, number)
+        found = await console.read(doctors.group_members, group, number)
     else:
         found = await console.read(doctors.busiest_doctors, number)
     loads = await console.read(requests.loads_of, console.site.settings, [each.id for each in found.rows])

@@ -57,7 +57,7 @@ async def place(
 
 @router.post("/question/lift")
 async def lift(request: Request, console: Console, id: Id, digest: Line) -> Response:
-    placed = await console.read(placements.placements_of, id)
+    placed = await console.read(placements.list_placements, id)
     if not (placement := next((each.placement for each in placed if each.row.digest == digest), None)):
         raise Needless("that pin or block has been lifted or changed")
 

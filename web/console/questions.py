@@ -58,7 +58,7 @@ async def question(
     loads, answered, placed, specialties, edits = await asyncio.gather(
         console.read(loads_of, console.site.settings, [*listed, *(route["doctor_id"] for route in routes)]),
         console.read(questions.answers_to, id, answers),
-        console.read(placements.placements_of, id),
+        console.read(placements.list_placements, id),
         console.read(placements.specialties),
         console.read(find_changes, id, 1, CHANGES),
     )
@@ -73,7 +73,7 @@ async def question(
         specialists=specialists,
         who=who,
         others=others,
-        askable=await console.read(doctors.askable, id, listed) if others else set[str](),
+        askable=await console.read(doctors.may_be_asked, id, listed) if others else set[str](),
         loads=loads,
         related=related,
         placed=placed,
