@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from mednet.serving.editing.placements import Placement, place
+from mednet.web.console import presses
 from support.console import follow, look, press, said, search, sign_in
 from support.rows import sql
 
@@ -164,13 +165,26 @@ def test_a_block_warns_of_the_requests_that_it_ends_and_lifting_it_restores_thos
     assert "to Bob Stone and Cy Okafor" in press(page, "Yes, block it")  # more than they had agreed to
     assert press(page, "Yes, block it") == "Done. It is blocked for Urology."
     assert sql(site, OPEN) == before[:1]
-    page.go_back()
-    expect(page.locator("#consent")).to_be_visible()
-    page.go_forward()
 
     assert press(page, "Lift") == "Done. The block for Urology is lifted. Asked again: Bob Stone."
     assert sql(site, OPEN) == before
     assert sql(site, LOGGED)[-2:] == [("lift block", None, None), ("ask", "bob", None)]
+
+
+def test_going_back_shows_the_warning_again_and_presses_nothing(page, site, monkeypatch):
+    monkeypatch.setattr(presses, "REPEAT_SECONDS", 0)
+    sql(site, ROUTE, doctor="ann", source="model")
+    page.visit("/question", id="q")
+    # The usual page has its requests watched, which turns the browser's cache off.
+    with page.context.browser.new_context(storage_state=page.context.storage_state()) as context:
+        tab = context.new_page()
+        tab.goto(page.url)
+        press(tab, "Block"), press(tab, "Yes, block it")
+        sql(site, "DELETE FROM mednet.placements")  # a second press would now block it without a warning
+
+        tab.go_back()
+
+        assert "ends the open requests to Ann Reyes" in said(tab) and sql(site, PLACED) == []
 
 
 def test_lifting_a_block_leaves_a_request_that_something_else_ended(page, site):
