@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..etl.publish.related import publish_related
-from ..gnn.algebra.rows import chunks
-from ..gnn.data.snapshot import Snapshot
+from ..gnn.data.progress import Progress
 from ..gnn.ranking.live import LiveRecommender
 from ..gnn.ranking.related import Relatedness
-from ..gnn.state.state import state_of
+from ..gnn.state.state import State, state_of
 from ..store.encoders import encoder_of
 from ..store.site import Site
 from ..store.snapshots import catch_up
@@ -19,25 +18,19 @@ from .experts import question_rows
 STORED = 10  # edges from each question
 
 
-def relatedness_of(site: Site, snapshot: Snapshot) -> Relatedness:
-    return Relatedness(state_of(snapshot), encoder_of(site.settings))
-
-
 def find_related(site: Site, question_ids: Sequence[str], k: int) -> list[tuple[Any, ...]]:
     """Rows of a question, a related one, its rank, its score and its title."""
     snapshot = catch_up(site).snapshot
     questions, titles = question_rows(snapshot, question_ids), snapshot.questions["title"]
-    lists = relatedness_of(site, snapshot).lists(questions, k)
+    lists = Relatedness(state_of(snapshot), encoder_of(site.settings)).lists(questions, k)
     return [(*row, titles[row[1]]) for _, rows in lists for row in rows.itertuples(index=False)]
 
 
-def write_related(site: Site, snapshot: Snapshot) -> None:
+def write_related(site: Site, state: State, progress: Progress) -> None:
     """Of every question."""
-    if count := len(snapshot.questions):
-        questions, lists = np.arange(count), relatedness_of(site, snapshot).lists
-        for ids, found in site.progress(
-            lists(questions, STORED), "Relating questions", len(chunks(questions, count))
-        ):
+    if count := state.questions.count:
+        lists = Relatedness(state, encoder_of(site.settings)).lists(np.arange(count), STORED)
+        for ids, found in progress(lists, "Relating questions"):
             publish_related(site.graph, ids, found)
 
 

@@ -3,13 +3,16 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..background import Background
 from ..data.snapshot import Snapshot
+from ..devices import sparing_a_core
 from ..errors import TooYoung
 from ..evaluation.metrics import interval
 from ..evaluation.outcomes import Outcome, evaluate, judge, judge_experts
@@ -66,12 +69,18 @@ def train(
         return untried(name, model, snapshot, context)
     if "answer" not in snapshot.tasks:
         log.warning("The site has no answers, so only the view task is trained.")
-    model.fit(splits[0].past, context)
-    outcomes, samples = try_out(model, splits, context)
-    rivals = _rivals([each for each in baselines if each != name], splits, context)
     trial, seen = model, splits[0].past
-    if trial_until > seen.now:
-        trial = model.refit(seen := snapshot.until(trial_until), context)
+    with Background() as background:
+        quiet = replace(context, progress=background.progress)
+        measured = background.start(_rivals, [each for each in baselines if each != name], splits, quiet)
+        model.fit(seen, context)
+        with sparing_a_core() if model.is_thread_safe else nullcontext():
+            tried = background.start(try_out, model, splits, quiet, is_thread_safe=model.is_thread_safe)
+            if trial_until > seen.now:
+                seen = snapshot.until(trial_until)
+                trial = model.refit(seen, context)
+            final = trial.refit(snapshot, context)
+            (outcomes, samples), rivals = tried(), measured()
     calibration = calibrate(samples, stretch=context.horizon / splits[0].seconds)
     evaluation = _evaluation(outcomes, rivals, splits[0].past.now)
     evaluation["comparisons"] += _visit_against_horizon(samples)
@@ -80,7 +89,7 @@ def train(
         facts = seen.now, context.horizon_days, context.seed, [*seen.tasks]
         return TrainedModel(name, fitted, *facts, calibration, evaluation)
 
-    return Training(described(trial.refit(snapshot, context), snapshot), described(trial, seen))
+    return Training(described(final, snapshot), described(trial, seen))
 
 
 def untried(name: str, model: Model, snapshot: Snapshot, context: Context) -> Training:

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...gnn.algebra.rows import chunks
+from ...gnn.background import Background
 from ...gnn.data.relations import VIEWED
 from ...gnn.data.snapshot import Snapshot
+from ...gnn.devices import sparing_a_core
 from ...gnn.evaluation.outcomes import evaluate, sample
 from ...gnn.lifecycle.trial import compare
 from ...gnn.models.base import Context
@@ -58,8 +60,14 @@ def against_live(
     if not _has_cases(snapshot, moment):
         return []
     split = time_split(snapshot, moment, snapshot.now - moment)
-    ours = evaluate(contender.model, [split], context)
-    theirs = incumbent.attempt(lambda live: evaluate(live.model, [split], context)) or []
+    _ = split.truth  # made once, for both threads
+    with Background() as background, sparing_a_core():
+        is_thread_safe = contender.model.is_thread_safe and live.model.is_thread_safe
+        evaluated = background.start(
+            evaluate, contender.model, [split], context, is_thread_safe=is_thread_safe
+        )
+        theirs = incumbent.attempt(lambda live: evaluate(live.model, [split], context)) or []
+        ours = evaluated()
     shared = set(contender.tasks) & set(live.tasks)
     return [row for row in compare(ours, theirs, "the live model") if row["task"] in shared]
 

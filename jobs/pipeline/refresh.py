@@ -9,6 +9,7 @@ from typing import Any
 
 from ...analysis.experiments.tally import settle_experiment
 from ...analysis.vectors import index_questions
+from ...gnn.background import Background
 from ...gnn.data.snapshot import Snapshot
 from ...gnn.devices import release_memory
 from ...gnn.errors import NotFinite, TooYoung
@@ -18,6 +19,7 @@ from ...gnn.lifecycle.trial import train, untried
 from ...gnn.models.base import Model
 from ...gnn.ranking.recommender import Recommender
 from ...gnn.ranking.trained import TrainedModel
+from ...gnn.state.state import state_of
 from ...serving.binding import recommender_of
 from ...serving.impressions import prune_impressions
 from ...serving.knowledge.library import paper_indexer
@@ -98,12 +100,13 @@ def refresh(
                 raise
             candidate, by_hand = _stand_in(site, snapshot, error.lack), True
         challenger = retrained_challenger(run, snapshot)
-        with site.locks.holding("lists"):
+        with site.locks.holding("lists"), Background() as background:
             with run.stage("catch up"):
                 fresh = catch_up(site)  # training took a while, and `update` may have written newer lists
             if retained and live_release_id(site) != began_on:
                 candidate = Candidate(fault="the model that it follows was rolled back meanwhile")
             with run.stage("gate"):
+                related = background.start(write_related, site, state_of(fresh.snapshot), background.progress)
                 choice = _choose(site, candidate, incumbent, fresh.snapshot, by_hand, force)
             release = _publish(run, shares or Shares(site), choice, challenger, bool(retained), fresh.as_of)
             if candidate.lack and choice.outcome != "refused":
@@ -113,7 +116,7 @@ def refresh(
                 )
                 log.warning(run.message)
             with run.stage("relate"):
-                write_related(site, fresh.snapshot)
+                related()
             fresh.done()
             record_observed(site, fresh.snapshot)
             settle_experiment(site)

@@ -8,12 +8,12 @@ import pytest
 
 from mednet.gnn import Snapshot
 from mednet.gnn.data.relations import ABOUT, ANSWERED, ASKED, CITES, COMMENTED, DAY, VIEWED, WROTE
-from mednet.gnn.features.text import Vocabulary, term_counts
 from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.models.base import Context
 from mednet.gnn.models.hybrid.evidence.evidence import Evidence
+from mednet.gnn.models.hybrid.evidence.reader import TextReader
 from mednet.gnn.models.hybrid.evidence.slow_state import SlowState
-from mednet.gnn.models.hybrid.evidence.words import TextReader, Words
+from mednet.gnn.models.hybrid.evidence.words import Words
 from mednet.gnn.models.hybrid.training import trainer
 from mednet.text.encoder import Encoder
 from support.tiny import FIELDS, START
@@ -42,11 +42,11 @@ WITH_ENCODER = Context(find_encoder=lambda: Encoder("random", random_vectors))
 
 
 def reader_of(snapshot):
-    return TextReader(Vocabulary.fit(term_counts(snapshot, stem=True)), "tfidf", stem=True)
+    return TextReader.fit(snapshot, "tfidf", WITH_ENCODER).bound(WITH_ENCODER)
 
 
 def evidence_of(state, reader=None):
-    words = Words(state, reader or reader_of(state.snapshot()), WITH_ENCODER)
+    words = Words(state, reader or reader_of(state.snapshot()))
     return Evidence(state, words, SlowState(state, words.arrays.vectors, state.now, Context()), 7)
 
 

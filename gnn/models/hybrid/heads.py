@@ -13,7 +13,6 @@ import pandas as pd
 from .evidence.evidence import Evidence
 from .kernel.edges import LIKENESS_WIDTH, READER_WIDTH, event_edges, reader_edges
 from .kernel.event_index import EventIndex
-from .kernel.expert_features import EXPERT_FEATURES, describe_leanings
 from .kernel.experts import describe_experts, find_experts, likeness_to
 from .kernel.mixture import GUESSES, Candidates, Guesses, Mixture
 from .kernel.naming import Feature
@@ -243,7 +242,6 @@ class ExpertsHead(Head):
 
     name = "experts"
     other = "doctor"
-    features: ClassVar[list[Feature]] = [*Head.features, *EXPERT_FEATURES]
 
     def _find(self, site: SiteArrays, anchors: np.ndarray, found: Candidates) -> np.ndarray:
         _, _, guesses, mixture = self._scratch()
@@ -260,14 +258,6 @@ class ExpertsHead(Head):
         likeness = self._find(site, anchors, found)
         describe_experts(site, self._scratch().profile, anchors, likeness, _by_node(found.nodes), found)
         return found
-
-    def _describe(
-        self, site: SiteArrays, anchors: np.ndarray, nodes: np.ndarray, columns: np.ndarray
-    ) -> None:
-        shared, own = np.split(columns, [-len(EXPERT_FEATURES)], axis=-1)
-        super()._describe(site, anchors, nodes, shared)
-        profile, (meanings, usual) = self._scratch().profile, self.evidence.meanings
-        describe_leanings(site, profile, meanings, usual, anchors, nodes, _by_node(nodes), own)
 
 
 def _by_node(nodes: np.ndarray) -> np.ndarray:

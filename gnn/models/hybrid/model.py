@@ -11,15 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from ...data.snapshot import Snapshot
-from ...features.text import Vocabulary, term_counts
 from ...state.state import State, state_of
 from ...training import cluster
 from ..base import Context, Model, Scorer
 from ..following import Followable
 from .config import HybridConfig
-from .evidence.words import TextReader, Words
+from .evidence.reader import TextReader
+from .evidence.words import Words
 from .heads import HEADS, Head
-from .kernel.expert_features import EXPERT_FEATURES
 from .kernel.pair_features import PAIR_FEATURES
 from .network.scoring import ScoringNetwork
 from .scorer import HybridScorer
@@ -38,8 +37,9 @@ class Hybrid(Model, Followable):
     """
 
     Config = HybridConfig
+    is_thread_safe = True
     config: HybridConfig
-    _vocabulary: Vocabulary
+    _reader: TextReader
     _networks: dict[str, ScoringNetwork]
     _cuts: tuple[Cut, ...] = ()
 
@@ -57,19 +57,18 @@ class Hybrid(Model, Followable):
 
     def follow(self, state: State, context: Context) -> Scorer:
         context = replace(context, horizon_days=self.learned["horizon_days"])
-        words = Words(
-            state, TextReader(self._vocabulary, self.config.text_encoder, self.learned["stem"]), context
-        )
+        words = Words(state, self._reader.bound(context))
         return HybridScorer(state, words, self._networks, self.learned, self.config.candidates, context)
 
     def state(self) -> dict[str, Tensor]:
-        words = {f"vocabulary.{name}": torch.from_numpy(v) for name, v in vars(self._vocabulary).items()}
+        words = {name: torch.from_numpy(array) for name, array in self._reader.arrays().items()}
         return words | nn.ModuleDict(self._networks).state_dict(prefix="networks.")
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
         self.learned, weights = upgraded(self.learned, state, self.config)
-        self._vocabulary = Vocabulary(
-            *(weights[f"vocabulary.{n}"].numpy() for n in Vocabulary.__match_args__)
+        arrays = {name: tensor.numpy() for name, tensor in weights.items()}
+        self._reader = TextReader.of_arrays(
+            arrays, self.config.text_encoder, self.learned["stem"], self.learned["encoder"]
         )
         self._networks = {
             head.name: self._network(head) for head in HEADS if head.name in self.learned["features"]
@@ -82,10 +81,10 @@ class Hybrid(Model, Followable):
     def _fit(self, snapshot: Snapshot, context: Context, start: Self | None) -> None:
         if start is None and (context.device.type != "cpu" or cluster.size() > 1):
             log.info("Training on %s: %d process(es).", context.device, cluster.size())
-        self._vocabulary = cluster.agreed(Vocabulary.fit(term_counts(snapshot, stem=True), seed=context.seed))
-        reader = TextReader(self._vocabulary, self.config.text_encoder, stem=True)
+        self._reader = cluster.agreed(TextReader.fit(snapshot, self.config.text_encoder, context))
+        reader = self._reader.bound(context)
         self._cuts = make_cuts(snapshot, reader, self.config, context, start._cuts if start else ())
-        self.learned = _facts(self._cuts, self.config, context)
+        self.learned = _facts(self._cuts, self.config, context) | {"encoder": reader.encoder_name}
         self.history = list(start.history if start else ())
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(context.seed)
@@ -103,8 +102,7 @@ class Hybrid(Model, Followable):
             if len(examples) > start.learned["lists"][head.name]:
                 trainer.resume()
         else:
-            of_pairs = {*PAIR_FEATURES, *EXPERT_FEATURES}
-            is_used = [self.config.pair_evidence or feature not in of_pairs for feature in head.features]
+            is_used = [self.config.pair_evidence or feature not in PAIR_FEATURES for feature in head.features]
             self.history = [row for row in self.history if row["stage"] != head.name]
             for epoch, loss in enumerate(trainer.fit(is_used), 1):
                 self.history.append({"stage": head.name, "epoch": epoch, "validation_loss": loss})

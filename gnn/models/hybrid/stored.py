@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from ...errors import RETRAIN, GnnError
+from ...features.text import TFIDF
 from .config import HybridConfig
+from .evidence.reader import NO_TEXT
 from .heads import HEADS
 from .kernel.mixture import GUESSES
 
@@ -48,7 +50,8 @@ def upgraded(
         raise ValueError(f"it is of design {design}, from a later version")
     if design < DESIGN:
         learned, weights = _earlier_facts(learned, config, design), _earlier_weights(weights)
-    placed = dict(weights)
+    named_encoder = None if config.text_encoder in (TFIDF, NO_TEXT) else config.text_encoder
+    learned, placed = {"encoder": named_encoder, **learned}, dict(weights)
     features = {
         head.name: [f.name for f in head.features] for head in HEADS if head.name in learned["features"]
     }

@@ -39,7 +39,7 @@ def linked(relation, end="source"):
 
 @cache
 def word_cosines():
-    terms = sp.csr_array(reader_of(SITE).read(SITE, Context())[0])
+    terms = sp.csr_array(reader_of(SITE).read(SITE)[0])
     return (terms @ terms.T).toarray()
 
 
@@ -91,6 +91,9 @@ def plain_pair(doctor, question):
     specialty, cited = SITE.doctors["specialty"].iloc[doctor], linked(CITES)[question].keys()
     group, askers = evidence().slow.groups["specialty"][specialty], linked(ASKED, "target")
     names_it = specialty in SITE.nodes["topic"].index[list(linked(ABOUT)[question])]
+    vectors, read_at = site.words.vectors, linked(VIEWED)[doctor] | linked(ASKED)[doctor]
+    like_read, like_answered = (cosine(weights, vectors.__getitem__) for weights in (read, answered))
+    last_reads = [each for each in sorted(read_at, key=read_at.get)[-8:] if each != question]
     return {
         "similar readers": total(read, by_readers),
         "similar regression": total(read, regressed),
@@ -110,8 +113,11 @@ def plain_pair(doctor, question):
         "specialty subspecialty readers": 0,
         "specialty subspecialty words": 0,
         "similar taste": cosine(read, slow.taste.__getitem__),
-        "similar meaning": cosine(read, site.words.vectors.__getitem__),
-        "similar meaning answered": cosine(answered, site.words.vectors.__getitem__),
+        "similar meaning": like_read,
+        "similar meaning answered": like_answered,
+        "similar meaning squared": like_read * abs(like_read),
+        "similar meaning answered squared": like_answered * abs(like_answered),
+        "similar meaning nearest": max([0, *(vectors[each] @ vectors[question] for each in last_reads)]) ** 2,
     }
 
 
@@ -124,20 +130,13 @@ def test_a_pairs_features_from_either_side(kind):
             assert found[name] == pytest.approx(expected, abs=1e-3), name
 
 
-def test_how_far_an_expert_leans_to_what_a_question_means():
-    vectors, _ = evidence().meanings
-    usual = vectors[SITE.edges[VIEWED]["target"].unique()].mean(0)
-    for doctor, question, found in described(ExpertsHead):
-        read = dict.fromkeys({*linked(VIEWED)[doctor], *linked(ASKED)[doctor]}, 1)
-        answered = {each: 1 / (1 + days(at) / 56) for each, at in linked(ANSWERED)[doctor].items()}
-        for name, weights in ("leaning read", read), ("leaning answered", answered):
-            leaning = np.array([*weights.values()]) @ (vectors[[*weights]] - usual)
-            assert found[name] == pytest.approx(5 * unit(leaning) @ vectors[question], abs=1e-3), name
-    assert vectors.shape[1] == 16  # the encoder's, and not the model's own
-
-
 def log_count(times, half_life_days):
     return np.log(sum(2 ** (-days(at) / half_life_days) for at in times.values()) + 0.02)
+
+
+def late_views(question):
+    created_at = SITE.questions["created_at"].iloc[question]
+    return sum(at >= created_at + 7 * DAY for at in linked(VIEWED, "target")[question].values())
 
 
 @pytest.mark.parametrize("kind", [HorizonHead, ExpertsHead])
@@ -153,6 +152,7 @@ def test_each_nodes_activity_and_place(kind):
                 expected[f"{prefix} regular {name} weeks 4"] = np.log(sum(2 ** (-w / 4) for w in weeks) + 0.1)
         readers = SITE.edges[VIEWED]["target"].value_counts()
         expected["trending viewed inf place"] = np.log1p((readers >= readers.get(question, 0)).sum())
+        expected["late views"] = np.log1p(late_views(question))
         expected["papers"] = np.log1p(len(linked(WROTE)[doctor]))
         assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-3)
 
@@ -163,11 +163,27 @@ def last_events(doctor):
     return sorted(events, reverse=True)[:32]
 
 
+def share_before_any(relation, views):
+    count = sum(all(other >= at for other in linked(relation, "target")[q].values()) for at, q in views)
+    return (2 * count + 1) / (len(views) + 1)
+
+
 def test_the_moment_of_a_visit():
     created_at = SITE.questions["created_at"].to_numpy()
     for doctor, question, found in described(VisitHead):
         times, viewed = [at for at, *_ in last_events(doctor)], linked(VIEWED, "target")[question]
+        views = [
+            (at, q) for at, kind, q in last_events(doctor) if not kind and q not in linked(ASKED)[doctor]
+        ]
+        ages = np.array([max(at - created_at[q], 0) for at, _, q in last_events(doctor)]) + 600
+        age = SITE.now - created_at[question] + 600
+        like_age = (np.minimum(ages, age) / np.maximum(ages, age)).sum()
         expected = {
+            "habit first": share_before_any(VIEWED, views),
+            "habit unanswered": share_before_any(ANSWERED, views),
+            "usual age": np.log((5 * like_age + 1) / (len(ages) + 1)),
+            "late views": np.log1p(late_views(question)),
+            "question comments inf h": log_count(linked(COMMENTED, "target")[question], np.inf),
             "question views 24 h": log_count(viewed, 1),
             "question views 768 h": log_count(viewed, 32),
             "doctor views 96 h": log_count(linked(VIEWED)[doctor], 4),
@@ -229,7 +245,7 @@ def test_the_candidates_are_what_was_just_read_and_then_the_mixtures_best_of_the
 def test_crowded_neighbourhoods_keep_their_strongest_members(monkeypatch):
     monkeypatch.setattr(words, "NEIGHBOURS", 4)
 
-    alike = words.Words(state_of(SITE), reader_of(SITE), Context()).arrays.alike
+    alike = words.Words(state_of(SITE), reader_of(SITE)).arrays.alike
 
     others = word_cosines() * (1 - np.eye(60))
     np.testing.assert_allclose(np.sort(alike.weights[:60]), np.sort(others)[:, -4:], atol=1e-6)
@@ -250,8 +266,8 @@ def test_the_regression_is_ease_whichever_side_is_inverted(shape):
 
 def test_a_site_that_has_outgrown_the_model_leaves_more_words_out_of_the_search_for_neighbours(monkeypatch):
     reader = reader_of(SITE)
-    frequency = sp.csr_array(reader.read(SITE, Context())[0] > 0).sum(0)
-    monkeypatch.setattr(words, "MAX_PRODUCTS", 1.01 * (frequency**2).sum())
+    frequency = sp.csr_array(reader.read(SITE)[0] > 0).sum(0)
+    monkeypatch.setattr("mednet.gnn.models.hybrid.evidence.reader.MAX_PRODUCTS", 1.01 * (frequency**2).sum())
 
     assert not reader.common_terms(len(SITE.questions)).any()
     assert reader.common_terms(10 * len(SITE.questions))[frequency.argmax()]

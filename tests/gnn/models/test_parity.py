@@ -13,7 +13,7 @@ from mednet.gnn.models.hybrid.kernel.mixture import GUESSES
 from mednet.gnn.models.hybrid.training import replay
 from mednet.gnn.state.state import State
 from support.changing import ChangingSite
-from support.models import WITH_ENCODER, busy_site, evidence_of, reader_of
+from support.models import busy_site, evidence_of, reader_of
 
 SITE = busy_site()
 READER = reader_of(SITE)
@@ -50,8 +50,8 @@ def test_every_input_is_the_same_after_any_changes(seed, monkeypatch):
 
     snapshot = site.snapshot(follower.state.snapshot().nodes)
     loaded = State(snapshot, site.clock)
-    fresh = Evidence(loaded, Words(loaded, READER, WITH_ENCODER), follower.slow, 7)
-    history = replay.Replay(snapshot, READER, 40, WITH_ENCODER)
+    fresh = Evidence(loaded, Words(loaded, READER), follower.slow, 7)
+    history = replay.Replay(snapshot, READER, 40, Context())
     for moment in np.linspace(SITE.now - 100 * DAY, site.clock, 8):
         history.move_to(moment, questions_until=moment + 7 * DAY)
         _ = history.words.arrays

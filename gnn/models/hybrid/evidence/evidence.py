@@ -17,7 +17,7 @@ class Evidence:
 
     def __init__(self, state: State, words: Words, slow: SlowState, horizon_days: float) -> None:
         self.state, self.slow, self._words, self._horizon_days = state, slow, words, float(horizon_days)
-        self._version = self._node_version = self._meanings_version = -1
+        self._version = self._node_version = -1
         self._groups, self._fields = np.zeros((2, 0, len(FIELDS)), np.int32)
         self._field_numbers, self._names = {"": 0}, self._name_arrays([""])
         self._wording, self._topic_scales = np.zeros((len(slow.wording), 0), np.float32), np.zeros(0)
@@ -28,18 +28,6 @@ class Evidence:
             with self.state.lock:
                 self._catch_up()
         return self._site
-
-    @property
-    def meanings(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each question's vector, and the mean of those that were read. Only experts wait for them."""
-        with self.state.lock:
-            if self._meanings_version != self.state.version:
-                vectors = self._words.meanings
-                is_read = self.site.graph.events.readers.sizes[: len(vectors)] > 0
-                shares = is_read / max(is_read.sum(), 1)
-                self._meanings = vectors, shares.astype(np.float32) @ vectors
-                self._meanings_version = self.state.version
-            return self._meanings
 
     def _catch_up(self) -> None:
         state, words = self.state, self._words.arrays

@@ -1,74 +1,22 @@
 """The questions' words: each one's terms, its meaning, and the others that are worded most like it."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
-
 import numpy as np
-import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
-from .....text.encoder import named_encoder
 from ....algebra.heap import offer
 from ....compiled import compiled
-from ....data.snapshot import Snapshot
-from ....features.question_rows import QuestionRows
-from ....features.text import BUCKETS, TFIDF, Vocabulary, sentence_vectors, term_counts
+from ....features.text import BUCKETS
 from ....state.links import Links
 from ....state.ragged import padded, row
 from ....state.state import State
-from ...base import Context
-from ..kernel.site import MAX_PRODUCTS, NEIGHBOURS, Neighbours, WordArrays
-
-NO_TEXT = "none"
-
-
-@dataclass(frozen=True, eq=False)
-class TextReader:
-    """How a model reads a question. It depends on no other question, so none has to be read twice."""
-
-    vocabulary: Vocabulary
-    encoder: str
-    stem: bool
-
-    def read(self, questions: Snapshot, context: Context) -> tuple[sp.coo_array, np.ndarray]:
-        """Their TF-IDF and their vectors."""
-        if self.encoder == NO_TEXT:
-            return sp.coo_array((len(questions.questions), BUCKETS)), np.zeros((len(questions.questions), 1))
-        counts = term_counts(questions, self.stem)
-        if self.encoder == TFIDF:
-            vectors = self.vocabulary.vectors(counts)
-        else:
-            vectors = sentence_vectors(
-                questions, named_encoder(self.encoder, context.cache, str(context.device))
-            )
-        counts.data *= self._idf[counts.indices]
-        return sp.coo_array(normalize(counts)), vectors
-
-    def common_terms(self, questions: int) -> np.ndarray:
-        """Those that say least and cost most, as far as `MAX_PRODUCTS` demands among so many questions."""
-        buckets, idf = self.vocabulary.buckets, self.vocabulary.idf
-        trained_on = 3 * np.exp(idf.max())  # the rarest terms were in two questions
-        # Only doublings count, so that a follower and a later load agree.
-        growth = 2 ** int(np.log2(max(questions / trained_on, 1)))
-        frequency = growth * (trained_on * np.exp(-idf) - 1)
-        order, is_common = np.argsort(frequency, kind="stable"), np.zeros(BUCKETS, bool)
-        is_common[buckets[order]] = np.cumsum(frequency[order] ** 2) > MAX_PRODUCTS
-        return is_common
-
-    @cached_property
-    def _idf(self) -> np.ndarray:
-        """A word that is new to the model is as rare as any, and makes two new questions alike."""
-        idf = np.full(BUCKETS, self.vocabulary.idf.max())
-        idf[self.vocabulary.buckets] = self.vocabulary.idf
-        return idf
+from ..kernel.site import NEIGHBOURS, Neighbours, WordArrays
+from .reader import TextReader
 
 
 class Words:
     """It follows the state. Neighbours are among the questions that are present, however those arrived."""
 
-    def __init__(self, state: State, reader: TextReader, context: Context) -> None:
+    def __init__(self, state: State, reader: TextReader) -> None:
         self.reader, self._state, self._version = reader, state, state.node_version
-        self._context = context
         self._terms, self._vectors = Links(state.questions.capacity, BUCKETS), np.zeros((0, 0), np.float32)
         self._alike = Neighbours(np.zeros((0, NEIGHBOURS), np.int32), np.zeros((0, NEIGHBOURS), np.float32))
         self._is_listed, self._is_common = np.zeros(0, bool), reader.common_terms(state.questions.count)
@@ -81,17 +29,6 @@ class Words:
             self._update(np.flatnonzero(self._state.questions.edited > self._version))
             self._version = self._state.node_version
         return self._arrays()
-
-    @property
-    def meanings(self) -> np.ndarray:
-        """By the site's encoder. Without one the model's own vectors stand in, which beats zeros."""
-        return self._sentences.current() if self._sentences else self.arrays.vectors
-
-    @cached_property
-    def _sentences(self) -> QuestionRows[np.ndarray] | None:
-        find = self._context.find_encoder
-        encoder = find() if find and self.reader.encoder == TFIDF else None
-        return QuestionRows(self._state, partial(sentence_vectors, encoder=encoder)) if encoder else None
 
     def _arrays(self) -> WordArrays:
         return WordArrays(self._terms.forward.rows, self._terms.backward.rows, self._vectors, self._alike)
@@ -111,7 +48,7 @@ class Words:
             self._is_listed = present.copy()
 
     def _read(self, questions: np.ndarray) -> None:
-        terms, vectors = self.reader.read(self._state.some_questions(questions), self._context)
+        terms, vectors = self.reader.read(self._state.some_questions(questions))
         self._terms.remove({"source": questions})
         self._terms.add(questions[terms.row], terms.col, terms.data)
         known = self._vectors.reshape(-1, vectors.shape[1])

@@ -8,7 +8,7 @@ from ....state.ragged import row
 from ....state.state import GraphArrays
 from ....state.timelines import ANSWER, ASK, COMMENT, DISMISS, SAVE, VIEW, TimelineArrays
 from .naming import Feature, Values, features_of, named, write
-from .site import OLDEST_DAYS, SiteArrays, days_ago, log_age, log_count, log_days
+from .site import OLDEST_DAYS, SiteArrays, days_ago, late_views, log_age, log_count, log_days
 
 # A tally has a row for each kind of event. Its counts fade with half-lives of so many days, or never.
 HOURS_6, DAYS_1, DAYS_4, DAYS_16, DAYS_64, DAYS_256, EVER = range(7)
@@ -87,6 +87,7 @@ def question_features(site: SiteArrays, question: int) -> Values:
             asked += event.kind == ASK and event.node != question
     return (
         named("new", log_days(days_ago(site.now, graph.created_at[question])), "new"),
+        named("late views", np.log1p(late_views(graph, question)), "trending"),
         named("topics", np.log1p(graph.topics.sizes[question])),
         named("citations", np.log1p(graph.papers.sizes[question])),
         named("author viewed", np.log1p(views)),

@@ -19,10 +19,12 @@ from .profile import (
     TOPICS_READ,
     VIEWED,
     Profile,
+    members,
 )
 from .site import SPECIALTY, SUBSPECIALTY, SiteArrays, dot
 
 PATH_UNIT, COSINE_UNIT = 0.002, 0.2  # a feature counts on a log scale from here up
+LAST_READS = 8  # among which the one that is most like a candidate is sought
 NEWCOMERS_FIELD, NEWCOMERS_READS = 0.5, 8  # a share of their attention, which so many reads cut to a quarter
 
 
@@ -67,14 +69,23 @@ def cosine_features(site: SiteArrays, profile: Profile, doctor: int, question: i
     """Values between about -1 and 1."""
     broad, narrow = site.fields.groups[doctor, SPECIALTY], site.fields.groups[doctor, SUBSPECIALTY]
     lift, wording, meaning = site.slow.lift, site.fields.wording, site.words.vectors[question]
+    read, answered = dot(profile.meaning, meaning), dot(profile.meaning_answered, meaning)
+    nearest = np.float32(0)
+    for other in members(profile, READ)[-LAST_READS:]:
+        if other != question:
+            nearest = max(nearest, dot(site.words.vectors[other], meaning))
     return (
         named("specialty specialty readers", lift[broad, question], "specialty"),
         named("specialty specialty words", wording[broad, question], "specialty"),
         named("specialty subspecialty readers", lift[narrow, question], "specialty"),
         named("specialty subspecialty words", wording[narrow, question], "specialty"),
         named("similar taste", dot(profile.taste, site.slow.taste[question]), "similar"),
-        named("similar meaning", dot(profile.meaning, meaning), "similar"),
-        named("similar meaning answered", dot(profile.meaning_answered, meaning), "similar"),
+        named("similar meaning", read, "similar"),
+        named("similar meaning answered", answered, "similar"),
+        # Squares, since a close match says far more than two loose ones.
+        named("similar meaning squared", read * abs(read), "similar"),
+        named("similar meaning answered squared", answered * abs(answered), "answered_similar"),
+        named("similar meaning nearest", nearest**2, "similar"),
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....compiled import inner
 from ....data.relations import DAY
-from ....state.ragged import Rows
+from ....state.ragged import Rows, row
 from ....state.state import GraphArrays
 
 OLDEST_DAYS = 10_000  # what is undated counts as this old
@@ -86,6 +86,23 @@ def log_days(days: float) -> float:
 @inner
 def log_age(read_at: float, created_at: float) -> float:
     return log_days(min(abs(read_at - created_at) / DAY, OLDEST_DAYS))
+
+
+@inner
+def events_before(events: np.ndarray, time: float) -> int:
+    """How many of some events in order."""
+    low, high = 0, len(events)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if events[middle].time < time else (low, middle)
+    return low
+
+
+@inner
+def late_views(graph: GraphArrays, question: int) -> int:
+    """After its first week. A question that draws them is one that people search for, or link to."""
+    readers = row(graph.events.readers, question)
+    return len(readers) - events_before(readers, graph.created_at[question] + 7 * DAY)
 
 
 @inner

@@ -10,7 +10,7 @@ from ....state.state import GraphArrays
 from ....state.timelines import ANSWER, COMMENT, HALF_LIVES, SAVE, VIEW
 from .event_index import LAST_EVENTS
 from .naming import Values, features_of, named, write
-from .site import log_count
+from .site import events_before, late_views, log_count
 
 # The half-lives of the state's counts of views.
 MINUTES_10, HOURS_1, HOURS_4, DAYS_1, DAYS_4, DAYS_32, EVER = range(len(HALF_LIVES))
@@ -19,6 +19,7 @@ PAGE_WEIGHTS = (1.0, 1.0, 0.5, 0.5, 0.3)  # how deep each is read
 PAGE_LENGTH = 160
 LAST_READERS = 8
 LONG_AGO = 100 * DAY  # or never
+SOON = HOUR / 6  # ages below this are much alike
 
 
 @inner
@@ -40,6 +41,7 @@ def visitor_features(graph: GraphArrays, doctor: int, now: float) -> Values:
     history, recent = row(graph.events.history, doctor), last(graph.events.history, doctor, LAST_EVENTS)
     last_at = age = fame = ages = fames = 0.0
     within_hour = within_day = within_week = 0
+    views = firsts = unanswered = 0
     for event in recent:
         last_at, seconds = event.time, event.time - graph.created_at[event.node]
         age, fame = _log_minutes(min(seconds, LONG_AGO)), np.log1p(graph.events.readers.sizes[event.node])
@@ -48,6 +50,10 @@ def visitor_features(graph: GraphArrays, doctor: int, now: float) -> Values:
         within_hour += seconds < HOUR
         within_day += seconds < DAY
         within_week += seconds < 7 * DAY
+        if event.kind == VIEW and graph.askers[event.node] != doctor:
+            views += 1
+            firsts += events_before(row(graph.events.readers, event.node), event.time) == 0
+            unanswered += _first_time(row(graph.events.responses, event.node), ANSWER) >= event.time
     count = len(recent)
     return (
         named("doctor views 0.167 h", _log_events(history, VIEW, HOUR / 6, now)),
@@ -68,6 +74,9 @@ def visitor_features(graph: GraphArrays, doctor: int, now: float) -> Values:
         named("habit hour", (2 * within_hour + 1) / (count + 1)),
         named("habit day", (2 * within_day + 1) / (count + 1)),
         named("habit week", (2 * within_week + 1) / (count + 1)),
+        named("habit first", (2 * firsts + 1) / (views + 1)),
+        named("habit unanswered", (2 * unanswered + 1) / (views + 1)),
+        named("tenure", _log_minutes(min(now - graph.joined_at[doctor], LONG_AGO))),
     )
 
 
@@ -83,6 +92,7 @@ def candidate_features(graph: GraphArrays, question: int, places: np.ndarray, no
         activity = np.log1p(events.history.sizes[reader.node])
         total_activity += activity
     askers_events = events.history.sizes[asker] if asker >= 0 else 0
+    asker_joined_at = graph.joined_at[asker] if asker >= 0 else -np.inf
     asker_viewed_at = _last_time(row(events.history, asker), VIEW) if asker >= 0 else 0.0
     return (
         named("place new", np.log1p(places[NEW]), "new"),
@@ -99,6 +109,9 @@ def candidate_features(graph: GraphArrays, question: int, places: np.ndarray, no
         named("question views inf h", _log_views(views, EVER, now), "trending"),
         named("question answers 1 h", _log_events(responses, ANSWER, HOUR, now), "trending"),
         named("question answers inf h", _log_events(responses, ANSWER, np.inf, now), "trending"),
+        named("question comments 1 h", _log_events(responses, COMMENT, HOUR, now), "trending"),
+        named("question comments inf h", _log_events(responses, COMMENT, np.inf, now), "trending"),
+        named("late views", np.log1p(late_views(graph, question)), "trending"),
         named("age", _log_minutes(now - created_at), "new"),
         named("last active", _log_minutes(now - max(viewed_at, created_at)), "trending"),
         named("last viewed", _log_minutes(min(now - viewed_at, LONG_AGO)), "trending"),
@@ -106,6 +119,7 @@ def candidate_features(graph: GraphArrays, question: int, places: np.ndarray, no
         named("readers' events", total_activity / max(len(readers), 1), "trending"),
         named("last reader's events", activity, "trending"),
         named("asker's events", np.log1p(askers_events)),
+        named("asker's tenure", _log_minutes(min(created_at - asker_joined_at, LONG_AGO))),
         named("asker's last view", _log_minutes(min(now - asker_viewed_at, LONG_AGO))),
     )
 
@@ -115,10 +129,13 @@ def contact_features(graph: GraphArrays, doctor: int, question: int, now: float)
     """What a doctor has had the chance to see, and what they have just read and so may answer."""
     created_at = graph.created_at[question]
     last_at = viewed = commented = saved = 0.0
-    events_since = 0
-    for event in last(graph.events.history, doctor, LAST_EVENTS):
+    events_since, like_age = 0, 0.0
+    recent = last(graph.events.history, doctor, LAST_EVENTS)
+    for event in recent:
         last_at = event.time
         events_since += event.time > created_at
+        then, age = max(event.time - graph.created_at[event.node], 0) + SOON, max(now - created_at, 0) + SOON
+        like_age += min(then, age) / max(then, age)
         if event.node == question:
             recency = 1 / np.sqrt(1 + max(now - event.time, 0) / HOUR)
             viewed += recency * (event.kind == VIEW)
@@ -129,6 +146,7 @@ def contact_features(graph: GraphArrays, doctor: int, question: int, now: float)
         named("new since last event", created_at > last_at, "new"),
         named("active since last event", active_at > last_at, "trending"),
         named("events since asked", np.log1p(events_since), "new"),
+        named("usual age", np.log((5 * like_age + 1) / (len(recent) + 1))),
         named("just viewed", viewed, "seen"),
         named("just commented", commented, "seen"),
         named("just saved", saved, "seen"),
@@ -207,6 +225,14 @@ def _log_events(events: np.ndarray, kind: np.int8, half_life: float, now: float)
         if events[at].kind == kind:
             count += np.exp2(-halvings)
     return log_count(count)
+
+
+@inner
+def _first_time(events: np.ndarray, kind: np.int8) -> float:
+    for event in events:
+        if event.kind == kind:
+            return event.time
+    return np.inf
 
 
 @inner

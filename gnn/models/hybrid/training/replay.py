@@ -21,13 +21,15 @@ from ....training import cluster
 from ...base import Context
 from ..config import HybridConfig
 from ..evidence.evidence import Evidence
+from ..evidence.reader import TextReader
 from ..evidence.slow_state import SlowState
-from ..evidence.words import TextReader, Words
+from ..evidence.words import Words
 from ..heads import ExpertsHead, Head, HorizonHead, VisitHead
 from .examples import Example, make_examples
 from .mixture import fit_weights
 
 MIN_CUTS, FEWEST_CUTS = 4, 2  # on a site with many lists, and on one whose slow state is costly
+OVERLAPPING_CUTS = 32  # more would only repeat the same events
 EDGE_BUDGET = 1.5e7  # views, summed over all cuts
 MAX_CELLS = 5e7  # anchors x other nodes, for one head at one cut
 MIXTURE_LISTS = 200  # of each cut: the mixture has few weights
@@ -76,7 +78,9 @@ def _plan(snapshot: Snapshot, window: float, config: HybridConfig) -> np.ndarray
     wanted = max(min(config.lists / max(lists, 1), config.cuts), MIN_CUTS)
     count = round(min(wanted, max(EDGE_BUDGET / len(times), FEWEST_CUTS)))
     span = last - np.quantile(times[np.isfinite(times)], 0.15)
-    stride = np.clip(span / count, window / 8, window * 1.1)  # not a whole number of weeks
+    stride = np.clip(
+        span / min(count, OVERLAPPING_CUTS), window / 8, window * 1.1
+    )  # not a whole number of weeks
     return last - stride * np.arange(min(max(span // stride, MIN_CUTS), count))
 
 
@@ -91,7 +95,7 @@ class Replay:
         np.minimum.at(self._appear_at["doctor"], self._events.doctors, self._events.times)
         self._appear_at["doctor"][self.state.doctors.count :] = np.inf
         self.move_to(0)
-        self.words = Words(self.state, reader, context)
+        self.words = Words(self.state, reader)
 
     def move_to(self, moment: float, questions_until: float = 0) -> None:
         self.state.advance(moment)
