@@ -15,16 +15,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from contexts import context_for
 
 from mednet.gnn.data.relations import ABOUT
 from mednet.gnn.data.storage import read_snapshot
-from mednet.gnn.devices import choose_device
 from mednet.gnn.evaluation.metrics import interval
 from mednet.gnn.evaluation.outcomes import LIST_SIZES, evaluate
 from mednet.gnn.evaluation.tables import pooled
 from mednet.gnn.evaluation.visits import MOMENTS, evaluate_visits, visit_splits
 from mednet.gnn.lifecycle.registry import create_model
-from mednet.gnn.models.base import Context
 from mednet.gnn.splits import time_splits
 
 
@@ -60,7 +59,7 @@ def _variants(options: argparse.Namespace) -> dict[str, dict]:
 
 def _ndcg(options: argparse.Namespace, settings: dict) -> dict[str, np.ndarray]:
     """For each task, the NDCG of each case."""
-    context = Context(choose_device(), horizon_days=options.horizon_days, cache=options.cache)
+    context = context_for(options.snapshot, options.horizon_days)
     splits = time_splits(read_snapshot(options.snapshot), options.horizon_days, options.windows)
     model = create_model("hybrid", settings)
     model.fit(splits[0].past, context)
@@ -76,7 +75,6 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--windows", type=int, default=3)
     parser.add_argument("--visits", type=int, default=MOMENTS, help="the most hours to judge visits in")
     parser.add_argument("--sentences", help="also try this sentence-transformers model")
-    parser.add_argument("--cache", type=Path, help="where to keep its embeddings")
     parser.add_argument("--jobs", type=int, default=1, help="variants to fit at once")
     return parser.parse_args()
 

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from ablation import change
+from contexts import context_for
 
 from mednet.etl.publish import changed_lists
 from mednet.gnn.algebra.rows import found
 from mednet.gnn.data.relations import ABOUT, DAY
 from mednet.gnn.data.storage import read_snapshot
-from mednet.gnn.devices import choose_device
 from mednet.gnn.evaluation.metrics import ndcg
 from mednet.gnn.evaluation.outcomes import LIST_SIZES, Outcome
 from mednet.gnn.evaluation.reliability import Shown, calibrate
@@ -37,7 +37,7 @@ K = LIST_SIZES["view"]
 
 def main() -> None:
     options = _options()
-    context = Context(choose_device(), horizon_days=options.horizon_days)
+    context = context_for(options.snapshot, options.horizon_days)
     splits = time_splits(read_snapshot(options.snapshot), options.horizon_days, options.windows)
     model = create_model("hybrid")
     model.fit(splits[0].past, context)

@@ -19,15 +19,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from contexts import context_for
 from sqlalchemy.dialects.postgresql import insert
 
 from mednet.gnn.data.relations import ABOUT, ANSWERED
 from mednet.gnn.data.snapshot import Snapshot
 from mednet.gnn.data.storage import read_snapshot
-from mednet.gnn.devices import choose_device
 from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.lifecycle.trial import train
-from mednet.gnn.models.base import Context
 from mednet.gnn.ranking.expertise import Expertise
 from mednet.gnn.ranking.recommender import Recommender
 from mednet.gnn.ranking.routing import Caps, Demand, Specialists, plan_routes
@@ -46,7 +45,7 @@ USUAL = "evidence first"
 
 def main() -> None:
     options = _options()
-    context = Context(choose_device(), horizon_days=options.horizon_days)
+    context = context_for(options.snapshot, options.horizon_days)
     splits = time_splits(read_snapshot(options.snapshot), options.horizon_days, options.windows)
     trained = train(options.model, create_model(options.model), splits[0].past, context).trained
     windows = []

@@ -12,8 +12,9 @@ times include starting Python. Peak memory is the command's own, without the dat
 
 With --against, that commit's own benchmark fills a new home, up to the first refresh. The commit and then
 today's code each run the stages on a copy of that home, and today's rows give the ratios. The stages are
-nightly, live, api and questions, unless others are named. The home stays as the commit left it, so it serves
-for any number of comparisons, until a run without --against upgrades it.
+index-papers and encode, which an upgrade does once, and then nightly, live, api and questions, unless others
+are named. The home stays as the commit left it, so it serves for any number of comparisons, until a run
+without --against upgrades it.
 
 Both serve the commit's stored model, unless the stage `nightly` has trained their own, in this run or in
 an earlier one with the same --copies.
@@ -41,6 +42,7 @@ STAGES = {
     "export": loading.export,
     "check": loading.check,
     "index-papers": knowledge.index_papers,
+    "encode": search.encode,
     "refresh": serving.first_refresh,
     "nightly": serving.nightly_refresh,
     "update": serving.update,
@@ -48,7 +50,6 @@ STAGES = {
     "api": api.api,
     "api-details": api.api_details,
     "api-and-follower": api.api_beside_follower,
-    "encode": search.encode,
     "search": search.search,
     "groups": groups.closed_groups,
     "specialists": knowledge.specialists,
@@ -66,7 +67,7 @@ STAGES = {
     "more-texts": search.more_texts,
     "questions": growth.more_questions,  # last, since it spoils the site or stops its servers
 }
-USUALLY_COMPARED = ("nightly", "live", "api", "questions")
+USUALLY_COMPARED = ("index-papers", "encode", "nightly", "live", "api", "questions")
 
 
 def main() -> None:

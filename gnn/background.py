@@ -1,7 +1,8 @@
-"""A second thread for a long job, most of whose steps keep only one core busy."""
+"""Other threads for a long job, most of whose steps keep only one core busy."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Self, TypeVar
 
 Item = TypeVar("Item")
@@ -9,24 +10,24 @@ Result = TypeVar("Result")
 
 
 class Background:
-    """Work runs in the order given. Leaving the block stops what is left of it, at its next `progress`."""
+    """Leaving the block stops any work that is left, at the next step of its `progress`."""
 
     def __init__(self) -> None:
-        self._pool, self._is_stopped = ThreadPoolExecutor(1), False
+        self._threads, self._is_stopped = ExitStack(), False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._is_stopped = True
-        self._pool.shutdown(cancel_futures=True)
+        self._threads.close()
 
     def start(
         self, work: Callable[..., Result], *arguments: object, is_thread_safe: bool = True
     ) -> Callable[[], Result]:
         """Gives a function that waits for the result. Work that is not thread-safe is done here and now."""
-        if is_thread_safe:
-            return self._pool.submit(work, *arguments).result
+        if is_thread_safe:  # in a new thread, which takes torch's present number of cores
+            return self._threads.enter_context(ThreadPoolExecutor(1)).submit(work, *arguments).result
         result = work(*arguments)
         return lambda: result
 

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -52,6 +53,9 @@ Overrides = Annotated[
 Device = Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help="Where to compute.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="The same seed repeats a run on a CPU.")]
 Horizon = Annotated[float | None, typer.Option(callback=_positive, help="How far ahead to predict.")]
+EncoderFolder = Annotated[
+    Path | None, typer.Option("--encoder", metavar="DIR", help="The default sentence encoder's files.")
+]
 Split = Annotated[SplitBy, typer.Option(help="Hold out the last windows, or the study's random pairs.")]
 Windows = Annotated[int, typer.Option(min=1, help="How many horizons to hold out.")]
 
@@ -89,6 +93,7 @@ class Commands:
         horizon_days: Horizon = None,
         seed: Seed = None,
         device: Device = None,
+        encoder: EncoderFolder = None,
         format: Format = Format.table,
     ) -> None:
         """Train a model on a snapshot, and save it for `refresh --from`."""
@@ -102,7 +107,7 @@ class Commands:
         name, out = model or self.defaults().model, out or source / "model"
         unfitted = self._model(name, config, overrides)
         MODEL.check_replaceable(out)
-        with self._context(device, seed, horizon_days) as context:
+        with self._context(device, seed, horizon_days, encoder) as context:
             trained = train(name, unfitted, read_snapshot(source), context).trained
             if cluster.rank() == 0:
                 save_model(trained, out)
@@ -132,6 +137,7 @@ class Commands:
         horizon_days: Horizon = None,
         seed: Seed = None,
         device: Device = None,
+        encoder: EncoderFolder = None,
         format: Format = Format.table,
     ) -> None:
         """Judge models beside the baselines on held-out events, and write a report."""
@@ -149,7 +155,7 @@ class Commands:
         ours |= {str(folder): load_model(folder) for folder in saved or []}
         rivals = {name: create_model(name) for name in baseline or BASELINES if name not in ours}
         horizon_only = set(COSTLY_BASELINES) - {*ours, *(baseline or [])}
-        with self._context(device, seed, horizon_days, alone=True) as context:
+        with self._context(device, seed, horizon_days, encoder, alone=True) as context:
             snapshot, protocol = read_snapshot(source), Protocol(split.value, windows, context.horizon_days)
             splits, out = protocol.splits(snapshot), _made(out or source / "evaluation")
             hours = visit_splits(splits, visits)
@@ -205,6 +211,7 @@ class Commands:
         saved: Annotated[Path, typer.Option("--from", metavar="MODEL_DIR", help="What `train` saved.")],
         out: Annotated[Path, typer.Option(help="A new folder, for a Parquet file from each process.")],
         device: Device = None,
+        encoder: EncoderFolder = None,
     ) -> None:
         """Write every doctor's lists to files, without publishing them."""
         from .data.storage import read_snapshot
@@ -213,7 +220,7 @@ class Commands:
         from .ranking.sharding import write_shard
 
         trained = load_model(saved)
-        with self._context(device, trained.seed, trained.horizon_days) as context:
+        with self._context(device, trained.seed, trained.horizon_days, encoder) as context:
             doctors = write_shard(Recommender(trained, read_snapshot(source), context), out, context)
         log.info("Wrote the lists of %s doctors to %s.", f"{doctors:,}", out)
 
@@ -228,7 +235,12 @@ class Commands:
 
     @contextmanager
     def _context(
-        self, device: str | None, seed: int | None, horizon_days: float | None, alone: bool = False
+        self,
+        device: str | None,
+        seed: int | None,
+        horizon_days: float | None,
+        encoder: Path | None = None,
+        alone: bool = False,
     ) -> Iterator[Context]:
         from .devices import choose_device
         from .models.base import Context
@@ -238,8 +250,14 @@ class Commands:
         if alone and cluster.is_launched():
             raise GnnError("this command runs in one process; start it without torchrun")
         seed, horizon_days = defaults.seed if seed is None else seed, horizon_days or defaults.horizon_days
-        with cluster.joined(choose_device(device or defaults.device)) as own, self.progress() as progress:
-            yield Context(own, seed, horizon_days, progress, defaults.cache, defaults.find_encoder)
+        with (
+            _encoder_in(encoder, defaults.cache)
+            if encoder
+            else nullcontext(defaults.find_encoder) as find_encoder,
+            cluster.joined(choose_device(device or defaults.device)) as own,
+            self.progress() as progress,
+        ):
+            yield Context(own, seed, horizon_days, progress, defaults.cache, find_encoder)
 
     def defaults(self) -> Defaults:
         return Defaults()
@@ -254,6 +272,19 @@ class Commands:
             print(
                 rows.to_json(orient="records") if format == Format.json else rows.to_csv(index=False).rstrip()
             )
+
+
+@contextmanager
+def _encoder_in(folder: Path, cache: Path | None) -> Iterator[Callable[[], Encoder]]:
+    """A run reads each question several times, so even one without a cache keeps the vectors meanwhile."""
+    from ..text.default_encoder import FILES, is_fetched
+    from ..text.encoder import default_encoder
+
+    if not is_fetched(folder):
+        raise GnnError(f"{folder} does not hold the encoder; copy {' and '.join(FILES)} into it")
+    with TemporaryDirectory() as scratch:
+        encoder = default_encoder(folder, cache or Path(scratch))
+        yield lambda: encoder
 
 
 def _made(folder: Path) -> Path:

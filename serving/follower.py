@@ -12,7 +12,7 @@ from ..etl.sync.unseen import MOST_KEYS, OF_THE_GRAPH, Mark, json_rows, unseen_s
 from ..gnn.data.anonymity import Anonymity
 from ..gnn.data.change import Change
 from ..gnn.data.snapshot import Snapshot
-from ..store.encoders import encoder_of
+from ..store.encoders import encoder_lack, encoder_of
 from ..store.experiments import Lineup, running_experiment
 from ..store.releases import require_live_release
 from ..store.site import Site
@@ -65,6 +65,7 @@ class Follower:
     ) -> None:
         release, experiment = require_live_release(site), running_experiment(site)
         self._site, self.release = site, release.id
+        self._lacks_encoder = bool(encoder_lack(site.settings))
         self._lineup = Lineup(release.id, experiment.model_folder if experiment else None)
         subjects = (*OF_THE_GRAPH, *OF_STORED_LISTS) if only_synced else (*OF_THE_GRAPH, "answer")
         statement = unseen_sql(
@@ -114,6 +115,8 @@ class Follower:
             raise Outdated(str(lineup))
         if time.monotonic() - self._loaded_at > LONGEST_LIFE_SECONDS:
             raise Outdated("its state is a day old")
+        if self._lacks_encoder and not encoder_lack(self._site.settings):
+            raise Outdated("the text encoder has been fetched")
 
     def anonymous_author(self, question_id: str) -> str | None:
         return self._anonymous.get(question_id, (None,))[0]

@@ -31,7 +31,7 @@ def encoder_lack(settings: Settings) -> str | None:
     if settings.text_encoder or is_fetched(encoder_folder(settings)):
         return None
     return (
-        f"Search goes by words alone, since the text encoder is not in {encoder_folder(settings)}. "
+        f"Search and feeds go by words alone, since the text encoder is not in {encoder_folder(settings)}. "
         "`mednet refresh` fetches it; without a network, give its folder as MEDNET_ENCODER_FOLDER."
     )
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..background import Background
 from ..data.snapshot import Snapshot
-from ..devices import sparing_a_core
+from ..devices import on_half_the_cores
 from ..errors import TooYoung
 from ..evaluation.metrics import interval
 from ..evaluation.outcomes import Outcome, evaluate, judge, judge_experts
@@ -74,7 +74,7 @@ def train(
         quiet = replace(context, progress=background.progress)
         measured = background.start(_rivals, [each for each in baselines if each != name], splits, quiet)
         model.fit(seen, context)
-        with sparing_a_core() if model.is_thread_safe else nullcontext():
+        with on_half_the_cores() if model.is_thread_safe else nullcontext():
             tried = background.start(try_out, model, splits, quiet, is_thread_safe=model.is_thread_safe)
             if trial_until > seen.now:
                 seen = snapshot.until(trial_until)

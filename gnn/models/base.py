@@ -33,7 +33,7 @@ class Context:
     horizon_days: float = 7
     progress: Progress = silent
     cache: Path | None = None
-    find_encoder: Callable[[], Encoder | None] | None = None  # a server may never need to load it
+    find_encoder: Callable[[], Encoder | None] | None = None  # not every model needs it loaded
 
     @property
     def horizon(self) -> float:

@@ -11,7 +11,7 @@ from ...gnn.algebra.rows import chunks
 from ...gnn.background import Background
 from ...gnn.data.relations import VIEWED
 from ...gnn.data.snapshot import Snapshot
-from ...gnn.devices import sparing_a_core
+from ...gnn.devices import on_half_the_cores
 from ...gnn.evaluation.outcomes import evaluate, sample
 from ...gnn.lifecycle.trial import compare
 from ...gnn.models.base import Context
@@ -61,7 +61,7 @@ def against_live(
         return []
     split = time_split(snapshot, moment, snapshot.now - moment)
     _ = split.truth  # made once, for both threads
-    with Background() as background, sparing_a_core():
+    with Background() as background, on_half_the_cores():
         is_thread_safe = contender.model.is_thread_safe and live.model.is_thread_safe
         evaluated = background.start(
             evaluate, contender.model, [split], context, is_thread_safe=is_thread_safe

@@ -4,6 +4,7 @@ import logging
 import math
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -91,14 +92,19 @@ def refresh(
         snapshot = _export(run)
         with run.stage("encode"):  # before a new release makes servers and followers load again
             encode_site(site)
-        with run.stage("index"):  # all are compared, which also mends what a restore has hidden from the log
-            paper_indexer(site).catch_up(whole=True, progress=site.progress)
-        try:
-            candidate = _train(run, name, start, snapshot, incumbent)
-        except TooYoung as error:
-            if model:
-                raise
-            candidate, by_hand = _stand_in(site, snapshot, error.lack), True
+        with Background() as background:
+            # All papers are compared, which also mends what a restore has hidden from the log.
+            indexed = background.start(
+                partial(paper_indexer(site).catch_up, whole=True, progress=background.progress)
+            )
+            try:
+                candidate = _train(run, name, start, snapshot, incumbent)
+            except TooYoung as error:
+                if model:
+                    raise
+                candidate, by_hand = _stand_in(site, snapshot, error.lack), True
+            with run.stage("index"):
+                indexed()
         challenger = retrained_challenger(run, snapshot)
         with site.locks.holding("lists"), Background() as background:
             with run.stage("catch up"):

@@ -26,6 +26,8 @@ from ...gnn.ranking.contest import batches_by_arm
 from ...gnn.ranking.recommender import Recommender
 from ...gnn.training.cluster import Team, is_launched, sharing_cores, teamed
 from ...serving.binding import recommender_of
+from ...serving.search.encoding import drop_spent_vectors
+from ...store.encoders import encoder_lack, fetch_encoder
 from ...store.errors import SiteError
 from ...store.failures import explain
 from ...store.models import context_of
@@ -34,6 +36,7 @@ from ...store.releases import Release, model_folder
 from ...store.site import Site
 
 LIST_SETTINGS = {"view_list_size", "answer_list_size", "topic_share", "publish_tolerance"}
+MODEL_SETTINGS = {"seed", "horizon_days", "text_encoder"}
 ALONE = Team()
 
 log = logging.getLogger(__name__)
@@ -86,7 +89,7 @@ class Shares:
         if self._are_waiting:
             folders = [model_folder(self.site, model.folder) for model in models]
             files = [{file.name: file.read_bytes() for file in folder.glob("*.*")} for folder in folders]
-            settings = self.site.settings.model_dump(include={*LIST_SETTINGS, "seed", "horizon_days"})
+            settings = self.site.settings.model_dump(include={*LIST_SETTINGS, *MODEL_SETTINGS})
             self._send(Parcel(order, settings, files, models[0].recommender.snapshot))
         try:
             own = self._publish_own([model.recommender for model in models], order)
@@ -128,7 +131,13 @@ class Shares:
         with TemporaryDirectory() as folder:
             for name, content in files.items():
                 Path(folder, name).write_bytes(content)
-            return recommender_of(self.site, load_model(folder), snapshot)
+            trained = load_model(folder)
+        if trained.model.learned.get("encoder"):  # or this share's lists would be worse than the others
+            fetch_encoder(self.site.settings)
+            if lack := encoder_lack(self.site.settings):
+                raise SiteError(lack)
+            drop_spent_vectors(self.site)
+        return recommender_of(self.site, trained, snapshot)
 
     def _publish_own(self, recommenders: Sequence[Recommender], order: Order) -> Share:
         site, live, snapshot = self.site, recommenders[0], recommenders[0].snapshot

@@ -20,9 +20,9 @@ TEXTS_AT_ONCE, BATCHES_A_LINE = 256, 20
 def encode_site(site: Site) -> Encoder | None:
     """Gives the site's encoder, which is fetched if need be. Vectors of texts that are gone are dropped."""
     fetch_encoder(site.settings)
-    drop_spent_vectors(site)
+    texts = drop_spent_vectors(site)
     if encoder := encoder_of(site.settings):
-        texts = _passages(site)
+        texts = texts or _passages(site)
         kept = set(encoder.kept(texts))
         batches = pages([text for text in texts if text not in kept], TEXTS_AT_ONCE)
         for done, batch in enumerate(site.progress(batches, "Encoding texts", len(batches)), 1):
@@ -32,10 +32,12 @@ def encode_site(site: Site) -> Encoder | None:
     return encoder
 
 
-def drop_spent_vectors(site: Site) -> None:
+def drop_spent_vectors(site: Site) -> list[str]:
+    """Gives the texts that are left, if there were any vectors to check."""
     texts = _passages(site) if (caches := caches_in(site.home / "cache")) else []
     for cache in caches:
         cache.keep_only(texts)
+    return texts
 
 
 def _passages(site: Site) -> list[str]:

@@ -1,5 +1,6 @@
 import itertools
 import threading
+from concurrent.futures import CancelledError
 
 import pytest
 
@@ -17,17 +18,17 @@ def test_an_error_reaches_whoever_waits_for_the_result():
         background.start(divmod, 1, 0)()
 
 
-def test_a_failure_of_the_job_stops_its_work_and_drops_what_has_not_begun():
-    begun, done = threading.Event(), []
+def test_a_failure_of_the_job_stops_its_work():
+    begun = threading.Event()
 
     def endless(progress):
         for _ in progress(itertools.count(), "Counting"):
             begun.set()
 
     with pytest.raises(KeyError), Background() as background:
-        background.start(endless, background.progress)
-        background.start(done.append, "later")
+        result = background.start(endless, background.progress)
         begun.wait()
         raise KeyError
 
-    assert not done
+    with pytest.raises(CancelledError):
+        result()

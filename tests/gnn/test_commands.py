@@ -17,9 +17,11 @@ from mednet.gnn.lifecycle.storage import load_model
 from mednet.gnn.reports import page as report
 from mednet.gnn.study.comparison import BASELINES, COSTLY_BASELINES
 from mednet.gnn.study.variants import HEADLINE
+from mednet.store.encoders import encoder_folder, fetch_encoder
+from mednet.store.settings import Settings
 from support.homes import run_in_process as mednet
 from support.manual import blocks
-from support.models import busy_site
+from support.models import busy_site, take_few_steps
 from support.phones import as_phone, cut_off, scrolled_by_swipe
 from support.programs import chromium_page
 
@@ -239,3 +241,22 @@ def test_cuda_without_a_gpu_is_an_error(snapshot, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setenv("MEDNET_DEVICE", "cuda")
     assert "finds no GPU" in mednet("train", snapshot, "--model", "popularity", code=1).stderr
+
+
+def test_a_machine_without_a_site_trains_and_scores_with_the_encoder_in_a_folder(
+    snapshot, monkeypatch, tmp_path
+):
+    take_few_steps(monkeypatch)
+    settings = Settings(text_encoder=None)
+    fetch_encoder(settings)
+    encoder = "--encoder", encoder_folder(settings)
+    stored = "--from", snapshot / "model"
+
+    lacking = mednet("train", snapshot, "--encoder", tmp_path, code=1)
+    mednet("train", snapshot, "--set=cuts=4", "--set=epochs=1", *encoder)
+    with_it = mednet("score", snapshot, *stored, "--out", tmp_path / "with", *encoder)
+    without = mednet("score", snapshot, *stored, "--out", tmp_path / "without")
+
+    assert "does not hold the encoder" in lacking.stderr
+    assert "words alone" in without.stderr and "words alone" not in with_it.stderr
+    assert not pd.read_parquet(tmp_path / "with").equals(pd.read_parquet(tmp_path / "without"))

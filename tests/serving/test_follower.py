@@ -14,6 +14,7 @@ from mednet.store.monitoring.look import look
 from mednet.store.site import Site
 from mednet.store.snapshots import catch_up, prune, read_from_tables
 from mednet.store.sync import sync_site
+from mednet.text.default_encoder import FILES
 from support.graphs import fill, joined
 from support.rows import insert, sql
 from support.sites import load_tiny, newest_event
@@ -170,7 +171,7 @@ def test_an_erasure_reaches_the_model_in_the_next_round_however_long_the_backlog
     assert erased not in dict(joined(site, "RECOMMENDED")) and lag(site) == 0
 
 
-def test_a_follower_says_when_it_cannot_go_on(site, mednet):
+def test_a_follower_says_when_it_cannot_go_on(site, mednet, tmp_path):
     def outrun():
         view(site, ANN, "Neurology-q1")
         catch_up(site).done()
@@ -189,6 +190,15 @@ def test_a_follower_says_when_it_cannot_go_on(site, mednet):
         sync_site(site)
         with pytest.raises(Outdated, match=reason):
             follower.poll()
+
+    site.settings.text_encoder, site.settings.encoder_folder = None, tmp_path
+    follower = follower_of(site)
+    follower.poll()
+    for name in FILES:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    with pytest.raises(Outdated, match="encoder has been fetched"):
+        follower.poll()
 
 
 def test_the_log_keeps_what_is_young_or_owed_or_that_a_refresh_may_need(site):

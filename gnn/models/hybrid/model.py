@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...data.snapshot import Snapshot
+from ...errors import GnnError
 from ...state.state import State, state_of
 from ...training import cluster
 from ..base import Context, Model, Scorer
@@ -83,6 +84,8 @@ class Hybrid(Model, Followable):
             log.info("Training on %s: %d process(es).", context.device, cluster.size())
         self._reader = cluster.agreed(TextReader.fit(snapshot, self.config.text_encoder, context))
         reader = self._reader.bound(context)
+        if reader.encoder_name and not reader.encoder:
+            raise GnnError("only the first process has the text encoder; give it to all, or to none")
         self._cuts = make_cuts(snapshot, reader, self.config, context, start._cuts if start else ())
         self.learned = _facts(self._cuts, self.config, context) | {"encoder": reader.encoder_name}
         self.history = list(start.history if start else ())

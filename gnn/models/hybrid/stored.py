@@ -27,6 +27,7 @@ RENAMED: dict[int, dict[tuple[str, int], str | None]] = {
     },
     2: {("similar meaning", 1): "similar meaning answered"},
 }
+GONE = {"leaning answered", "leaning read"}  # of design 3
 RENAMED_AT_VISIT = {
     "seen viewed": "just viewed",
     "seen commented": "just commented",
@@ -66,7 +67,7 @@ def upgraded(
 
 def _placed(weights: Tensor, axis: int, stored: Sequence[str | None], computed: Sequence[str]) -> Tensor:
     """Leaving out an input that is gone holds it at its mean. The messages follow the features."""
-    if lacking := [name for name in stored if name and name not in computed]:
+    if lacking := [name for name in stored if name and name not in {*computed, *GONE}]:
         raise GnnError(f"the model reads the feature {lacking[0]!r}, which this release lacks; {RETRAIN}")
     count = weights.shape[axis]
     columns = [stored.index(name) if name in stored else count for name in computed]

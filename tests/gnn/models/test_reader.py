@@ -9,7 +9,7 @@ from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.models.base import Context
 from mednet.gnn.models.hybrid.evidence.reader import TextReader
 from mednet.text.encoder import Encoder
-from support.models import QUICK, WITH_ENCODER, busy_site, random_vectors, take_few_steps
+from support.models import QUICK, WITH_ENCODER, busy_site, fitted, random_vectors, take_few_steps
 
 SITE = busy_site()
 
@@ -63,3 +63,16 @@ def test_a_stored_model_reads_with_its_own_encoder_or_else_by_words_and_says_so(
     assert "ranks by words alone" in caplog.text
     assert not np.allclose(by_words, scores(loaded, WITH_ENCODER))
     np.testing.assert_array_equal(scores(loaded, site_with(random_vectors)), by_words)
+
+
+def test_a_stored_input_that_is_gone_is_held_at_its_mean():
+    model = fitted("hybrid", SITE)
+    names, loaded = model.learned["features"]["experts"], create_model("hybrid", QUICK["hybrid"])
+    loaded.learned = model.learned | {
+        "features": model.learned["features"] | {"experts": ["leaning read", *names[1:]]}
+    }
+
+    loaded.load_state(model.state())
+
+    before, after = (each.state()["networks.experts.first.weight"] for each in (model, loaded))
+    assert not after[:, 0].any() and after[:, 1:].equal(before[:, 1:])
