@@ -5,7 +5,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sparse_dot_topn import sp_matmul_topn
 
-from ..compiled import compiled
+from ..compiled import compiled, inner
 
 CHUNK_CELLS = 4_000_000
 CHUNK_ROWS = 512
@@ -29,12 +29,18 @@ def dense_product(first: sp.csr_array, second: sp.csr_array) -> np.ndarray:
 
 @compiled
 def _multiply(first: Compressed, second: Compressed, product: np.ndarray) -> None:
-    (starts, middles, weights), (their_starts, columns, values) = first, second
     for row, totals in enumerate(product):
-        for entry in range(starts[row], starts[row + 1]):
-            weight, middle = np.float32(weights[entry]), middles[entry]
-            for at in range(np.uint64(their_starts[middle]), np.uint64(their_starts[middle + 1])):
-                totals[np.uint32(columns[at])] += weight * np.float32(values[at])
+        add_product(first, row, second, totals)
+
+
+@inner
+def add_product(first: Compressed, row: int, second: Compressed, totals: np.ndarray) -> None:
+    """Adds one row of `first @ second` to `totals`."""
+    (starts, middles, weights), (their_starts, columns, values) = first, second
+    for entry in range(starts[row], starts[row + 1]):
+        weight, middle = np.float32(weights[entry]), middles[entry]
+        for at in range(np.uint64(their_starts[middle]), np.uint64(their_starts[middle + 1])):
+            totals[np.uint32(columns[at])] += weight * np.float32(values[at])
 
 
 def largest_products(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -59,10 +60,14 @@ def our_terms(text: str) -> list[str]:
 
 def count_terms(texts: Iterable[str], stem: bool = False, analyzer: Analyzer = our_terms) -> sp.csr_array:
     """Texts x buckets. With `stem` these are the `analyzer`'s terms, and otherwise a baseline's words."""
+    return hashed(_counter(stem, analyzer), texts)
+
+
+@cache
+def _counter(stem: bool, analyzer: Analyzer) -> HashingVectorizer:
     counter = HashingVectorizer(n_features=BUCKETS, alternate_sign=False)
     counter.set_params(norm=None, dtype=np.float32)
-    counter.set_params(**{"analyzer": analyzer} if stem else {"stop_words": "english"})
-    return hashed(counter, texts)
+    return counter.set_params(**{"analyzer": analyzer} if stem else {"stop_words": "english"})
 
 
 def hashed(counter: HashingVectorizer, texts: Iterable[str]) -> sp.csr_array:

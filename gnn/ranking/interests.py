@@ -4,19 +4,22 @@ It goes by words alone, since a refresh matches every doctor who has a paper.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
 from ...text.subjects import subject_terms
+from ..algebra.heap import offer, sort_heap
+from ..algebra.rows import Compressed, add_product
+from ..compiled import compiled, inner
 from ..features.question_rows import QuestionRows
 from ..features.text import BUCKETS, count_terms, term_counts
 from ..state.state import State
 from ..state.timelines import VIEW
-from .top import best
 
 Reason = tuple[str, str | None]
 Texts = Sequence[Sequence[str]]  # each a doctor's id, a reason's code and id, and the text
@@ -50,11 +53,15 @@ class Interests:
         if not texts:
             return {}
         self.catch_up()
+        texts = sorted(texts, key=itemgetter(0))
+        _, starts = np.unique([doctor for doctor, *_ in texts], return_index=True)
         vectors = self._unit(count_terms([text for *_, text in texts], True, subject_terms))
-        _, owners = np.unique([doctor for doctor, *_ in texts], return_inverse=True)
+        is_open = (allowed & self._state.placements.open["view"])[: self._question_count]
+        questions, nearest = _match(_parts(vectors), np.append(starts, len(texts)), self._by_term, is_open)
         found = defaultdict[str, dict[Reason, list[int]]](partial(defaultdict, list))
-        questions = self._in_field(vectors, owners, allowed)
-        for at, question in self._nearest_texts(vectors, owners, questions):
+        for at, question in zip(
+            nearest[nearest >= 0].tolist(), questions[nearest >= 0].tolist(), strict=True
+        ):
             doctor, code, id, _ = texts[at]
             found[doctor][code, id].append(question)
         return {id: {reason: np.array(each) for reason, each in own.items()} for id, own in found.items()}
@@ -64,34 +71,62 @@ class Interests:
             frequency = np.bincount(counts.indices, minlength=BUCKETS)
             self._idf = np.log(1 + len(counts.indptr) / np.maximum(frequency, 1, dtype=np.float32))
             self._idf[frequency == 0] *= UNKNOWN
-            self._questions = self._unit(counts)
-            self._by_term, self._weighed = self._questions.T.tocsr(), counts
+            self._by_term = _parts(self._unit(counts).T.tocsr())
+            self._question_count, self._weighed = len(counts.indptr) - 1, counts
 
     def _unit(self, counts: sp.csr_array) -> sp.csr_array:
         weighed = counts.copy()
         weighed.data *= self._idf[weighed.indices]
-        return sp.csr_array(normalize(weighed, copy=False)) if weighed.nnz else weighed
+        inplace_csr_row_normalize_l2(weighed)
+        return weighed
 
-    def _in_field(self, vectors: sp.csr_array, owners: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        """Doctors x their best questions, or -1. A subject that many of their texts have comes first."""
-        texts = np.arange(len(owners))
-        fields = sp.csr_array((np.ones(len(owners), np.float32), (owners, texts))) @ vectors
-        fits = (normalize(fields) @ self._by_term).toarray()
-        is_open = (allowed & self._state.placements.open["view"])[: fits.shape[1]]
-        return best(fits, (fits >= LEAST_FIT) & is_open, MOST_QUESTIONS).indexes
 
-    def _nearest_texts(
-        self, vectors: sp.csr_array, owners: np.ndarray, questions: np.ndarray
-    ) -> Iterable[tuple[int, int]]:
-        """Each of a doctor's questions, after that text of theirs which is nearest to it, if near enough."""
-        texts, places = np.nonzero(questions[owners] >= 0)
-        paired = questions[owners[texts], places]
-        cosines = (vectors[texts] * self._questions[paired]).sum(axis=1)
-        nearest_first = np.argsort(-cosines, kind="stable")
-        cells = owners[texts] * MOST_QUESTIONS + places
-        chosen = nearest_first[np.unique(cells[nearest_first], return_index=True)[1]]
-        chosen = chosen[cosines[chosen] >= LEAST_COSINE]
-        return zip(texts[chosen].tolist(), paired[chosen].tolist(), strict=True)
+def _parts(matrix: sp.csr_array) -> Compressed:
+    return matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
+
+
+@compiled
+def _match(
+    texts: Compressed, starts: np.ndarray, by_term: Compressed, is_open: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Doctors x places: their best questions, and the text that is nearest to each, or -1 if none is near.
+
+    `starts` says where each doctor's texts start. A subject that many of them have comes first.
+    """
+    questions = np.full((len(starts) - 1, MOST_QUESTIONS), -1)
+    nearest, heap = questions.copy(), np.empty(MOST_QUESTIONS, np.float32)
+    cosines = np.empty((np.diff(starts).max(), len(is_open)), np.float32)
+    fits = np.empty(len(is_open), np.float32)
+    for doctor, best in enumerate(questions):
+        first, end = starts[doctor], starts[doctor + 1]
+        fits[:] = 0
+        for text in range(first, end):
+            own = cosines[text - first]
+            own[:] = 0
+            add_product(texts, text, by_term, own)
+            for question in range(len(fits)):
+                fits[question] += own[question]
+        heap[:] = LEAST_FIT * _length_of_sum(texts, first, end)
+        for question in range(len(fits) - 1, -1, -1):
+            if fits[question] > heap[0] and is_open[question]:
+                offer(best, heap, question, fits[question])
+        sort_heap(best, heap)
+        for place, question in enumerate(best):
+            most = LEAST_COSINE
+            for text in range(first, end if question >= 0 else first):
+                if cosines[text - first, question] > most:
+                    most, nearest[doctor, place] = cosines[text - first, question], text
+    return questions, nearest
+
+
+@inner
+def _length_of_sum(rows: Compressed, first: int, end: int) -> float:
+    starts, terms, weights = rows
+    squares = 0.0
+    for entry in range(starts[first], starts[end]):
+        for other in range(starts[first], starts[end]):
+            squares += weights[entry] * weights[other] * (terms[entry] == terms[other])
+    return np.sqrt(squares)
 
 
 def are_newcomers(state: State, doctors: np.ndarray) -> np.ndarray:
