@@ -22,6 +22,7 @@ import pandas as pd
 from contexts import context_for
 from sqlalchemy.dialects.postgresql import insert
 
+from mednet.gnn.data.caps import Caps
 from mednet.gnn.data.relations import ABOUT, ANSWERED
 from mednet.gnn.data.snapshot import Snapshot
 from mednet.gnn.data.storage import read_snapshot
@@ -29,7 +30,7 @@ from mednet.gnn.lifecycle.registry import create_model
 from mednet.gnn.lifecycle.trial import train
 from mednet.gnn.ranking.expertise import Expertise
 from mednet.gnn.ranking.recommender import Recommender
-from mednet.gnn.ranking.routing import Caps, Demand, Specialists, plan_routes
+from mednet.gnn.ranking.routing import Demand, Specialists, plan_routes
 from mednet.gnn.splits import Split, time_splits
 from mednet.schema import tables
 from mednet.serving.knowledge.offers import OfferMaker

@@ -80,6 +80,7 @@ IS_DEACTIVATED_SQL = f"({is_deactivated_sql()})"
 # As in the graph, an anonymous author's own answer does not count.
 ANSWERS_SQL = """mednet.events AS a WHERE a.question_id = q.id AND a.kind = 'answer'
     AND (q.is_anonymous AND a.doctor_id = q.author_id) IS NOT TRUE"""
+ANSWERED_AT_SQL = f"(SELECT max(a.occurred_at) FROM {ANSWERS_SQL})"
 IS_ANSWERED_SQL = f"EXISTS (SELECT FROM {ANSWERS_SQL})"
 
 

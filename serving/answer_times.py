@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, text
 
-from ..etl.rules import ANSWERS_SQL
+from ..etl.rules import ANSWERED_AT_SQL
 from ..etl.sync.unseen import json_rows
 from ..gnn.state.nodes import Nodes
 from ..gnn.state.ragged import padded
 
-ANSWERED_AT = f"(SELECT max(a.occurred_at) FROM {ANSWERS_SQL})"
-_COLUMNS = f"id, extract(epoch FROM {ANSWERED_AT})::float"
+_COLUMNS = f"id, extract(epoch FROM {ANSWERED_AT_SQL})::float"
 ALL = text(f"SELECT {_COLUMNS} FROM mednet.questions AS q")
 # A column for a follower's poll.
 CHANGED = json_rows(
@@ -21,10 +20,6 @@ CHANGED = json_rows(
     """mednet.questions AS q WHERE id = ANY (ARRAY(
         SELECT coalesce(other, key) FROM changed WHERE subject IN ('question', 'activity', 'answer')))""",
 )
-MATCHING = text(f"""
-    SELECT id FROM mednet.questions AS q, LATERAL {ANSWERED_AT} AS last (answered_at)
-    WHERE id = ANY (:ids) AND (CAST(:answered AS boolean) = (answered_at IS NULL)) IS NOT TRUE
-      AND (greatest(created_at, answered_at) <= CAST(:since AS timestamptz)) IS NOT TRUE""")
 
 
 class AnswerTimes:
@@ -54,10 +49,3 @@ class AnswerTimes:
         if since:
             matches &= np.fmax(times, self._questions["created_at"][: len(times)]) > since.timestamp()
         return matches
-
-
-def matching_ids(
-    connection: Connection, ids: Sequence[str], answered: bool | None, since: datetime | None
-) -> set[str]:
-    """As `AnswerTimes.matching`, for when no model is loaded."""
-    return set(connection.scalars(MATCHING, {"ids": list(ids), "answered": answered, "since": since}))

@@ -1,7 +1,7 @@
 """Share open questions out among experts, so that nobody is asked too much."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple, cast
 
@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
 
 from ..algebra.rows import chunks
+from ..data.caps import Caps
 from ..data.lists import EXPERT_COLUMNS
 from ..data.placements import is_open
 from ..data.relations import ANSWERED, DAY
@@ -43,25 +44,6 @@ class Specialists(NamedTuple):
 
     offers: pd.DataFrame
     invited: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Caps:
-    """The most open requests that a doctor may have. Some have their `own`, by id."""
-
-    usual: int
-    own: Mapping[str, int] = field(default_factory=dict)
-
-    @property
-    def largest(self) -> int:
-        return max([self.usual, *self.own.values()])
-
-    def of(self, doctor_ids: pd.Index) -> np.ndarray:
-        caps = np.full(len(doctor_ids), self.usual)
-        if self.own:
-            rows = doctor_ids.get_indexer(pd.Index(list(self.own), dtype=doctor_ids.dtype))
-            caps[rows[rows >= 0]] = np.array(list(self.own.values()))[rows >= 0]
-        return caps
 
     def halved(self) -> "Caps":
         return Caps(self.usual // 2, {id: cap // 2 for id, cap in self.own.items()})

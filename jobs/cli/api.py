@@ -1,5 +1,6 @@
 """The HTTP API, and its keys."""
 
+import gc
 import logging
 from contextlib import ExitStack, suppress
 from datetime import datetime
@@ -49,6 +50,7 @@ def serve(
                 f"Cannot listen on {host}:{port} ({error.strerror}); mend --host or --port."
             ) from error
         log.info("Serving the console at %s, and the API, described at /docs", server.url_of(listener))
+        gc.freeze()  # or each full collection would walk all that was imported, and hold up requests
         with sending_webhooks(settings):
             server.serve(api, listener)
     log.info("Stopped")

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, text
 
 from ...etl.routes import IS_OPEN_SQL, OUTCOME_SQL, Scope, close_routes
 from ...store.settings import Settings
-from ..demand import read_caps
+from ..caps import read_caps
 from .doctors import SIDE_PAGE_SIZE
 from .paging import ONE_PAGE, TOTAL, ListPage, read_page
 

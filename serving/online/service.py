@@ -19,7 +19,6 @@ from ...gnn.data.rules import ANYONE
 from ...store.site import Site
 from ...text.search.engine import Hit
 from ...text.search.words import Filter
-from ..answer_times import matching_ids
 from ..errors import Busy, Refused, Unavailable
 from ..impressions import Impression
 from ..knowledge.results import Specialist
@@ -33,7 +32,7 @@ from .key_ring import KeyRing
 from .pages import DEEPEST, Cursor, FeedQuery, RankedExpert, RankedFeed, SimilarQuestion
 from .recent import ChangedPairs
 from .search_client import SearchClient
-from .stored import stored_feed, stored_related, warm_up, with_profiles
+from .stored import matching_ids, stored_feed, stored_related, warm_up, with_profiles
 
 Result = TypeVar("Result")
 

@@ -1,11 +1,14 @@
 """Answers that need no model: the stored edges, and the open routes."""
 
+from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, text
 
 from ...etl.graph import Graph
 from ...etl.rules import (
+    ANSWERED_AT_SQL,
     IS_HIDDEN,
     IS_SERVED,
     IS_WORTH_ROUTING_SQL,
@@ -50,6 +53,10 @@ REQUESTS = text(f"""
     WHERE d.id = :doctor AND r.outcome IS NULL AND r.expires_at > now() AND {IS_WORTH_ROUTING_SQL}
     ORDER BY r.expires_at, r.score DESC""")
 PROFILES = text("SELECT id, name, specialty FROM mednet.doctors WHERE id = ANY (:ids)")
+MATCHING = text(f"""
+    SELECT id FROM mednet.questions AS q, LATERAL {ANSWERED_AT_SQL} AS last (answered_at)
+    WHERE id = ANY (:ids) AND (CAST(:answered AS boolean) = (answered_at IS NULL)) IS NOT TRUE
+      AND (greatest(created_at, answered_at) <= CAST(:since AS timestamptz)) IS NOT TRUE""")
 
 
 def stored_feed(graph: Graph, query: FeedQuery) -> RankedFeed:
@@ -88,3 +95,10 @@ def with_profiles(connection: Connection, experts: list[RankedExpert]) -> list[R
     rows = connection.execute(PROFILES, {"ids": [expert.id for expert in experts]})
     profiles = {id: {"name": name, "specialty": specialty} for id, name, specialty in rows}
     return [expert._replace(**profiles.get(expert.id, {})) for expert in experts]
+
+
+def matching_ids(
+    connection: Connection, ids: Sequence[str], answered: bool | None, since: datetime | None
+) -> set[str]:
+    """As `AnswerTimes.matching`, for when no model is loaded."""
+    return set(connection.scalars(MATCHING, {"ids": list(ids), "answered": answered, "since": since}))

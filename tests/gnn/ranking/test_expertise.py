@@ -4,11 +4,12 @@ import pytest
 import torch
 
 from mednet.gnn import Snapshot
+from mednet.gnn.data.caps import Caps
 from mednet.gnn.data.relations import ABOUT, ANSWERED, CITES, SAVED, VIEWED, WROTE
 from mednet.gnn.models.base import Context, Model, Reasons, Scorer
 from mednet.gnn.ranking import routing
 from mednet.gnn.ranking.recommender import Recommender
-from mednet.gnn.ranking.routing import Caps, plan_routes
+from mednet.gnn.ranking.routing import plan_routes
 from mednet.gnn.ranking.trained import TrainedModel
 
 QUESTIONS = {

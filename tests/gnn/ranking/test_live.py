@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from mednet.gnn import Snapshot
+from mednet.gnn.data.caps import Caps
 from mednet.gnn.data.change import Change, EdgeChange, NodeChange
 from mednet.gnn.data.relations import ABOUT, DAY, HOUR, MUTED, VIEWED
 from mednet.gnn.lifecycle.registry import create_model
@@ -18,7 +19,7 @@ from mednet.gnn.ranking import live
 from mednet.gnn.ranking.lists import ListOptions, Page
 from mednet.gnn.ranking.live import LiveRecommender
 from mednet.gnn.ranking.recommender import Recommender
-from mednet.gnn.ranking.routing import Caps, Demand
+from mednet.gnn.ranking.routing import Demand
 from support.changing import ChangingSite
 from support.models import QUICK, busy_site, take_few_steps
 

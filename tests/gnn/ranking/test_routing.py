@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mednet.gnn.ranking.routing import Caps, assign
+from mednet.gnn.data.caps import Caps
+from mednet.gnn.ranking.routing import assign
 
 COLUMNS = ["question_id", "doctor_id", "rank"]
 

@@ -121,3 +121,7 @@ def test_baselines_and_commands_do_not_import_pyg():
         "[create_model(name) for name, place in MODELS.items() if 'baselines' in place]\n"
         "assert 'torch_geometric' not in sys.modules"
     )
+
+
+def test_the_servers_front_process_loads_neither_torch_nor_the_compiler():
+    python("import sys, mednet.web.app; assert not {'torch', 'numba', 'sklearn'} & set(sys.modules)")
