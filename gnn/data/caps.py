@@ -24,3 +24,6 @@ class Caps:
             rows = doctor_ids.get_indexer(pd.Index(list(self.own), dtype=doctor_ids.dtype))
             caps[rows[rows >= 0]] = np.array(list(self.own.values()))[rows >= 0]
         return caps
+
+    def halved(self) -> "Caps":
+        return Caps(self.usual // 2, {id: cap // 2 for id, cap in self.own.items()})

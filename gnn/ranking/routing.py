@@ -45,9 +45,6 @@ class Specialists(NamedTuple):
     offers: pd.DataFrame
     invited: Sequence[str] = ()
 
-    def halved(self) -> "Caps":
-        return Caps(self.usual // 2, {id: cap // 2 for id, cap in self.own.items()})
-
 
 @dataclass(frozen=True)
 class Demand:
