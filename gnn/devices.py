@@ -79,13 +79,6 @@ def sparing_a_core() -> AbstractContextManager[None]:
     return using_threads(max(torch.get_num_threads() - 1, 1))
 
 
-def on_half_the_cores() -> AbstractContextManager[None]:
-    """For two threads that both compute. One that has used torch already keeps the number that it had."""
-    import torch
-
-    return using_threads(max(torch.get_num_threads() // 2, 1))
-
-
 def release_memory() -> None:
     """Binding takes far more than is kept, and the allocators would hold on to all of it."""
     import pyarrow

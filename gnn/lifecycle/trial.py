@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +11,6 @@ import pandas as pd
 
 from ..background import Background
 from ..data.snapshot import Snapshot
-from ..devices import on_half_the_cores
 from ..errors import TooYoung
 from ..evaluation.metrics import interval
 from ..evaluation.outcomes import Outcome, evaluate, judge, judge_experts
@@ -71,16 +69,14 @@ def train(
         log.warning("The site has no answers, so only the view task is trained.")
     trial, seen = model, splits[0].past
     with Background() as background:
-        quiet = replace(context, progress=background.progress)
-        measured = background.start(_rivals, [each for each in baselines if each != name], splits, quiet)
+        others = [each for each in baselines if each != name]
+        measured = background.start(_rivals, others, splits, replace(context, progress=background.progress))
         model.fit(seen, context)
-        with on_half_the_cores() if model.is_thread_safe else nullcontext():
-            tried = background.start(try_out, model, splits, quiet, is_thread_safe=model.is_thread_safe)
-            if trial_until > seen.now:
-                seen = snapshot.until(trial_until)
-                trial = model.refit(seen, context)
-            final = trial.refit(snapshot, context)
-            (outcomes, samples), rivals = tried(), measured()
+        rivals = measured()
+    outcomes, samples = try_out(model, splits, context)
+    if trial_until > seen.now:
+        seen = snapshot.until(trial_until)
+        trial = model.refit(seen, context)
     calibration = calibrate(samples, stretch=context.horizon / splits[0].seconds)
     evaluation = _evaluation(outcomes, rivals, splits[0].past.now)
     evaluation["comparisons"] += _visit_against_horizon(samples)
@@ -89,7 +85,7 @@ def train(
         facts = seen.now, context.horizon_days, context.seed, [*seen.tasks]
         return TrainedModel(name, fitted, *facts, calibration, evaluation)
 
-    return Training(described(final, snapshot), described(trial, seen))
+    return Training(described(trial.refit(snapshot, context), snapshot), described(trial, seen))
 
 
 def untried(name: str, model: Model, snapshot: Snapshot, context: Context) -> Training:

@@ -101,7 +101,6 @@ class Model(ABC):
 
     Config: ClassVar[type[ModelConfig]] = ModelConfig
     personal: ClassVar[bool] = True
-    is_thread_safe: ClassVar[bool] = False  # whether one thread may `bind` while another binds or refits
 
     def __init__(self, config: Any = None) -> None:
         self.config: Any = config or self.Config()

@@ -1,7 +1,6 @@
 """The one way from a scorer's scores to lists and experts: rules, order, probabilities and reasons."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -104,13 +103,16 @@ class ListMaker:
         """With what routing reads."""
         return self.state.snapshot([ABOUT, CITES, WROTE, ANSWERED])
 
+    def prepare(self) -> None:
+        """Makes what is otherwise made at its first use, which no two threads may do."""
+        self._interests.catch_up()
+        self.top("view", np.arange(1))
+
     def lists(self, doctors: np.ndarray) -> Iterator[Lists]:
         """Both lists of each doctor who is not deactivated, a batch at a time, in the order given."""
-        batches = self.batches(doctors)
-        with ThreadPoolExecutor(1) as ahead:  # reading papers mostly waits for the disk
-            for rows, texts in zip(batches, ahead.map(self._interests.texts_of, batches), strict=True):
-                both = self._both(rows, texts, self._is_known(rows))
-                yield Lists(self.state.doctors.ids[rows].tolist(), both)
+        for rows in self.batches(doctors):
+            both = self._both(rows, self._interests.texts_of(rows), self._is_known(rows))
+            yield Lists(self.state.doctors.ids[rows].tolist(), both)
 
     def general_lists(self, doctor: int, k: int) -> pd.DataFrame:
         """The lists of a doctor without a history, with the model's own reasons, to be shown to anyone."""

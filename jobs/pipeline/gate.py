@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...gnn.algebra.rows import chunks
-from ...gnn.background import Background
 from ...gnn.data.relations import VIEWED
 from ...gnn.data.snapshot import Snapshot
-from ...gnn.devices import on_half_the_cores
 from ...gnn.evaluation.outcomes import evaluate, sample
 from ...gnn.lifecycle.trial import compare
 from ...gnn.models.base import Context
@@ -60,14 +58,8 @@ def against_live(
     if not _has_cases(snapshot, moment):
         return []
     split = time_split(snapshot, moment, snapshot.now - moment)
-    _ = split.truth  # made once, for both threads
-    with Background() as background, on_half_the_cores():
-        is_thread_safe = contender.model.is_thread_safe and live.model.is_thread_safe
-        evaluated = background.start(
-            evaluate, contender.model, [split], context, is_thread_safe=is_thread_safe
-        )
-        theirs = incumbent.attempt(lambda live: evaluate(live.model, [split], context)) or []
-        ours = evaluated()
+    ours = evaluate(contender.model, [split], context)
+    theirs = incumbent.attempt(lambda live: evaluate(live.model, [split], context)) or []
     shared = set(contender.tasks) & set(live.tasks)
     return [row for row in compare(ours, theirs, "the live model") if row["task"] in shared]
 

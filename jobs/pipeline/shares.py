@@ -3,22 +3,25 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+import torch
 
 from ...etl.publish import publish_lists
+from ...gnn.background import Background
 from ...gnn.data.assignment import Assignment
 from ...gnn.data.lists import Lists
 from ...gnn.data.progress import silent
 from ...gnn.data.snapshot import Snapshot
-from ...gnn.devices import sparing_a_core
+from ...gnn.devices import sparing_a_core, using_threads
 from ...gnn.errors import GnnError
 from ...gnn.lifecycle.storage import load_model
 from ...gnn.ranking.audience import by_recency
@@ -37,6 +40,7 @@ from ...store.site import Site
 
 LIST_SETTINGS = {"view_list_size", "answer_list_size", "topic_share", "publish_tolerance"}
 MODEL_SETTINGS = {"seed", "horizon_days", "text_encoder"}
+MOST_THREADS = 4  # which rank faster than Neo4j writes
 ALONE = Team()
 
 log = logging.getLogger(__name__)
@@ -148,9 +152,8 @@ class Shares:
             planned = batches_by_arm(live, recommenders[1], order.arms, doctors)
         else:
             planned = [(live, rows) for rows in live.batches(doctors)]
-        ranked = (lists for recommender, rows in planned for lists in recommender.lists(rows))
-        batches = site.progress(_tallied(ranked, share, sample), "Publishing", len(planned))
-        with sharing_cores(), sparing_a_core():
+        with sharing_cores(), closing(_ranked(planned)) as ranked:
+            batches = site.progress(_tallied(ranked, share, sample), "Publishing", len(planned))
             published = publish_lists(site.graph, batches, order.release, order.tolerance, as_of=order.as_of)
         share.counts.update(asdict(published))
         return share
@@ -168,6 +171,21 @@ def run_shared(site: Site, job: Callable[[Shares], Release]) -> Release | None:
             return job(shares)
         finally:
             shares.dismiss()
+
+
+def _ranked(planned: Sequence[tuple[Recommender, np.ndarray]]) -> Generator[Lists, None, None]:
+    """A thread for each core keeps them all busy, where torch would share out only its own steps."""
+    if not all(recommender.scorer.is_thread_safe for recommender, _ in planned):
+        with sparing_a_core():
+            for recommender, doctors in planned:
+                yield from recommender.lists(doctors)
+        return
+    for recommender in {recommender for recommender, _ in planned}:
+        recommender.prepare()
+    threads = min(torch.get_num_threads(), MOST_THREADS)
+    with using_threads(1), Background(threads) as background:
+        for batch in background.map(lambda plan: list(plan[0].lists(plan[1])), planned):
+            yield from batch
 
 
 def _tallied(batches: Iterator[Lists], share: Share, sample: Sample) -> Iterator[Lists]:

@@ -7,10 +7,19 @@ import pytest
 from mednet.gnn.background import Background
 
 
-def test_only_work_that_is_thread_safe_leaves_the_callers_thread():
-    with Background() as background:
-        assert background.start(threading.get_ident)() != threading.get_ident()
-        assert background.start(threading.get_ident, is_thread_safe=False)() == threading.get_ident()
+def test_results_come_in_order_and_work_runs_only_a_little_ahead():
+    taken = []
+
+    def items():
+        for item in range(20):
+            assert item <= len(taken) + 2
+            yield item
+
+    with Background(threads=2) as background:
+        for result in background.map(lambda item: -item, items()):
+            taken.append(result)
+
+    assert taken == [-item for item in range(20)]
 
 
 def test_an_error_reaches_whoever_waits_for_the_result():

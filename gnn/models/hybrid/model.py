@@ -38,7 +38,6 @@ class Hybrid(Model, Followable):
     """
 
     Config = HybridConfig
-    is_thread_safe = True
     config: HybridConfig
     _reader: TextReader
     _networks: dict[str, ScoringNetwork]
