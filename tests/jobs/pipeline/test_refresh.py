@@ -148,14 +148,19 @@ def assert_contract(site):
     served = {id for (id,) in sql(site, "SELECT id FROM mednet.doctors WHERE lower(status) <> 'deactivated'")}
     listed = "MATCH (d:Doctor)-[r:RECOMMENDED]->(q:Question)"
     lists = site.graph.read(
-        f"{listed} WITH d, r ORDER BY r.rank RETURN d.id, r.task, collect(r.rank), collect(r.score)"
+        f"{listed} WITH d, r ORDER BY r.rank "
+        "RETURN d.id, r.task, collect(r.rank), collect([r.score, r.reason])"
     )
     assert {(doctor, task) for doctor, task, *_ in lists} == {
         (d, t) for d in served for t in ("view", "answer")
     }
-    for _, _, ranks, scores in lists:
+    for _, _, ranks, entries in lists:
         assert ranks == list(range(1, len(ranks) + 1))
-        assert 1 >= scores[0] >= scores[-1] > 0
+        assert all(0 < score <= 1 for score, _ in entries)
+        by_model = [
+            score for score, reason in entries if reason not in ("pinned", "followed", "wrote", "about")
+        ]
+        assert by_model == sorted(by_model, reverse=True)
     assert not count(
         site, f"{listed} WHERE q.status IN ['draft', 'removed'] OR (d)-[:AUTHORED|ANSWERED|DISMISSED]->(q)"
     )
