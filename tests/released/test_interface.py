@@ -74,6 +74,8 @@ ELSEWHERE = {
 }
 CHANGED = {
     " models hybrid graph_encoder",
+    " models hybrid candidates",
+    " models hybrid cuts",
     " models hybrid width",
     " models hybrid layers",
     " python mednet.gnn.Snapshot.is_large",

@@ -28,7 +28,7 @@ def press_twice(page, name):
     )
     assert page.request.post(urljoin(page.url, action), form=fields, max_redirects=0).status == 303
     with page.expect_navigation():
-        button.dblclick()
+        button.click()  # a real second click may abort the first's page, which Playwright takes for a failure
     return said(page)
 
 
